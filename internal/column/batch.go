@@ -1,0 +1,58 @@
+package column
+
+import "github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+
+// MaxSize is the size at which a batch must take no more rows, so that its
+// 32-bit offsets cannot overflow.
+const MaxSize = 2 << 30
+
+// Batch is a set of rows. Between rows, all its columns hold equally many.
+type Batch struct {
+	Schema *schema.Schema
+	// Columns[i] holds Schema.Leaves[i].
+	Columns []*Column
+}
+
+// NewBatch returns an empty batch.
+func NewBatch(s *schema.Schema) *Batch {
+	b := &Batch{Schema: s, Columns: make([]*Column, len(s.Leaves))}
+	for i, leaf := range s.Leaves {
+		b.Columns[i] = New(leaf)
+	}
+	return b
+}
+
+// Rows is the number of rows.
+func (b *Batch) Rows() int { return b.Columns[0].Rows() }
+
+// Size is the bytes of memory that the rows take.
+func (b *Batch) Size() int64 {
+	var size int64
+	for _, c := range b.Columns {
+		size += c.size()
+	}
+	return size
+}
+
+// Truncate keeps the first rows. It also removes a row that was only partly added.
+func (b *Batch) Truncate(rows int) {
+	for _, c := range b.Columns {
+		c.Truncate(rows)
+	}
+}
+
+// AppendNull adds an entry without a value to each leaf under n.
+func (b *Batch) AppendNull(n *schema.Node, def, rep uint8) {
+	for _, c := range b.Columns[n.FirstLeaf:n.EndLeaf] {
+		c.AppendNull(def, rep)
+	}
+}
+
+// Sequence returns the row numbers from 0 to n-1.
+func Sequence(n int) []uint32 {
+	rows := make([]uint32, n)
+	for i := range rows {
+		rows[i] = uint32(i)
+	}
+	return rows
+}

@@ -1,0 +1,112 @@
+package decode
+
+import (
+	"bytes"
+	"errors"
+	"time"
+)
+
+const (
+	microsPerSecond = 1_000_000
+	secondsPerDay   = 86_400
+	dateLength      = len("2006-01-02")
+)
+
+var (
+	errNotDate = errors.New("it is not a date such as 2026-01-31")
+	errNotTime = errors.New("it is not a time such as 2026-01-31T23:59:00Z")
+)
+
+// twoDigits returns the number at text[i:i+2], or a negative one.
+func twoDigits(text []byte, i int) int {
+	if i+2 > len(text) || text[i]-'0' > 9 || text[i+1]-'0' > 9 {
+		return -1 << 16
+	}
+	return int(text[i]-'0')*10 + int(text[i+1]-'0')
+}
+
+// parseDate reads YYYY-MM-DD as days since 1970.
+func parseDate(text []byte) (int64, error) {
+	if len(text) != dateLength || text[4] != '-' || text[7] != '-' {
+		return 0, errNotDate
+	}
+	year, month, day := twoDigits(text, 0)*100+twoDigits(text, 2), twoDigits(text, 5), twoDigits(text, 8)
+	if year < 0 || month < 1 || month > 12 {
+		return 0, errNotDate
+	}
+	midnight := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	if midnight.Day() != day {
+		return 0, errNotDate
+	}
+	return midnight.Unix() / secondsPerDay, nil
+}
+
+// timeParser reads ISO 8601 times. It remembers the last date, which a stream repeats.
+type timeParser struct {
+	date [dateLength]byte
+	days int64
+}
+
+// parse returns microseconds since 1970, and whether text named its zone.
+// A time without one is read as UTC. Digits finer than a microsecond are dropped.
+func (p *timeParser) parse(text []byte) (micros int64, zoned bool, err error) {
+	if len(text) < len("2006-01-02T15:04") || text[dateLength]|0x20 != 't' && text[dateLength] != ' ' || text[13] != ':' {
+		return 0, false, errNotTime
+	}
+	if date := [dateLength]byte(text); date != p.date || date[0] == 0 {
+		days, err := parseDate(date[:])
+		if err != nil {
+			return 0, false, errNotTime
+		}
+		p.date, p.days = date, days
+	}
+	hour, minute, second, rest := twoDigits(text, 11), twoDigits(text, 14), 0, text[16:]
+	if len(rest) >= 3 && rest[0] == ':' {
+		second, rest = twoDigits(rest, 1), rest[3:]
+		if len(rest) > 1 && rest[0] == '.' && rest[1]-'0' <= 9 {
+			end := skipDigits(rest, 1)
+			for i := 1; i <= 6; i++ {
+				if micros *= 10; i < end {
+					micros += int64(rest[i] - '0')
+				}
+			}
+			rest = rest[end:]
+		}
+	}
+	offset, ok := parseZone(rest)
+	if !ok || uint(hour) > 23 || uint(minute) > 59 || uint(second) > 59 {
+		return 0, false, errNotTime
+	}
+	seconds := p.days*secondsPerDay + int64(hour*3600+minute*60+second-offset)
+	return seconds*microsPerSecond + micros, len(rest) > 0, nil
+}
+
+// parseZone reads Z, UTC, ±hh, ±hhmm or ±hh:mm as seconds east of UTC.
+func parseZone(text []byte) (seconds int, ok bool) {
+	if len(text) > 1 && text[0] == ' ' {
+		text = text[1:]
+	}
+	if len(text) == 0 || len(text) == 1 && text[0]|0x20 == 'z' || bytes.EqualFold(text, []byte("UTC")) {
+		return 0, true
+	}
+	hours, minutes := twoDigits(text, 1), -1
+	switch {
+	case len(text) == len("+07"):
+		minutes = 0
+	case len(text) == len("+0700"), len(text) == len("+07:00") && text[3] == ':':
+		minutes = twoDigits(text, len(text)-2)
+	}
+	if seconds = hours*3600 + minutes*60; text[0] == '-' {
+		seconds = -seconds
+	}
+	return seconds, (text[0] == '+' || text[0] == '-') && uint(hours) <= 23 && uint(minutes) <= 59
+}
+
+// Time reads a date or a time as a record would spell it.
+func Time(text string) (time.Time, error) {
+	if days, err := parseDate([]byte(text)); err == nil {
+		return time.Unix(days*secondsPerDay, 0).UTC(), nil
+	}
+	micros, _, err := new(timeParser).parse([]byte(text))
+	return time.UnixMicro(micros).UTC(), err
+}
