@@ -1,0 +1,62 @@
+package indexer
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/transform"
+)
+
+// sortKeys returns a key for each row that is ordered as min/max statistics
+// order the values, whatever the column's transformation is. Nulls come first.
+// numbers is scratch.
+func sortKeys(c *column.Column, numbers []float64) []uint64 {
+	keys := make([]uint64, c.Len())
+	if c.Leaf.Type.Kind != schema.String {
+		transform.Numbers(numbers, c, math.Inf(-1))
+		for i, v := range numbers {
+			keys[i] = numberKey(v)
+		}
+		return keys
+	}
+	shared := sharedPrefix(c)
+	for i := range keys {
+		if !c.IsNull(i) {
+			keys[i] = stringKey(c.Bytes(i)[len(shared):])
+		}
+	}
+	return keys
+}
+
+func numberKey(v float64) uint64 {
+	bits := math.Float64bits(v)
+	return bits ^ (uint64(int64(bits)>>63) | 1<<63)
+}
+
+func stringKey(s []byte) uint64 {
+	var start [8]byte
+	copy(start[:], s)
+	return binary.BigEndian.Uint64(start[:])
+}
+
+// sharedPrefix returns what all of a column's strings start with, and keys need not hold.
+func sharedPrefix(c *column.Column) (prefix []byte) {
+	first := true
+	for i := 0; i < c.Len() && (first || len(prefix) > 0); i++ {
+		if c.IsNull(i) {
+			continue
+		}
+		s := c.Bytes(i)
+		if first {
+			prefix, first = s, false
+		}
+		n := 0
+		for n < min(len(s), len(prefix)) && s[n] == prefix[n] {
+			n++
+		}
+		prefix = prefix[:n]
+	}
+	return prefix
+}

@@ -1,0 +1,175 @@
+package indexer
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/transform"
+)
+
+// File is some rows of a batch, to be stored together.
+type File struct {
+	Placement
+	// Runs are row numbers in the order to write them. A run's rows are close in every indexed column.
+	Runs [][]uint32
+}
+
+// Writer indexes the batches of one commit, and collects the revisions that
+// the commit must declare. It is not safe for concurrent use.
+type Writer struct {
+	table        string
+	settings     Settings
+	transformers []transform.Transformer
+	// hints apply to the next batch only.
+	hints []transform.Hint
+
+	base *Index
+	// used are the revisions that have been given files, and declared those that base lacks.
+	used, declared []*Revision
+	// revision takes the rows, and tree describes it. Unless it is fixed, a batch may outgrow it.
+	revision *Revision
+	tree     *Tree
+	fixed    bool
+}
+
+var errNoColumns = errors.New("a new table needs columns to index; name them with --columns-to-index or index.columns")
+
+// Check returns the error that Append would. s may be nil if it is not known yet.
+func (ix *Index) Check(s *schema.Schema, changes Settings) (err error) {
+	if s != nil {
+		_, err = ix.Append("", s, nil, changes)
+	} else if ix.Settings.with(changes).Columns == nil {
+		err = errNoColumns
+	}
+	return err
+}
+
+// Append returns a writer that adds rows of s to the newest revision, whose
+// tree it takes over, and starts a new one when they or the changes need it.
+// table is the table's location.
+func (ix *Index) Append(table string, s *schema.Schema, tree *Tree, changes Settings) (_ *Writer, err error) {
+	w := &Writer{table: table, settings: ix.Settings.with(changes), base: ix, tree: tree}
+	if w.settings.Columns == nil {
+		return nil, errNoColumns
+	}
+	if w.transformers, err = w.settings.Columns.transformers(s); err != nil {
+		return nil, err
+	}
+	w.settings.Columns = columnsOf(w.transformers)
+
+	stats := changes.ColumnStats
+	if ix.Newest == Staging {
+		stats = w.settings.ColumnStats
+	} else {
+		w.revision = ix.Revisions[ix.Newest]
+	}
+	if w.hints, err = hints(stats, w.transformers, changes.ColumnStats != ""); err != nil {
+		return nil, err
+	}
+	if ix.Revisions[Staging] == nil {
+		w.declared = append(w.declared, w.newRevision().unclustered(Staging))
+	}
+	return w, nil
+}
+
+// Rewrite returns a writer that puts rows back into their own revision, whose tree it takes over.
+func (ix *Index) Rewrite(s *schema.Schema, revision *Revision, tree *Tree) (_ *Writer, err error) {
+	w := &Writer{settings: ix.Settings, base: ix, revision: revision, tree: tree, fixed: true}
+	w.transformers, err = columnsOf(revision.Transformers).transformers(s)
+	return w, err
+}
+
+// Forget takes a file that is being rewritten out of the domains, which would count its rows twice.
+func (w *Writer) Forget(p Placement) {
+	if w.revision != nil && p.Revision == w.revision.ID {
+		w.tree.Remove(p.Blocks)
+	}
+}
+
+// IsFixed reports whether the writer came from [Index.Rewrite].
+func (w *Writer) IsFixed() bool { return w.fixed }
+
+// IsStale reports whether the writer's files and revisions do not fit the index as it now stands.
+func (w *Writer) IsStale(now *Index) bool {
+	same := func(a, b *Revision) bool { return a == b || a != nil && b != nil && a.CreatedMillis == b.CreatedMillis }
+	if w.Declares() {
+		return !maps.EqualFunc(w.base.Revisions, now.Revisions, same)
+	}
+	return slices.ContainsFunc(w.used, func(r *Revision) bool { return !same(r, now.Revisions[r.ID]) })
+}
+
+// Declares reports whether the commit must add revisions to the table.
+func (w *Writer) Declares() bool { return len(w.declared) > 0 }
+
+// Declare adds those revisions to a table's properties.
+func (w *Writer) Declare(properties map[string]string) error {
+	return declare(properties, w.settings, w.declared)
+}
+
+// overflow returns the overflow revision, declaring it if need be.
+func (w *Writer) overflow() *Revision {
+	if r := w.base.Revisions[Overflow]; r != nil {
+		return r
+	}
+	if i := slices.IndexFunc(w.declared, func(r *Revision) bool { return r.ID == Overflow }); i >= 0 {
+		return w.declared[i]
+	}
+	w.declared = append(w.declared, w.revision.unclustered(Overflow))
+	return w.declared[len(w.declared)-1]
+}
+
+func (w *Writer) newRevision() *Revision {
+	r := &Revision{CreatedMillis: time.Now().UnixMilli(), Table: w.table, CubeSize: w.settings.CubeSize, Transformers: w.transformers}
+	for _, other := range slices.AppendSeq(slices.Clone(w.declared), maps.Values(w.base.Revisions)) {
+		if other.ID != Overflow {
+			r.ID = max(r.ID, other.ID+1)
+		}
+	}
+	return r
+}
+
+// Index places every row of batch in a cube and a file.
+func (w *Writer) Index(batch *column.Batch) []File {
+	if batch.Rows() == 0 {
+		return nil
+	}
+	columns := make([]*column.Column, len(w.transformers))
+	for i, t := range w.transformers {
+		columns[i] = batch.Columns[batch.Schema.Root.Child(t.Column).FirstLeaf]
+	}
+	if !w.fixed {
+		w.revise(columns)
+	}
+	space := locate(columns, w.revision)
+	files := space.files(w.revision, w.tree, space.inside)
+	w.used = append(w.used, w.revision)
+	if len(space.outside) > 0 {
+		files = append(files, space.files(w.overflow(), NewTree(len(columns)), space.outside)...)
+		w.used = append(w.used, w.overflow())
+	}
+	return files
+}
+
+// revise starts a new revision if the batch or the settings have outgrown the current one.
+func (w *Writer) revise(columns []*column.Column) {
+	current, next := cmp.Or(w.revision, &Revision{}), w.newRevision()
+	outgrown := current.CubeSize != next.CubeSize || !slices.Equal(current.Transformers, next.Transformers)
+	for i, t := range w.transformers {
+		var old transform.Transformation
+		if w.revision != nil {
+			old = current.Transformations[i]
+		}
+		revised, changed := t.Revise(old, transform.Gather(columns[i], t.Needs(old)), w.hints[i])
+		next.Transformations, outgrown = append(next.Transformations, revised), outgrown || changed
+	}
+	clear(w.hints)
+	if outgrown {
+		w.declared = append(w.declared, next)
+		w.revision, w.tree = next, NewTree(len(columns))
+	}
+}
