@@ -1,0 +1,132 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/minio/minio-go/v7"
+)
+
+const (
+	// An attempt gets attemptTimeout, plus the time to move its bytes at slowestRate a second.
+	attemptTimeout = 20 * time.Second
+	slowestRate    = 1 << 20
+	longestPause   = 5 * time.Second
+)
+
+// Retrying is a [Store] that waits out the failures of another. Every call is
+// safe to repeat, though a repeated Create may find its own object.
+//
+// Until a write has succeeded, a refusal (no such bucket, no permission) is
+// taken for a mistake in the settings and returned at once. Later it is an outage like any other.
+type Retrying struct {
+	Store
+	Logger *slog.Logger
+	// Patience is how long one call keeps trying. Zero means until its context ends.
+	Patience time.Duration
+
+	proven atomic.Bool
+	outage atomic.Pointer[error]
+}
+
+// Outage returns the failure that a call is waiting out, or nil.
+func (r *Retrying) Outage() error {
+	if err := r.outage.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func retry[T any](ctx context.Context, r *Retrying, size int, call func(context.Context) (T, error)) (T, error) {
+	timeout := attemptTimeout + time.Duration(size/slowestRate)*time.Second
+	var failure *error
+	defer func() { r.outage.CompareAndSwap(failure, nil) }()
+
+	attempt := func() (T, error) {
+		attemptCtx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		result, err := call(attemptCtx)
+		if attemptCtx.Err() != nil {
+			timeout += timeout / 2 // The object may be large, or the link slow.
+		}
+		if isAnswer(err) || isRefusal(err) && !r.proven.Load() {
+			err = backoff.Permanent(err)
+		}
+		return result, err
+	}
+	report := func(err error, pause time.Duration) {
+		failure = &err
+		r.outage.Store(failure)
+		r.Logger.Warn("the store failed; trying again", "error", err, "pause", pause.Round(time.Millisecond))
+	}
+	pauses := &backoff.ExponentialBackOff{
+		InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: longestPause,
+	}
+	return backoff.Retry(ctx, attempt, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(r.Patience), backoff.WithNotify(report))
+}
+
+func isAnswer(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) || errors.Is(err, ErrShort)
+}
+
+func isRefusal(err error) bool {
+	if response, ok := errors.AsType[minio.ErrorResponse](err); ok {
+		switch status := response.StatusCode; status {
+		case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
+			return false
+		default:
+			return status >= 300 && status < 500 && response.Code != "RequestTimeout" || status == http.StatusNotImplemented
+		}
+	}
+	return errors.Is(err, errNoBucket) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS)
+}
+
+func (r *Retrying) do(ctx context.Context, size int, call func(context.Context) error) error {
+	_, err := retry(ctx, r, size, func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) })
+	return err
+}
+
+func (r *Retrying) write(ctx context.Context, name string, data []byte, call func(context.Context, string, []byte) error) error {
+	err := r.do(ctx, len(data), func(ctx context.Context) error { return call(ctx, name, data) })
+	if err == nil {
+		r.proven.Store(true)
+	}
+	return err
+}
+
+// Get implements [Store].
+func (r *Retrying) Get(ctx context.Context, name string) ([]byte, error) {
+	return retry(ctx, r, 0, func(ctx context.Context) ([]byte, error) { return r.Store.Get(ctx, name) })
+}
+
+// ReadAt implements [Store].
+func (r *Retrying) ReadAt(ctx context.Context, name string, p []byte, offset int64) error {
+	return r.do(ctx, len(p), func(ctx context.Context) error { return r.Store.ReadAt(ctx, name, p, offset) })
+}
+
+// Put implements [Store].
+func (r *Retrying) Put(ctx context.Context, name string, data []byte) error {
+	return r.write(ctx, name, data, r.Store.Put)
+}
+
+// Create implements [Store].
+func (r *Retrying) Create(ctx context.Context, name string, data []byte) error {
+	return r.write(ctx, name, data, r.Store.Create)
+}
+
+// List implements [Store].
+func (r *Retrying) List(ctx context.Context, dir, after string) ([]fs.FileInfo, error) {
+	return retry(ctx, r, 0, func(ctx context.Context) ([]fs.FileInfo, error) { return r.Store.List(ctx, dir, after) })
+}
+
+// Delete implements [Store].
+func (r *Retrying) Delete(ctx context.Context, name string) error {
+	return r.do(ctx, 0, func(ctx context.Context) error { return r.Store.Delete(ctx, name) })
+}

@@ -1,0 +1,179 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
+)
+
+var errNoBucket = errors.New("there is no bucket")
+
+// S3Options say how to reach a bucket.
+type S3Options struct {
+	// Endpoint is the server's URL. Empty means AWS.
+	Endpoint string
+	Region   string
+	// Without a key, credentials come from AWS's shared file or from the machine's role.
+	AccessKeyID, SecretAccessKey, SessionToken string
+}
+
+// S3 is a prefix in a bucket.
+type S3 struct {
+	client         minio.Core
+	bucket, prefix string
+}
+
+// NewS3 returns the store under prefix.
+func NewS3(bucket, prefix string, options S3Options) (*S3, error) {
+	if err := s3utils.CheckValidBucketName(bucket); err != nil {
+		return nil, fmt.Errorf("bucket %q: %w", bucket, err)
+	}
+	endpoint, err := url.Parse(cmp.Or(options.Endpoint, "https://s3.amazonaws.com"))
+	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+		return nil, errors.New("the S3 endpoint must be a URL such as http://localhost:9000")
+	}
+	keys := credentials.NewStaticV4(options.AccessKeyID, options.SecretAccessKey, options.SessionToken)
+	if options.AccessKeyID == "" {
+		keys = credentials.NewChainCredentials([]credentials.Provider{&credentials.FileAWSCredentials{}, &credentials.IAM{}})
+	}
+	client, err := minio.NewCore(endpoint.Host, &minio.Options{
+		Creds: keys, Secure: endpoint.Scheme == "https", Region: options.Region,
+		// The caller retries. A hidden retry would report our own Create as lost.
+		MaxRetries: 1,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &S3{client: *client, bucket: bucket, prefix: strings.Trim(path.Clean("/"+prefix), "/")}, nil
+}
+
+func (s *S3) key(name string) string { return path.Join(s.prefix, name) }
+
+// Location implements [Store].
+func (s *S3) Location() string { return "s3://" + path.Join(s.bucket, s.prefix) }
+
+// Get implements [Store].
+func (s *S3) Get(ctx context.Context, name string) ([]byte, error) {
+	body, info, _, err := s.client.GetObject(ctx, s.bucket, s.key(name), minio.GetObjectOptions{})
+	if err != nil {
+		return nil, s.explain("read", name, err)
+	}
+	defer body.Close()
+	data := bytes.NewBuffer(make([]byte, 0, max(info.Size, 0)+bytes.MinRead))
+	_, err = data.ReadFrom(body)
+	return data.Bytes(), s.explain("read", name, err)
+}
+
+// ReadAt implements [Store].
+func (s *S3) ReadAt(ctx context.Context, name string, p []byte, offset int64) error {
+	var options minio.GetObjectOptions
+	if err := options.SetRange(offset, offset+int64(len(p))-1); err != nil {
+		return err
+	}
+	body, info, _, err := s.client.GetObject(ctx, s.bucket, s.key(name), options)
+	if err != nil {
+		return s.explain("read", name, err)
+	}
+	defer body.Close()
+	if info.Size < int64(len(p)) {
+		return s.explain("read", name, ErrShort)
+	}
+	_, err = io.ReadFull(body, p)
+	return s.explain("read", name, err)
+}
+
+// Put implements [Store].
+func (s *S3) Put(ctx context.Context, name string, data []byte) error {
+	return s.put(ctx, name, data, minio.PutObjectOptions{})
+}
+
+// Create implements [Store].
+func (s *S3) Create(ctx context.Context, name string, data []byte) error {
+	var options minio.PutObjectOptions
+	options.SetMatchETagExcept("*")
+	return s.put(ctx, name, data, options)
+}
+
+func (s *S3) put(ctx context.Context, name string, data []byte, options minio.PutObjectOptions) error {
+	// A multipart upload would drop the condition of a Create.
+	options.DisableMultipart = true
+	_, err := s.client.Client.PutObject(ctx, s.bucket, s.key(name), bytes.NewReader(data), int64(len(data)), options)
+	return s.explain("write", name, err)
+}
+
+// List implements [Store].
+func (s *S3) List(ctx context.Context, dir, after string) ([]fs.FileInfo, error) {
+	options := minio.ListObjectsOptions{Prefix: strings.TrimPrefix(s.key(dir)+"/", "/")}
+	if after != "" {
+		options.StartAfter = options.Prefix + after
+	}
+	var found []fs.FileInfo
+	for info := range s.client.ListObjectsIter(ctx, s.bucket, options) {
+		if info.Err != nil {
+			return nil, s.explain("list", dir, info.Err)
+		}
+		name, isDir := strings.CutSuffix(strings.TrimPrefix(info.Key, options.Prefix), "/")
+		if name > after {
+			found = append(found, Object{Base: name, Bytes: info.Size, Modified: info.LastModified, Dir: isDir})
+		}
+	}
+	slices.SortFunc(found, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
+	// A listing that is cancelled just ends.
+	return found, ctx.Err()
+}
+
+// Delete implements [Store].
+func (s *S3) Delete(ctx context.Context, name string) error {
+	return s.explain("delete", name, s.client.RemoveObject(ctx, s.bucket, s.key(name), minio.RemoveObjectOptions{}))
+}
+
+func (s *S3) explain(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	switch minio.ToErrorResponse(err).Code {
+	case minio.NoSuchKey:
+		err = fs.ErrNotExist
+	case minio.PreconditionFailed:
+		err = fs.ErrExist
+	case minio.InvalidRange:
+		err = ErrShort
+	case minio.NoSuchBucket:
+		return fmt.Errorf("%w %q at %s; create it, or correct the table's location", errNoBucket, s.bucket, s.client.EndpointURL().Host)
+	}
+	return &fs.PathError{Op: op, Path: s.Location() + "/" + name, Err: err}
+}
+
+// Object is an entry of a listing that no file system describes.
+type Object struct {
+	Base     string
+	Bytes    int64
+	Modified time.Time
+	Dir      bool
+}
+
+func (o Object) Name() string       { return o.Base }
+func (o Object) Size() int64        { return o.Bytes }
+func (o Object) ModTime() time.Time { return o.Modified }
+func (o Object) IsDir() bool        { return o.Dir }
+func (o Object) Sys() any           { return nil }
+
+func (o Object) Mode() fs.FileMode {
+	if o.Dir {
+		return fs.ModeDir
+	}
+	return 0
+}

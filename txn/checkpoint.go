@@ -1,0 +1,133 @@
+package txn
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+)
+
+const (
+	lastCheckpointPath = logDir + "/_last_checkpoint"
+	// checkpointRows is how many actions are converted at a time.
+	checkpointRows = 1024
+)
+
+// lastCheckpoint is only a hint: it may be absent, stale or damaged.
+type lastCheckpoint struct {
+	Version int64 `json:"version"`
+	Size    int   `json:"size"`
+}
+
+// Checkpoint is a copy of a snapshot, which can be written while its log moves on.
+type Checkpoint struct {
+	store   Store
+	version int64
+	actions []Action
+}
+
+// Checkpoint returns a checkpoint of the snapshot if the table's interval calls for one, or else nil.
+func (l *Log) Checkpoint() *Checkpoint {
+	s := l.snapshot
+	if s.Version <= 0 || s.Version%s.checkpointInterval() != 0 {
+		return nil
+	}
+	actions := []Action{{Protocol: s.protocol}, {Metadata: s.Metadata}}
+	for _, txn := range s.txns {
+		actions = append(actions, Action{Txn: txn})
+	}
+	for _, domain := range s.domains {
+		actions = append(actions, Action{DomainMetadata: domain})
+	}
+	for _, add := range s.files {
+		actions = append(actions, Action{Add: add})
+	}
+	expired := time.Now().Add(-s.FileRetention()).UnixMilli()
+	for path, remove := range s.tombstones {
+		if remove.DeletionTimestamp > expired {
+			actions = append(actions, Action{Remove: remove})
+		} else {
+			delete(s.tombstones, path)
+		}
+	}
+	return &Checkpoint{l.store, s.Version, actions}
+}
+
+// Write stores the checkpoint. If it fails, readers only have more commits to replay.
+func (c *Checkpoint) Write(ctx context.Context) error {
+	var file bytes.Buffer
+	w := parquet.NewGenericWriter[Action](&file,
+		parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
+		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain))
+	for rows := range slices.Chunk(c.actions, checkpointRows) {
+		if _, err := w.Write(rows); err != nil {
+			return err
+		}
+	}
+	if err := w.Close(); err != nil {
+		return err
+	}
+	if err := c.store.Put(ctx, logDir+"/"+versionName(c.version)+".checkpoint.parquet", file.Bytes()); err != nil {
+		return err
+	}
+	hint, err := json.Marshal(lastCheckpoint{c.version, len(c.actions)})
+	if err != nil {
+		return err
+	}
+	return c.store.Put(ctx, lastCheckpointPath, hint)
+}
+
+// checkpointHint returns a version from which listing should find a checkpoint.
+func (l *Log) checkpointHint(ctx context.Context) (int64, error) {
+	text, err := l.store.Get(ctx, lastCheckpointPath)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	var hint lastCheckpoint
+	_ = json.Unmarshal(text, &hint) // Without a hint, the whole log is listed.
+	return max(hint.Version, 0), nil
+}
+
+func (l *Log) readCheckpoint(ctx context.Context, s *Snapshot, part fs.FileInfo) error {
+	path := logDir + "/" + part.Name()
+	data, err := l.store.Get(ctx, path)
+	if err != nil {
+		return err
+	}
+	if err := s.applyCheckpoint(data); err != nil {
+		return fmt.Errorf("%s cannot be read: %w", path, err)
+	}
+	return nil
+}
+
+func (s *Snapshot) applyCheckpoint(data []byte) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // parquet-go panics on a schema that it cannot convert.
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)), parquet.SkipPageIndex(true))
+	if err != nil {
+		return err
+	}
+	r := parquet.NewGenericReader[Action](file)
+	defer r.Close()
+	for rows := make([]Action, checkpointRows); ; clear(rows) {
+		n, err := r.Read(rows)
+		for _, action := range rows[:n] {
+			s.apply(action)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,238 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// After any other error from [Log.Commit], as after these two, nothing was committed.
+var (
+	// ErrFenced means that another writer has moved one of the transaction's applications.
+	ErrFenced = errors.New("another writer has committed from the same source")
+	// ErrConflict means that another writer has changed what the transaction was made from.
+	ErrConflict = errors.New("another writer has changed the table")
+)
+
+// ErrUndecided means that the commit may have landed, or may yet. Its data
+// files must stay, and only the log can tell where its applications stand.
+var ErrUndecided = errors.New("the outcome of the commit is unknown")
+
+// Advance moves an application to a new version, if it still stands at From.
+type Advance struct {
+	AppID    string
+	From, To int64
+}
+
+// Transaction is a change to a table.
+type Transaction struct {
+	Operation string
+	// Parameters, Metrics and Tags go into the commit's [CommitInfo].
+	Parameters, Metrics, Tags map[string]string
+
+	// Metadata, if set, replaces the table's. The first commit needs it.
+	Metadata *Metadata
+	Advances []Advance
+	Adds     []*Add
+	// Replaces are files that must still be in the table. They are removed, unless they are added again.
+	Replaces []*Add
+	// Rearranges promises that the added files hold exactly the rows of the
+	// replaced ones, so that streaming readers skip the commit.
+	Rearranges bool
+}
+
+// Actions returns the transaction's changes to the table.
+func (t *Transaction) Actions() (actions []Action) {
+	now := time.Now().UnixMilli()
+	if t.Metadata != nil {
+		metadata := *t.Metadata
+		metadata.PartitionColumns = append([]string{}, metadata.PartitionColumns...) // Never null.
+		actions = append(actions, Action{Metadata: &metadata})
+	}
+	for _, a := range t.Advances {
+		actions = append(actions, Action{Txn: &AppTxn{AppID: a.AppID, Version: a.To, LastUpdated: now}})
+	}
+	added := make(map[string]bool, len(t.Adds))
+	for _, file := range t.Adds {
+		add := *file
+		add.DataChange, added[add.Path] = !t.Rearranges, true
+		actions = append(actions, Action{Add: &add})
+	}
+	for _, file := range t.Replaces {
+		if !added[file.Path] {
+			actions = append(actions, Action{Remove: &Remove{
+				Path: file.Path, DeletionTimestamp: now, DataChange: !t.Rearranges, ExtendedFileMetadata: true, Size: file.Size,
+			}})
+		}
+	}
+	return actions
+}
+
+// Result describes a commit that was made.
+type Result struct {
+	Version   int64
+	LostRaces int
+}
+
+// Commit adds a version to the log. prepare returns the transaction to make on
+// top of a snapshot, or an error to give up. It is called again after each lost race.
+func (l *Log) Commit(ctx context.Context, prepare func(*Snapshot) (*Transaction, error)) (result Result, err error) {
+	for ; ; result.LostRaces++ {
+		t, err := prepare(l.snapshot)
+		if err != nil {
+			return result, err
+		}
+		actions, err := l.complete(ctx, t)
+		if err != nil {
+			return result, err
+		}
+		result.Version = l.snapshot.Version + 1
+		if won, err := l.race(ctx, result.Version, actions); won || err != nil {
+			return result, err
+		}
+		if err := backOff(ctx, result.LostRaces); err != nil {
+			return result, err
+		}
+		if err := l.Refresh(ctx); err != nil {
+			return result, err
+		}
+	}
+}
+
+// backOff spreads out writers that keep meeting. One loss only means that our snapshot was old.
+func backOff(ctx context.Context, losses int) error {
+	select {
+	case <-time.After(rand.N(time.Duration(min(losses, 10))*10*time.Millisecond + 1)):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// complete checks t against the snapshot, and returns all the actions of its commit.
+func (l *Log) complete(ctx context.Context, t *Transaction) ([]Action, error) {
+	s := l.snapshot
+	if err := s.admit(t); err != nil {
+		return nil, err
+	}
+	info := &CommitInfo{
+		Timestamp: time.Now().UnixMilli(), Operation: t.Operation,
+		OperationParameters: t.Parameters, OperationMetrics: t.Metrics, Tags: t.Tags,
+		IsolationLevel: "Serializable", IsBlindAppend: len(t.Replaces) == 0,
+		EngineInfo: "qbeast-ingest", TxnID: uuid.NewString(),
+	}
+	if t.Rearranges {
+		info.IsolationLevel = "SnapshotIsolation"
+	}
+	actions := []Action{{CommitInfo: info}}
+	if s.Version < 0 {
+		return slices.Concat(actions, []Action{{Protocol: protocolFor(t.Metadata)}}, t.Actions()), nil
+	}
+	info.ReadVersion = new(s.Version)
+	if s.enabled("delta.enableInCommitTimestamps") {
+		previous, err := l.lastInfo(ctx)
+		if err != nil {
+			return nil, err
+		}
+		info.InCommitTimestamp = max(info.Timestamp, previous.InCommitTimestamp+1)
+	}
+	return append(actions, t.Actions()...), nil
+}
+
+func (s *Snapshot) admit(t *Transaction) error {
+	if err := s.checkChange(t); err != nil {
+		return err
+	}
+	for _, a := range t.Advances {
+		stored := None
+		if txn := s.txns[a.AppID]; txn != nil {
+			stored = txn.Version
+		}
+		if stored != a.From {
+			return fmt.Errorf("%w: %q is at %s, and this batch began at %s", ErrFenced, a.AppID, versionText(stored), versionText(a.From))
+		}
+	}
+	for _, file := range t.Replaces {
+		if s.files[DecodePath(file.Path)] == nil {
+			return fmt.Errorf("%w: %q was removed", ErrConflict, file.Path)
+		}
+	}
+	return nil
+}
+
+func versionText(version int64) string {
+	if version == None {
+		return "none"
+	}
+	return strconv.FormatInt(version, 10)
+}
+
+func (l *Log) lastInfo(ctx context.Context) (*CommitInfo, error) {
+	if l.snapshot.info != nil {
+		return l.snapshot.info, nil
+	}
+	actions, err := l.read(ctx, l.snapshot.Version)
+	return infoOf(actions), err
+}
+
+func infoOf(actions []Action) *CommitInfo {
+	for _, action := range actions {
+		if action.CommitInfo != nil {
+			return action.CommitInfo
+		}
+	}
+	return &CommitInfo{}
+}
+
+// race tries to create a version, and moves the snapshot past it whoever wins.
+func (l *Log) race(ctx context.Context, version int64, actions []Action) (won bool, err error) {
+	commit, err := encodeActions(actions)
+	if err != nil {
+		return false, err
+	}
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	if createErr := l.store.Create(ctx, commitPath(version), commit); createErr != nil {
+		// Even "it exists" may be our own write, after a retry whose first answer was lost.
+		winner, err := l.read(ctx, version)
+		if err != nil {
+			return false, fmt.Errorf("%w: %w", ErrUndecided, errors.Join(createErr, err))
+		}
+		if infoOf(winner).TxnID != infoOf(actions).TxnID {
+			l.snapshot.applyCommit(winner)
+			return false, nil
+		}
+	}
+	if err := l.confirm(ctx, version, actions); err != nil {
+		return false, fmt.Errorf("%w: %w", ErrUndecided, err)
+	}
+	return true, nil
+}
+
+// confirm makes sure that readers will see the version that we created. After
+// a long pause, its number may have been free only because clean-up removed it.
+// Clean-up goes oldest first, so it was not if the version before is still there.
+func (l *Log) confirm(ctx context.Context, version int64, actions []Action) error {
+	kept, err := l.exists(ctx, version-1)
+	if err != nil {
+		return err
+	}
+	if kept {
+		l.snapshot.applyCommit(actions)
+		return nil
+	}
+	if err := l.load(ctx); err != nil || l.loadedFrom < version {
+		return err
+	}
+	if l.loadedFrom > version {
+		err = l.store.Delete(ctx, commitPath(version)) // Or the next stale writer would build on it.
+	}
+	return errors.Join(fmt.Errorf("the log was cleaned up past version %d", version), err)
+}

@@ -1,0 +1,185 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"maps"
+	"regexp"
+	"strconv"
+)
+
+// Store holds a table's objects under slash-separated names. It does its own retrying.
+type Store interface {
+	// Get and ReadAt report a missing object as [fs.ErrNotExist].
+	Get(ctx context.Context, name string) ([]byte, error)
+	ReadAt(ctx context.Context, name string, p []byte, offset int64) error
+	Put(ctx context.Context, name string, data []byte) error
+	// Create writes an object atomically, and only if there is none of that name.
+	Create(ctx context.Context, name string, data []byte) error
+	// List returns, sorted, the objects in dir whose base names sort after the given one.
+	List(ctx context.Context, dir, after string) ([]fs.FileInfo, error)
+	Delete(ctx context.Context, name string) error
+}
+
+const logDir = "_delta_log"
+
+func versionName(version int64) string { return fmt.Sprintf("%020d", version) }
+
+func commitPath(version int64) string { return logDir + "/" + versionName(version) + ".json" }
+
+// Log is the log of one table. It is not safe for concurrent use, but any
+// number of Logs, here or elsewhere, may share a table.
+type Log struct {
+	store    Store
+	snapshot *Snapshot
+	// loadedFrom is the version of the checkpoint that the snapshot began with, or -1.
+	loadedFrom int64
+}
+
+// Open reads the log. The table need not exist.
+func Open(ctx context.Context, store Store) (*Log, error) {
+	l := &Log{store: store, snapshot: newSnapshot()}
+	return l, l.load(ctx)
+}
+
+// Snapshot returns the state that the log has read up to.
+func (l *Log) Snapshot() *Snapshot { return l.snapshot }
+
+// Changes yields each file that was added or removed since the last call, by
+// decoded path, with nil for one that is not in the table now.
+func (l *Log) Changes() iter.Seq2[string, *Add] {
+	s, changed := l.snapshot, l.snapshot.changed
+	s.changed = map[string]struct{}{}
+	return func(yield func(string, *Add) bool) {
+		for path := range changed {
+			if !yield(path, s.files[path]) {
+				return
+			}
+		}
+	}
+}
+
+// Refresh reads the commits that other writers have made.
+func (l *Log) Refresh(ctx context.Context) error {
+	if err := l.catchUp(ctx, l.snapshot); err != nil {
+		return err
+	}
+	// A missing next version marks the end only if clean-up has not passed this one.
+	if kept, err := l.exists(ctx, l.snapshot.Version); err != nil || kept {
+		return err
+	}
+	return l.load(ctx)
+}
+
+func (l *Log) exists(ctx context.Context, version int64) (bool, error) {
+	if version < 0 {
+		return false, nil
+	}
+	err := l.store.ReadAt(ctx, commitPath(version), make([]byte, 1), 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (l *Log) catchUp(ctx context.Context, s *Snapshot) error {
+	for {
+		actions, err := l.read(ctx, s.Version+1)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		s.applyCommit(actions)
+	}
+}
+
+func (l *Log) read(ctx context.Context, version int64) ([]Action, error) {
+	commit, err := l.store.Get(ctx, commitPath(version))
+	if err != nil {
+		return nil, err
+	}
+	actions, err := decodeActions(commit)
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", commitPath(version), err)
+	}
+	return actions, nil
+}
+
+// load builds a new snapshot from the newest checkpoint and the commits after it.
+func (l *Log) load(ctx context.Context) error {
+	hint, err := l.checkpointHint(ctx)
+	if err != nil {
+		return err
+	}
+	found, err := l.list(ctx, hint)
+	if err == nil && found.checkpointVersion < 0 && hint > 0 {
+		found, err = l.list(ctx, 0)
+	}
+	if err != nil {
+		return err
+	}
+
+	s := newSnapshot()
+	for _, part := range found.checkpoint {
+		if err := l.readCheckpoint(ctx, s, part); err != nil {
+			return err
+		}
+	}
+	s.Version = found.checkpointVersion
+	if err := l.catchUp(ctx, s); err != nil {
+		return err
+	}
+	if s.Version < found.newest {
+		return fmt.Errorf("the Delta log has a gap: version %d is missing, though %d exists; restore %s", s.Version+1, found.newest, commitPath(s.Version+1))
+	}
+	if s.Version >= 0 && (s.Metadata == nil || s.protocol == nil) {
+		return errors.New("the Delta log is damaged: it has no protocol or no metaData")
+	}
+	for _, paths := range []iter.Seq[string]{maps.Keys(l.snapshot.files), maps.Keys(l.snapshot.changed)} {
+		for path := range paths {
+			s.changed[path] = struct{}{}
+		}
+	}
+	l.snapshot, l.loadedFrom = s, found.checkpointVersion
+	return nil
+}
+
+// logFile matches a commit, or a checkpoint: classic, one part of several, or with a UUID.
+var logFile = regexp.MustCompile(`^(\d{20})\.(?:json|(checkpoint)\.(?:parquet|\d{10}\.(\d{10})\.parquet|([0-9a-f-]{36})\.(?:json|parquet)))$`)
+
+type listing struct {
+	newest int64
+	// checkpoint has the parts of the newest complete one.
+	checkpoint        []fs.FileInfo
+	checkpointVersion int64
+}
+
+func (l *Log) list(ctx context.Context, from int64) (listing, error) {
+	found := listing{newest: -1, checkpointVersion: -1}
+	objects, err := l.store.List(ctx, logDir, versionName(from))
+	parts := map[string][]fs.FileInfo{}
+	for _, object := range objects {
+		match := logFile.FindStringSubmatch(object.Name())
+		if match == nil {
+			continue
+		}
+		if match[4] != "" {
+			return found, unsupported("v2Checkpoint")
+		}
+		version, _ := strconv.ParseInt(match[1], 10, 64)
+		if match[2] == "" {
+			found.newest = version
+			continue
+		}
+		total, _ := strconv.Atoi(match[3])
+		set := match[1] + match[3]
+		if parts[set] = append(parts[set], object); len(parts[set]) == max(total, 1) {
+			found.checkpoint, found.checkpointVersion = parts[set], version
+		}
+	}
+	return found, err
+}

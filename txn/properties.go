@@ -1,0 +1,49 @@
+package txn
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const day = 24 * time.Hour
+
+func (s *Snapshot) checkpointInterval() int64 {
+	if interval, err := strconv.ParseInt(s.Property("delta.checkpointInterval"), 10, 64); err == nil && interval > 0 {
+		return interval
+	}
+	return 10
+}
+
+// FileRetention is how long a removed file must stay readable.
+func (s *Snapshot) FileRetention() time.Duration {
+	return s.duration("delta.deletedFileRetentionDuration", 7*day)
+}
+
+var intervalUnits = map[string]time.Duration{
+	"microsecond": time.Microsecond, "millisecond": time.Millisecond, "second": time.Second,
+	"minute": time.Minute, "hour": time.Hour, "day": day, "week": 7 * day,
+}
+
+// duration reads a property such as "interval 1 week 2 days". One that cannot
+// be read counts as for ever, so that nothing expires by mistake.
+func (s *Snapshot) duration(property string, unset time.Duration) (total time.Duration) {
+	const forever = 100 * 365 * day
+	words := strings.Fields(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(s.Property(property))), "interval"))
+	if len(words) == 0 {
+		return unset
+	}
+	for ; len(words) >= 2; words = words[2:] {
+		count, err := strconv.ParseUint(words[0], 10, 63)
+		unit := intervalUnits[strings.TrimSuffix(words[1], "s")]
+		if err != nil || unit == 0 || count > uint64((math.MaxInt64-total)/unit) {
+			return forever
+		}
+		total += time.Duration(count) * unit
+	}
+	if len(words) > 0 {
+		return forever
+	}
+	return min(total, forever)
+}
