@@ -1,0 +1,68 @@
+// Command qbeast-ingest streams Kafka topics into indexed Delta tables, exactly once.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+)
+
+const program = "qbeast-ingest"
+
+func main() {
+	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, restore) // A second signal ends the process at once.
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// execute runs a command line, and returns the exit code.
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:           program,
+		Short:         "Stream Kafka topics into indexed Delta tables, exactly once",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	// Cobra has accepted the command line once it gets this far.
+	var accepted bool
+	root.PersistentPreRun = func(*cobra.Command, []string) { accepted = true }
+	root.AddCommand(demoCommand(), brokerCommand(), runCommand())
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case !accepted:
+		fmt.Fprintf(stderr, "%s: %s; see '%s --help'\n", program, printable(strings.Join(strings.Fields(err.Error()), " ")), cmd.CommandPath())
+		return 2
+	}
+	for line := range strings.Lines(err.Error()) {
+		fmt.Fprintf(stderr, "%s: %s\n", program, printable(strings.TrimSpace(line)))
+	}
+	if usage.Is(err) {
+		return 2
+	}
+	return 1
+}
+
+// printable keeps text from a table, a file or a server from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}

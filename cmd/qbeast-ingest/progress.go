@@ -1,0 +1,43 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// progress is a bar on a terminal. Elsewhere it shows only what is said.
+// A failure to draw it is no reason to stop, so none is reported.
+type progress struct {
+	out     io.Writer
+	visible bool
+	bar     *progressbar.ProgressBar
+}
+
+func newProgress(out io.Writer, label string, total int64) *progress {
+	file, ok := out.(*os.File)
+	visible := ok && term.IsTerminal(int(file.Fd()))
+	return &progress{out, visible, progressbar.NewOptions64(max(total, 1),
+		progressbar.OptionSetWriter(out), progressbar.OptionSetVisibility(visible),
+		progressbar.OptionSetDescription(label), progressbar.OptionSetWidth(30),
+		progressbar.OptionThrottle(50*time.Millisecond), progressbar.OptionClearOnFinish(),
+	)}
+}
+
+func (p *progress) set(done int64) { _ = p.bar.Set64(min(done, p.bar.GetMax64())) }
+
+// say prints a line above the bar.
+func (p *progress) say(format string, args ...any) {
+	p.close()
+	fmt.Fprintf(p.out, format+"\n", args...)
+}
+
+func (p *progress) close() {
+	if p.visible {
+		_ = p.bar.Clear()
+	}
+}

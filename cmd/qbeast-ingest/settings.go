@@ -1,0 +1,79 @@
+package main
+
+import (
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qbeast-ingest/qbeast-ingest/config"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+)
+
+// settings collects the flags that stand for config keys, in the order given, so that the last one wins.
+type settings struct {
+	cmd     *cobra.Command
+	sources config.Sources
+}
+
+func newSettings(cmd *cobra.Command) *settings {
+	s := &settings{cmd: cmd, sources: config.Sources{Getenv: os.Getenv}}
+	cmd.Flags().SortFlags = false
+	cmd.Flags().StringVar(&s.sources.File, "config", "", "YAML `FILE` of settings, which flags override")
+	cmd.Flags().Func("set", "set any key of the config file, as `KEY=VALUE`", func(text string) error {
+		key, value, found := strings.Cut(text, "=")
+		if !found {
+			return usage.Errorf("write KEY=VALUE")
+		}
+		s.set(key, value, "--set "+key)
+		return nil
+	})
+	return s
+}
+
+func (s *settings) set(key, value, origin string) {
+	s.sources.Overrides = append(s.sources.Overrides, config.Override{Key: key, Value: value, Origin: origin})
+}
+
+// flag adds a flag that sets a key.
+func (s *settings) flag(name, key, help string) {
+	s.cmd.Flags().Func(name, help, func(value string) error {
+		s.set(key, value, "--"+name)
+		return nil
+	})
+}
+
+func (s *settings) toggle(name, key, help string) {
+	s.cmd.Flags().BoolFunc(name, help, func(value string) error {
+		s.set(key, value, "--"+name)
+		return nil
+	})
+}
+
+func (s *settings) kafkaFlags() {
+	s.flag("brokers", "kafka.brokers", "seed brokers, as `HOST:PORT,…`")
+	var topics []string
+	s.cmd.Flags().Func("topic", "`TOPIC` to consume; may be repeated", func(topic string) error {
+		topics = append(topics, topic)
+		s.set("topics", strings.Join(topics, ","), "--topic")
+		return nil
+	})
+	s.flag("app-id", "app_id", "`ID` under which the table records the offsets (default qbeast-ingest)")
+}
+
+func (s *settings) indexFlags() {
+	s.flag("columns-to-index", "index.columns", "columns of a new table's index, as `NAME[:TYPE],…`")
+	s.flag("column-stats", "index.column_stats", "ranges and bins of the indexed columns, as `JSON`")
+	s.flag("cube-size", "index.cube_size", "`ROWS` in a cube, and about those in a file (default: the table's, or 500000)")
+	s.flag("staging-size", "staging.size", "Parquet `SIZE` at which staged rows are indexed; 0 stages nothing (default 256MiB)")
+}
+
+func newLogger(c config.Log, out io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.Level}
+	if c.Format == "json" {
+		return slog.New(slog.NewJSONHandler(out, options))
+	}
+	return slog.New(slog.NewTextHandler(out, options))
+}

@@ -1,0 +1,155 @@
+// Package ingest is the daemon: it consumes Kafka topics into Qbeast tables.
+//
+// A program embeds it by giving fx a [config.Config] and [Module].
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/fx"
+
+	"github.com/qbeast-ingest/qbeast-ingest/config"
+)
+
+// Module provides a [*Daemon] and runs it with the application. It needs a
+// [config.Config], and uses a [*slog.Logger] and a [*prometheus.Registry] if
+// the application has them. When the daemon ends by itself, it shuts the application down.
+var Module = fx.Module("ingest", fx.Provide(newDaemon), fx.Invoke(func(*Daemon) {}))
+
+// lastCommitTimeout leaves time to leave the group within ten seconds of a stop.
+const lastCommitTimeout = 8 * time.Second
+
+// Daemon runs the pipelines of one config.
+type Daemon struct {
+	config    config.Config
+	logger    *slog.Logger
+	pipelines []*pipeline
+	server    *server
+
+	// stopConsuming asks the pipelines to commit what they hold. abandon gives up on that.
+	stopConsuming, abandon context.CancelFunc
+	done                   chan struct{}
+	err                    error
+}
+
+type dependencies struct {
+	fx.In
+	Lifecycle  fx.Lifecycle
+	Shutdowner fx.Shutdowner
+	Config     config.Config
+	Logger     *slog.Logger         `optional:"true"`
+	Registry   *prometheus.Registry `optional:"true"`
+}
+
+func newDaemon(in dependencies) *Daemon {
+	d := &Daemon{config: in.Config, logger: cmp.Or(in.Logger, slog.Default()), done: make(chan struct{})}
+	in.Lifecycle.Append(fx.Hook{
+		OnStart: func(ctx context.Context) error {
+			return d.start(ctx, cmp.Or(in.Registry, newRegistry()), in.Shutdowner)
+		},
+		OnStop: d.stop,
+	})
+	return d
+}
+
+func (d *Daemon) start(ctx context.Context, registry *prometheus.Registry, shutdowner fx.Shutdowner) (err error) {
+	if err := d.config.Validate(); err != nil {
+		return err
+	}
+	for _, settings := range d.config.Pipelines {
+		p, err := newPipeline(d.config, settings, d.logger, registry)
+		if err != nil {
+			return err
+		}
+		d.pipelines = append(d.pipelines, p)
+	}
+	if d.server, err = serve(ctx, d.config.Listen, registry, d.Status); err != nil {
+		return err
+	}
+	d.logger.Info("serving metrics and health", "address", d.Addr())
+
+	var consuming, writing context.Context
+	writing, d.abandon = context.WithCancel(context.WithoutCancel(ctx))
+	consuming, d.stopConsuming = context.WithCancel(writing)
+	go func() {
+		d.err = d.run(consuming, writing)
+		close(d.done)
+		if consuming.Err() == nil {
+			_ = shutdowner.Shutdown(fx.ExitCode(exitCode(d.err))) // It fails only if the application is already stopping.
+		}
+	}()
+	return nil
+}
+
+func exitCode(err error) int {
+	if err != nil {
+		return 1
+	}
+	return 0
+}
+
+// run returns once the daemon has nothing left to do. A pipeline that a fault
+// stops does not end it: the others go on, and its reason stays on show. But a
+// daemon in which no pipeline could start has only been given wrong settings.
+func (d *Daemon) run(consuming, writing context.Context) error {
+	var group sync.WaitGroup
+	var started atomic.Bool
+	errs := make([]error, len(d.pipelines))
+	for i, p := range d.pipelines {
+		group.Go(func() {
+			err := p.run(consuming, writing)
+			_, unstarted := errors.AsType[*setupError](err)
+			if !unstarted {
+				started.Store(true)
+			}
+			ends := unstarted || d.config.UntilCaughtUp || consuming.Err() != nil
+			if ends {
+				errs[i] = p.describe(err, len(d.pipelines) > 1)
+			}
+			// The only pipeline's error is about to be the daemon's, and is said once.
+			if err != nil && (!ends || len(d.pipelines) > 1) {
+				p.logger.Error("the pipeline has stopped", "reason", err)
+			}
+		})
+	}
+	group.Wait()
+	if started.Load() && !d.config.UntilCaughtUp {
+		<-consuming.Done()
+	}
+	return errors.Join(errs...)
+}
+
+func (d *Daemon) stop(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, lastCommitTimeout)
+	defer cancel()
+	context.AfterFunc(ctx, d.abandon)
+	d.stopConsuming()
+	<-d.done
+	return d.server.close()
+}
+
+// Addr is the address at which the started daemon serves HTTP.
+func (d *Daemon) Addr() string { return d.server.address }
+
+// Wait blocks until the started daemon has ended. It returns what kept a
+// pipeline from starting, from catching up when asked to, or from making its last commit.
+func (d *Daemon) Wait() error {
+	<-d.done
+	return d.err
+}
+
+// Status describes each pipeline of the started daemon.
+func (d *Daemon) Status() []Status {
+	all := make([]Status, len(d.pipelines))
+	for i, p := range d.pipelines {
+		all[i] = p.status()
+	}
+	return all
+}

@@ -1,0 +1,33 @@
+package ingest
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+)
+
+// goal is where the partitions ended when a run until caught up began. A daemon that runs on has a nil goal.
+type goal map[offsets.Partition]offsets.Extent
+
+func newGoal(survey *offsets.Survey) goal { return survey.Extents }
+
+// trim drops the records past the goal. It returns the last offset that the rest account for, and whether that is the end.
+func (g goal) trim(p offsets.Partition, records []*kgo.Record) (kept []*kgo.Record, last int64, reached bool) {
+	last = records[len(records)-1].Offset
+	if end := g[p].End; g != nil && last >= end-1 {
+		return slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Offset >= end }), end - 1, true
+	}
+	return records, last, false
+}
+
+// isMet reports whether each partition is at its end, given the last offset consumed from it.
+func (g goal) isMet(last func(offsets.Partition) int64) bool {
+	for p, extent := range g {
+		if extent.Lag(last(p)) > 0 {
+			return false
+		}
+	}
+	return g != nil
+}

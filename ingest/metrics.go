@@ -1,0 +1,107 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
+)
+
+func newRegistry() *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return registry
+}
+
+// metrics are one pipeline's. Every series exists from the start.
+type metrics struct {
+	rows, markers, tombstones   prometheus.Counter
+	commits, bytes              *prometheus.CounterVec
+	conflicts, failures         prometheus.Counter
+	commitSeconds, indexSeconds prometheus.Histogram
+	lastCommit                  prometheus.Gauge
+}
+
+func newMetrics(registry prometheus.Registerer, pipeline string, policy staging.Policy, status func() Status) *metrics {
+	registry = prometheus.WrapRegistererWith(prometheus.Labels{"pipeline": pipeline}, registry)
+	factory := promauto.With(prometheus.WrapRegistererWithPrefix("qbeast_ingest_", registry))
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	seconds := func(name, help string) prometheus.Histogram {
+		return factory.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.005, 2.5, 12)})
+	}
+	records := counters("records_total", "Offsets committed, by what became of them.", "outcome")
+	m := &metrics{
+		rows: records.WithLabelValues("row"), markers: records.WithLabelValues("marker"), tombstones: records.WithLabelValues("tombstone"),
+		commits:       counters("commits_total", "Delta commits made.", "kind"),
+		bytes:         counters("written_bytes_total", "Bytes of data files committed.", "kind"),
+		conflicts:     counters("commit_conflicts_total", "Races for a version, a partition or a file that another writer won.").WithLabelValues(),
+		failures:      counters("commit_failures_total", "Commits given up for another cause than a conflict.").WithLabelValues(),
+		commitSeconds: seconds("commit_duration_seconds", "Time from a commit's files being written to its being in the log."),
+		indexSeconds:  seconds("indexing_duration_seconds", "Time to index a batch and write its files."),
+		lastCommit:    factory.NewGauge(prometheus.GaugeOpts{Name: "last_commit_timestamp_seconds", Help: "When this replica last committed records."}),
+	}
+	for _, kind := range []table.Kind{table.Stage, table.Direct, table.Index} {
+		m.commits.WithLabelValues(string(kind))
+		m.bytes.WithLabelValues(string(kind))
+	}
+
+	gauge := func(name, help string, value func(Status) float64) {
+		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value(status()) })
+	}
+	gauge("lag_records", "Offsets of this replica's partitions that the table does not have yet.", func(s Status) float64 { return float64(s.Lag) })
+	gauge("staged_bytes", "Bytes in the table's staging area.", func(s Status) float64 { return float64(s.StagedBytes) })
+	gauge("staging_size_bytes", "Staged bytes at which indexing starts.", func(Status) float64 { return float64(policy.Size) })
+	gauge("staged_age_seconds", "Age of the oldest staged file.", Status.stagedAge)
+	gauge("staging_max_age_seconds", "Age at which indexing starts, or 0 for none.", func(Status) float64 { return policy.MaxAge.Seconds() })
+	gauge("staged_files", "Files in the table's staging area.", func(s Status) float64 { return float64(s.StagedFiles) })
+	gauge("indexed_files", "Indexed files in the table.", func(s Status) float64 { return float64(s.IndexedFiles) })
+	gauge("revisions", "Revisions of the table's index, beside the staging area.", func(s Status) float64 { return float64(s.Revisions) })
+	gauge("pipeline_stopped", "1 if a fault has stopped the pipeline. /readyz has the reason.", func(s Status) float64 {
+		if s.Stopped {
+			return 1
+		}
+		return 0
+	})
+	return m
+}
+
+func (s Status) stagedAge() float64 {
+	if s.OldestStaged.IsZero() {
+		return 0
+	}
+	return time.Since(s.OldestStaged).Seconds()
+}
+
+func (m *metrics) countCommit(c table.Commit) {
+	m.conflicts.Add(float64(c.LostRaces))
+	switch {
+	case errors.Is(c.Err, txn.ErrFenced) || errors.Is(c.Err, txn.ErrConflict) || errors.Is(c.Err, table.ErrSchemaChanged):
+		m.conflicts.Inc()
+	case errors.Is(c.Err, context.Canceled):
+	case c.Err != nil:
+		m.failures.Inc()
+	default:
+		m.commits.WithLabelValues(string(c.Kind)).Inc()
+		m.bytes.WithLabelValues(string(c.Kind)).Add(float64(c.Added.Bytes))
+		m.commitSeconds.Observe(c.Committing.Seconds())
+		if c.Kind != table.Stage {
+			m.indexSeconds.Observe(c.Writing.Seconds())
+		}
+	}
+}
+
+func (m *metrics) countBatch(b *staging.Batch) {
+	m.rows.Add(float64(b.Rows.Rows()))
+	m.markers.Add(float64(b.Markers))
+	m.tombstones.Add(float64(b.Tombstones))
+	m.lastCommit.SetToCurrentTime()
+}

@@ -1,0 +1,61 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+type server struct {
+	address string
+	http    *http.Server
+	done    chan struct{}
+}
+
+func serve(ctx context.Context, address string, registry *prometheus.Registry, status func() []Status) (*server, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	// No outage is mended by a restart, so health is only that the process answers.
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { readiness(w, status()) })
+
+	s := &server{listener.Addr().String(), &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}, make(chan struct{})}
+	go func() {
+		defer close(s.done)
+		_ = s.http.Serve(listener) // It retries what can be retried, and ends when it is closed.
+	}()
+	return s, nil
+}
+
+func readiness(w http.ResponseWriter, pipelines []Status) {
+	var problems []string
+	for _, p := range pipelines {
+		if p.Stopped {
+			problems = append(problems, fmt.Sprintf("%s: stopped: %v", p.Pipeline, p.Problem))
+		} else if p.Problem != nil {
+			problems = append(problems, fmt.Sprintf("%s: %v", p.Pipeline, p.Problem))
+		}
+	}
+	if len(problems) > 0 {
+		http.Error(w, strings.Join(problems, "\n"), http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ok\n")
+}
+
+func (s *server) close() error {
+	err := s.http.Close()
+	<-s.done
+	return err
+}

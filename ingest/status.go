@@ -1,0 +1,62 @@
+package ingest
+
+import (
+	"cmp"
+	"errors"
+	"sync/atomic"
+	"time"
+)
+
+// Status is how a pipeline and its table stand, as far as this replica knows.
+type Status struct {
+	Pipeline string
+	// Problem is why the pipeline is not committing, or nil. Unless Stopped is set, it is being retried.
+	Problem error
+	Stopped bool
+
+	// Lag counts the offsets of this replica's partitions that the table does not have yet.
+	Lag int64
+
+	StagedRows, IndexedRows   int64
+	StagedFiles, IndexedFiles int64
+	StagedBytes               int64
+	// OldestStaged is when the oldest staged file was written, or zero.
+	OldestStaged time.Time
+	// Revisions does not count the staging area.
+	Revisions int
+}
+
+var errStarting = errors.New("starting")
+
+// latest holds a value that one goroutine sets and others read.
+type latest[T any] struct{ pointer atomic.Pointer[T] }
+
+func (l *latest[T]) set(value T) { l.pointer.Store(&value) }
+
+func (l *latest[T]) get() (value T) {
+	if p := l.pointer.Load(); p != nil {
+		return *p
+	}
+	return value
+}
+
+func (p *pipeline) status() Status {
+	stopped := p.stopped.get()
+	s := Status{Pipeline: p.settings.Name, Stopped: stopped != nil, Problem: cmp.Or(stopped, p.store.Outage(), p.kafka.outage.get())}
+	t := p.table.get()
+	if t == nil {
+		s.Problem = cmp.Or(s.Problem, errStarting)
+		return s
+	}
+	state, survey := t.State(), p.survey.get()
+	s.StagedRows, s.StagedFiles, s.StagedBytes, s.OldestStaged = state.Staged.Rows, state.Staged.Files, state.Staged.Bytes, state.OldestStaged
+	s.IndexedRows, s.IndexedFiles, s.Revisions = state.Indexed.Rows, state.Indexed.Files, max(len(state.Index.Revisions)-1, 0)
+	assigned := p.assigned.get()
+	for partition, extent := range survey.Extents {
+		// Nobody else may be left to report a stopped pipeline's lag.
+		if assigned[partition] || s.Stopped {
+			s.Lag += extent.Lag(state.Apps.Of(p.app.Offset(partition)))
+		}
+	}
+	return s
+}

@@ -1,0 +1,21 @@
+// Package broker runs an in-memory Kafka, for trials and tests.
+package broker
+
+import (
+	"net"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+)
+
+// Partitions is how many a topic gets when a producer creates it by writing to it.
+const Partitions = 4
+
+// Start returns a running cluster of one broker, which listens at address and advertises it.
+func Start(address string, options ...kfake.Opt) (*kfake.Cluster, error) {
+	return kfake.NewCluster(append([]kfake.Opt{
+		kfake.NumBrokers(1), kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(Partitions),
+		kfake.GroupMinSessionTimeout(100 * time.Millisecond),
+		kfake.ListenFn(func(network, _ string) (net.Listener, error) { return net.Listen(network, address) }), //nolint:noctx // kfake has none to give.
+	}, options...)...)
+}

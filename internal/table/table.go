@@ -1,0 +1,125 @@
+// Package table joins the Delta log, the index and the data files. The daemon
+// and every command write through it.
+package table
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
+)
+
+// Options are a writer's settings.
+type Options struct {
+	// Index is applied once, by the next indexing, where it differs from the table's.
+	Index indexer.Settings
+	// Schema is the schema of a table that does not exist yet.
+	Schema *schema.Schema
+	// BatchSize is the most bytes of rows that a rewrite holds in memory.
+	BatchSize int64
+	Logger    *slog.Logger
+	// OnCommit hears of each commit, made or failed. It must not block.
+	OnCommit func(Commit)
+}
+
+// Table is one Qbeast table. It is safe for concurrent use.
+type Table struct {
+	store   store.Store
+	options Options
+	state   atomic.Pointer[State]
+
+	// turn guards the fields below. It is held through a commit, and so through an outage.
+	turn *semaphore.Weighted
+	log  *txn.Log
+	view view
+	// changes are the user's index settings that the table does not have yet.
+	changes indexer.Settings
+}
+
+// Open reads the table at s, which need not exist, and checks the options against it.
+func Open(ctx context.Context, s store.Store, options Options) (*Table, error) {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	t := &Table{store: s, options: options, turn: semaphore.NewWeighted(1), view: newView()}
+	var err error
+	if t.log, err = txn.Open(ctx, s); err == nil {
+		err = t.sync()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("table %s: %w", s.Location(), err)
+	}
+	state := t.State()
+	if state.Exists() && !state.Index.IsQbeast() {
+		return nil, fmt.Errorf("%s is a plain Delta table; make it a Qbeast table with `qbeast-ingest convert`", s.Location())
+	}
+	if t.changes, err = state.Index.Changes(options.Index); err == nil {
+		err = state.Index.Check(t.Schema(), t.changes)
+	}
+	return t, usage.Wrap(err)
+}
+
+// Location is the table's absolute path or URL.
+func (t *Table) Location() string { return t.store.Location() }
+
+// State returns what was last read of the table. It never blocks.
+func (t *Table) State() *State { return t.state.Load() }
+
+// Schema returns the schema that new rows must have, or nil if they may bring their own.
+func (t *Table) Schema() *schema.Schema { return cmp.Or(t.State().Schema, t.options.Schema) }
+
+// Refresh reads what other writers have committed.
+func (t *Table) Refresh(ctx context.Context) (*State, error) {
+	err := t.withTurn(ctx, func() error { return errors.Join(t.log.Refresh(ctx), t.sync()) })
+	return t.State(), err
+}
+
+// Files returns the table's files, oldest first.
+func (t *Table) Files(ctx context.Context) ([]*File, error) { return t.list(ctx, t.view.files) }
+
+// Staged returns the files in the staging area, oldest first.
+func (t *Table) Staged(ctx context.Context) ([]*File, error) { return t.list(ctx, t.view.staged) }
+
+func (t *Table) list(ctx context.Context, from map[string]*File) (files []*File, err error) {
+	err = t.withTurn(ctx, func() error {
+		files = slices.Collect(maps.Values(from))
+		return nil
+	})
+	slices.SortFunc(files, func(a, b *File) int {
+		return cmp.Or(cmp.Compare(a.ModificationTime, b.ModificationTime), cmp.Compare(a.Path, b.Path))
+	})
+	return files, err
+}
+
+func (t *Table) withTurn(ctx context.Context, f func() error) error {
+	if err := t.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer t.turn.Release(1)
+	return f()
+}
+
+// sync brings the view up to the log, and publishes the new state.
+func (t *Table) sync() error {
+	if err := t.view.update(t.log); err != nil {
+		return err
+	}
+	old := t.State()
+	if snapshot := t.log.Snapshot(); old == nil || old.Version != snapshot.Version || old.metadata != snapshot.Metadata {
+		t.state.Store(t.view.state(snapshot))
+		if old != nil {
+			close(old.outdated)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+// Package staging buffers decoded records, and holds the rules for when a
+// buffer is flushed and when the staging area is indexed.
+//
+// Nothing here survives a restart, and nothing needs to: a flushed buffer is
+// in the table, and the rest is read from Kafka again.
+package staging
+
+import "time"
+
+// unsizedRound is how many bytes are indexed at a time when there is no staging size.
+const unsizedRound = 256 << 20
+
+// Policy says when rows move on.
+type Policy struct {
+	// Size is the Parquet bytes at which staged rows are indexed. Zero indexes every flush.
+	Size int64
+	// MaxAge is how long a file may stay staged. Zero means any time.
+	MaxAge time.Duration
+	// FlushInterval is how long a record may stay in the buffer.
+	FlushInterval time.Duration
+	// BufferSize is the most memory that a buffer's rows may take.
+	BufferSize int64
+}
+
+// IsFull reports whether b should take no more records. It is then a batch
+// worth indexing, so its rows skip the staging area and are written once.
+func (p Policy) IsFull(b *Buffer) bool {
+	return b.memory() >= p.BufferSize || p.Size > 0 && b.reachesParquetSize(p.Size)
+}
+
+// FlushAt returns when b must be flushed, or false if it is empty.
+func (p Policy) FlushAt(b *Buffer) (time.Time, bool) {
+	return b.since.Add(p.FlushInterval), !b.since.IsZero()
+}
+
+// IsDirect reports whether a flush of b should write indexed files.
+func (p Policy) IsDirect(b *Buffer) bool { return p.Size == 0 || p.IsFull(b) }
+
+// IndexAt returns when a staging area whose oldest file has that time must be indexed, or false for never.
+func (p Policy) IndexAt(oldest time.Time) (time.Time, bool) {
+	return oldest.Add(p.MaxAge), p.MaxAge > 0 && !oldest.IsZero()
+}
+
+// IsDue reports whether staged files of that size in all, and with that oldest time, are to be indexed now.
+func (p Policy) IsDue(bytes int64, oldest, now time.Time) bool {
+	at, timed := p.IndexAt(oldest)
+	return bytes > 0 && (bytes >= p.Size || timed && !at.After(now))
+}
+
+// File is a staged file.
+type File interface {
+	Bytes() int64
+	Written() time.Time
+}
+
+// Rounds cuts staged files, given oldest first, into those that are due to be
+// indexed, about one staging size to a round. Indexing one round leaves the
+// others as they were, so replicas that read the log at different times agree on them.
+func Rounds[F File](p Policy, files []F, now time.Time) (rounds [][]F) {
+	limit := p.Size
+	if limit == 0 {
+		limit = unsizedRound
+	}
+	var start int
+	var size int64
+	for i, f := range files {
+		if size += f.Bytes(); size >= limit {
+			rounds, start, size = append(rounds, files[start:i+1]), i+1, 0
+		}
+	}
+	if rest := files[start:]; len(rest) > 0 && p.IsDue(size, rest[0].Written(), now) {
+		rounds = append(rounds, rest)
+	}
+	return rounds
+}
