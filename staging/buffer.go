@@ -30,7 +30,7 @@ type Buffer struct {
 
 	held      []run
 	heldBytes int64
-	inference decode.Inference
+	inference decode.JSONInference
 
 	// spare has the memory of batches that were committed.
 	spare sync.Pool
@@ -52,14 +52,14 @@ type Batch struct {
 	Markers, Tombstones int64
 }
 
-// Misfit is a record that does not fit the table.
-type Misfit struct {
+// MisfitError is a record that does not fit the table.
+type MisfitError struct {
 	Partition offsets.Partition
 	Offset    int64
 	Cause     error
 }
 
-func (m *Misfit) Error() string {
+func (m *MisfitError) Error() string {
 	return fmt.Sprintf("the record at topic %s, partition %d, offset %d does not fit: %v", m.Partition.Topic, m.Partition.Number, m.Offset, m.Cause)
 }
 
@@ -73,7 +73,7 @@ func NewBuffer(s *schema.Schema) *Buffer {
 }
 
 // Add takes over records of one partition, which account for its offsets up
-// to last. If one is a [Misfit], the buffer ends before it.
+// to last. If one is a [MisfitError], the buffer ends before it.
 func (b *Buffer) Add(partition offsets.Partition, records []*kgo.Record, last int64) error {
 	if b.since.IsZero() {
 		b.since = time.Now()
@@ -108,7 +108,7 @@ func (b *Buffer) decode(run run) error {
 				if i > 0 {
 					b.batch.Last[run.partition] = r.Offset - 1
 				}
-				return &Misfit{run.partition, r.Offset, err}
+				return &MisfitError{run.partition, r.Offset, err}
 			}
 		}
 		r.Recycle()
@@ -119,7 +119,7 @@ func (b *Buffer) decode(run run) error {
 
 // Seal empties the buffer into a batch, or returns nil if it has nothing to
 // commit yet. Held records get the table's schema, or if that is nil the
-// inferred one. With a [Misfit] error, the batch has what came before it.
+// inferred one. With a [MisfitError] error, the batch has what came before it.
 func (b *Buffer) Seal(table *schema.Schema) (*Batch, error) {
 	var err error
 	if b.decoder == nil {
@@ -146,7 +146,7 @@ func (b *Buffer) decodeHeld(s *schema.Schema) (err error) {
 		}
 	}
 	held := b.held
-	b.held, b.heldBytes, b.inference = nil, 0, decode.Inference{}
+	b.held, b.heldBytes, b.inference = nil, 0, decode.JSONInference{}
 	b.decoder, b.batch.Rows = decode.NewJSON(s), column.NewBatch(s)
 	for i, run := range held {
 		if err := b.decode(run); err != nil {
@@ -165,7 +165,7 @@ func (b *Buffer) keepHolding() error {
 				continue
 			}
 			if err := b.inference.Observe(r.Value); err != nil {
-				return &Misfit{run.partition, r.Offset, err}
+				return &MisfitError{run.partition, r.Offset, err}
 			}
 		}
 	}

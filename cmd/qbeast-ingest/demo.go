@@ -75,11 +75,15 @@ func runDemo(ctx context.Context, table string, rows int, stdout, stderr io.Writ
 	defer cluster.Close()
 	stagingSize := config.Size(max(rows*6, 64<<10)) // About a third of the table.
 	c, err := config.Load(config.Sources{Overrides: []config.Override{
-		{Key: "kafka.brokers", Value: cluster.ListenAddrs()[0]}, {Key: "listen", Value: "127.0.0.1:0"},
-		{Key: "topics", Value: demoTopic}, {Key: "table", Value: table},
-		{Key: "index.columns", Value: demoColumns}, {Key: "index.cube_size", Value: strconv.Itoa(max(rows/40, 100))},
+		{Key: "kafka.brokers", Value: cluster.ListenAddrs()[0]},
+		{Key: "listen", Value: "127.0.0.1:0"},
+		{Key: "topics", Value: demoTopic},
+		{Key: "table", Value: table},
+		{Key: "index.columns", Value: demoColumns},
+		{Key: "index.cube_size", Value: strconv.Itoa(max(rows/40, 100))},
 		{Key: "staging.size", Value: strconv.Itoa(int(stagingSize))},
-		{Key: "staging.flush_interval", Value: "400ms"}, {Key: "staging.max_age", Value: "2s"},
+		{Key: "staging.flush_interval", Value: "400ms"},
+		{Key: "staging.max_age", Value: "2s"},
 	}})
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
@@ -13,12 +12,9 @@ const (
 	maxFields  = 1000
 )
 
-// ErrNoColumns means that no record so far had a value to take a type from.
-var ErrNoColumns = errors.New("no record has a value to infer a schema from")
-
-// Inference finds the narrowest schema that holds the records it is shown.
+// JSONInference finds the narrowest schema that holds the records it is shown.
 // The zero value has seen none.
-type Inference struct {
+type JSONInference struct {
 	scanner
 	times  timeParser
 	root   shape
@@ -48,7 +44,7 @@ type shape struct {
 
 // Observe takes a JSON record into account. One that it refuses leaves no trace
 // unless it broke a limit, and will be refused by the decoder too.
-func (in *Inference) Observe(record []byte) error {
+func (in *JSONInference) Observe(record []byte) error {
 	// The first walk only checks the syntax, so that half a record gives no column a type.
 	for _, into := range [...]*shape{nil, &in.root} {
 		if in.reset(record); in.peek() != '{' {
@@ -64,7 +60,7 @@ func (in *Inference) Observe(record []byte) error {
 	return nil
 }
 
-func (in *Inference) value(s *shape, depth int) error {
+func (in *JSONInference) value(s *shape, depth int) error {
 	c := in.peek()
 	switch {
 	case c == 'n' && in.skip("null"):
@@ -85,7 +81,7 @@ func (in *Inference) value(s *shape, depth int) error {
 	}
 }
 
-func (in *Inference) object(s *shape, depth int) error {
+func (in *JSONInference) object(s *shape, depth int) error {
 	if s != nil {
 		s.objects++
 	}
@@ -108,7 +104,7 @@ func (in *Inference) object(s *shape, depth int) error {
 	return nil
 }
 
-func (in *Inference) member(s *shape, name []byte, position int) (*shape, error) {
+func (in *JSONInference) member(s *shape, name []byte, position int) (*shape, error) {
 	if s == nil {
 		return nil, nil
 	}
@@ -131,7 +127,7 @@ func (in *Inference) member(s *shape, name []byte, position int) (*shape, error)
 	return member, nil
 }
 
-func (in *Inference) array(s *shape, depth int) (err error) {
+func (in *JSONInference) array(s *shape, depth int) (err error) {
 	var element *shape
 	if s != nil {
 		if s.arrays++; s.element == nil {
@@ -148,7 +144,7 @@ func (in *Inference) array(s *shape, depth int) (err error) {
 }
 
 // fit returns the types that hold a value as it was written: "12" stays a string.
-func (in *Inference) fit(text []byte, quoted bool) (fits fit) {
+func (in *JSONInference) fit(text []byte, quoted bool) (fits fit) {
 	if quoted {
 		if _, zoned, err := in.times.parse(text); err == nil && zoned {
 			return fitsTimestamp
@@ -175,7 +171,7 @@ func (in *Inference) fit(text []byte, quoted bool) (fits fit) {
 
 // Schema returns the schema so far, with columns in the order first seen. A
 // field that never had a value has no column.
-func (in *Inference) Schema() (*schema.Schema, error) {
+func (in *JSONInference) Schema() (*schema.Schema, error) {
 	fields := in.root.fields()
 	if len(fields) == 0 {
 		return nil, ErrNoColumns

@@ -196,7 +196,7 @@ func (d *JSON) member(f *field) (*field, error) {
 	if f.Parent != nil {
 		name = f.Path() + "." + name
 	}
-	return nil, fmt.Errorf("field %s has no column in the table", excerpt([]byte(name)))
+	return nil, fmt.Errorf("field %s: %w", excerpt([]byte(name)), ErrNoColumn)
 }
 
 // skipVoid steps over null, or over arrays and objects with nothing else in them.

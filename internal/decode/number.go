@@ -178,6 +178,5 @@ func (n numeral) survivesAs(f float64, size int) bool {
 	}
 	var buffer [32]byte
 	printed, _ := parseNumeral(strconv.AppendFloat(buffer[:0], f, 'e', digits-1, 64))
-	all := append(printed.whole, printed.fraction...) // Overwrites the point.
-	return bytes.HasPrefix(all, whole) && bytes.Equal(all[len(whole):], fraction)
+	return string(printed.whole)+string(printed.fraction) == string(whole)+string(fraction)
 }

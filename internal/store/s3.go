@@ -126,8 +126,12 @@ func (s *S3) List(ctx context.Context, dir, after string) ([]fs.FileInfo, error)
 			return nil, s.explain("list", dir, info.Err)
 		}
 		name, isDir := strings.CutSuffix(strings.TrimPrefix(info.Key, options.Prefix), "/")
+		entry := object{name: name, size: info.Size, modified: info.LastModified}
+		if isDir {
+			entry.mode = fs.ModeDir
+		}
 		if name > after {
-			found = append(found, Object{Base: name, Bytes: info.Size, Modified: info.LastModified, Dir: isDir})
+			found = append(found, entry)
 		}
 	}
 	slices.SortFunc(found, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
@@ -157,23 +161,17 @@ func (s *S3) explain(op, name string, err error) error {
 	return &fs.PathError{Op: op, Path: s.Location() + "/" + name, Err: err}
 }
 
-// Object is an entry of a listing that no file system describes.
-type Object struct {
-	Base     string
-	Bytes    int64
-	Modified time.Time
-	Dir      bool
+// object is an entry of a listing that no file system describes.
+type object struct {
+	name     string
+	size     int64
+	modified time.Time
+	mode     fs.FileMode
 }
 
-func (o Object) Name() string       { return o.Base }
-func (o Object) Size() int64        { return o.Bytes }
-func (o Object) ModTime() time.Time { return o.Modified }
-func (o Object) IsDir() bool        { return o.Dir }
-func (o Object) Sys() any           { return nil }
-
-func (o Object) Mode() fs.FileMode {
-	if o.Dir {
-		return fs.ModeDir
-	}
-	return 0
-}
+func (o object) Name() string       { return o.name }
+func (o object) Size() int64        { return o.size }
+func (o object) ModTime() time.Time { return o.modified }
+func (o object) Mode() fs.FileMode  { return o.mode }
+func (o object) IsDir() bool        { return o.mode.IsDir() }
+func (o object) Sys() any           { return nil }
