@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -65,10 +66,9 @@ func publish(path string, data []byte, name func(hidden, path string) error) err
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	if err := name(f.Name(), path); err != nil {
-		return err
-	}
-	return syncDir(dir)
+	err = name(f.Name(), path)
+	// Also if the name is taken: that may be by an attempt of ours whose sync failed.
+	return cmp.Or(syncDir(dir), err)
 }
 
 // makeDir is [os.MkdirAll], with each new directory made durable in its parent.

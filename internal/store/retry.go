@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -85,7 +86,9 @@ func isRefusal(err error) bool {
 			return status >= 300 && status < 500 && response.Code != "RequestTimeout" || status == http.StatusNotImplemented
 		}
 	}
-	return errors.Is(err, errNoBucket) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, errNoBucket) ||
+		errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS)
 }
 
 func (r *Retrying) do(ctx context.Context, size int, call func(context.Context) error) error {
@@ -126,7 +129,13 @@ func (r *Retrying) List(ctx context.Context, dir, after string) ([]fs.FileInfo, 
 	return retry(ctx, r, 0, func(ctx context.Context) ([]fs.FileInfo, error) { return r.Store.List(ctx, dir, after) })
 }
 
-// Delete implements [Store].
+// Delete implements [Store]. A refusal is always returned: a writer need not have the right to delete.
 func (r *Retrying) Delete(ctx context.Context, name string) error {
-	return r.do(ctx, 0, func(ctx context.Context) error { return r.Store.Delete(ctx, name) })
+	return r.do(ctx, 0, func(ctx context.Context) error {
+		err := r.Store.Delete(ctx, name)
+		if isRefusal(err) {
+			return backoff.Permanent(err)
+		}
+		return err
+	})
 }

@@ -60,7 +60,7 @@ func NewS3(bucket, prefix string, options S3Options) (*S3, error) {
 	return &S3{client: *client, bucket: bucket, prefix: strings.Trim(path.Clean("/"+prefix), "/")}, nil
 }
 
-func (s *S3) key(name string) string { return path.Join(s.prefix, name) }
+func (s *S3) key(name string) string { return path.Join("/", s.prefix, name)[1:] }
 
 // Location implements [Store].
 func (s *S3) Location() string { return "s3://" + path.Join(s.bucket, s.prefix) }
@@ -79,6 +79,9 @@ func (s *S3) Get(ctx context.Context, name string) ([]byte, error) {
 
 // ReadAt implements [Store].
 func (s *S3) ReadAt(ctx context.Context, name string, p []byte, offset int64) error {
+	if len(p) == 0 {
+		return nil // HTTP has no empty range.
+	}
 	var options minio.GetObjectOptions
 	if err := options.SetRange(offset, offset+int64(len(p))-1); err != nil {
 		return err

@@ -60,9 +60,6 @@ type ReaderAt struct {
 
 // ReadAt implements [io.ReaderAt] for ranges inside the object.
 func (r ReaderAt) ReadAt(p []byte, offset int64) (int, error) {
-	if len(p) == 0 {
-		return 0, nil
-	}
 	if err := r.Store.ReadAt(r.Context, r.Name, p, offset); err != nil {
 		return 0, err
 	}
