@@ -1,101 +1,154 @@
 package decode
 
 import (
-	"fmt"
+	"slices"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 )
 
-// Limits on an inferred schema.
-const (
-	maxNesting = 64
-	maxFields  = 1000
-)
+// inference reads each record once. Its decoder checks the fields that the
+// base has, and hands it the others, which it tallies in shapes. A journal of
+// the shapes that a record touched lets it take that record back.
+type inference struct {
+	*decoder
+	base *schema.Schema
+	// added has the new members of each struct of the base, and top those of a record without a base.
+	added map[*field]*shape
+	top   shape
 
-// JSONInference finds the narrowest schema that holds the records it is shown.
-// The zero value has seen none.
-type JSONInference struct {
-	scanner
-	times  timeParser
-	root   shape
-	fields int
+	size
+	// record numbers the records observed so far.
+	record  uint64
+	journal []change
 }
 
-// fit is the set of scalar types that hold every value seen. A string always does.
-type fit uint8
+// size counts the shapes that have a name, and the columns of the base and the shapes together.
+type size struct{ named, columns int }
 
-const (
-	fitsBoolean fit = 1 << iota
-	fitsLong
-	fitsDouble
-	fitsDecimal
-	fitsTimestamp
-)
-
-// shape is what was seen at one position of the records.
-type shape struct {
-	name                     string
-	scalars, objects, arrays int
-	ruledOut                 fit
-	members                  []*shape
-	byName                   map[string]*shape
-	element                  *shape
+// change is a shape as it was before the record at hand.
+type change struct {
+	shape   *shape
+	tally   tally
+	members int
 }
 
-// Observe takes a JSON record into account. One that it refuses leaves no trace
-// unless it broke a limit, and will be refused by the decoder too.
-func (in *JSONInference) Observe(record []byte) error {
-	// The first walk only checks the syntax, so that half a record gives no column a type.
-	for _, into := range [...]*shape{nil, &in.root} {
-		if in.reset(record); in.peek() != '{' {
-			return errNotObject
+func newInference(o Options, base *schema.Schema) *inference {
+	o.OnIgnored, o.OnUntyped = nil, nil
+	in := &inference{decoder: newDecoder(o, base), base: base, added: map[*field]*shape{}}
+	if base != nil {
+		in.batch, in.columns, in.unknown = column.NewBatch(base), len(base.Leaves), in.newMember
+	}
+	return in
+}
+
+func (in *inference) Observe(record []byte) error {
+	in.record++
+	in.journal = in.journal[:0]
+	before := in.size
+	err := in.observe(record)
+	if err != nil {
+		in.size = before
+		for _, c := range in.journal {
+			c.shape.tally = c.tally
+			c.shape.keepMembers(c.members)
 		}
-		if err := in.value(into, 0); err != nil {
-			return err
+	}
+	return err
+}
+
+func (in *inference) observe(record []byte) error {
+	if in.base != nil {
+		in.batch.Truncate(0)
+		return in.Decode(in.batch, record)
+	}
+	if err := in.begin(record); err != nil {
+		return err
+	}
+	return in.finish(in.observeValue(&in.top, 0))
+}
+
+// touch must come before any change to s.
+func (in *inference) touch(s *shape) {
+	if s.touchedIn != in.record {
+		s.touchedIn = in.record
+		in.journal = append(in.journal, change{s, s.tally, len(s.members)})
+	}
+}
+
+// observeValue tallies the value at hand, which is inside depth objects and arrays.
+func (in *inference) observeValue(s *shape, depth int) error {
+	c := in.peek()
+	if c == 'n' && in.skip("null") {
+		return nil
+	}
+	switch in.touch(s); {
+	case c != '{' && c != '[':
+		return in.observeScalar(s, c == '"')
+	case depth >= in.maxNesting:
+		return in.tooDeep()
+	case c == '{':
+		return in.observeObject(s, depth+1)
+	default:
+		return in.observeArray(s, depth+1)
+	}
+}
+
+func (in *inference) observeScalar(s *shape, quoted bool) error {
+	text, err := in.scalar()
+	if err != nil {
+		return err
+	}
+	if s.scalars++; s.scalars == 1 {
+		if in.columns++; in.columns > in.options.MaxColumns {
+			return pastLimit("the record's fields take the table past", in.options.MaxColumns, "columns", "limits.columns")
 		}
-		if err := in.end(); err != nil {
-			return err
-		}
+	}
+	switch {
+	case ^s.ruledOut == 0: // Only a string is left.
+	case quoted:
+		s.ruledOut |= ^fitQuoted(text, &in.scalars.times)
+	default:
+		s.ruledOut |= ^fitBare(text)
 	}
 	return nil
 }
 
-func (in *JSONInference) value(s *shape, depth int) error {
-	c := in.peek()
-	switch {
-	case c == 'n' && in.skip("null"):
-		return nil
-	case c != '{' && c != '[':
-		text, err := in.scalar()
-		if err == nil && s != nil {
-			s.scalars++
-			s.ruledOut |= ^in.fit(text, c == '"')
-		}
-		return err
-	case depth > maxNesting:
-		return fmt.Errorf("the record is nested more than %d deep", maxNesting)
-	case c == '{':
-		return in.object(s, depth)
-	default:
-		return in.array(s, depth)
+func (in *inference) observeArray(s *shape, depth int) (err error) {
+	if s.arrays++; s.element == nil {
+		s.element = &shape{}
 	}
+	for more := in.enter(']'); more && err == nil; {
+		if err = in.observeValue(s.element, depth); err == nil {
+			more, err = in.next(']')
+		}
+	}
+	return err
 }
 
-func (in *JSONInference) object(s *shape, depth int) error {
-	if s != nil {
-		s.objects++
-	}
-	for i, more := 0, in.enter('}'); more; i++ {
-		name, err := in.key()
-		if err != nil {
-			return err
+func (in *inference) observeObject(s *shape, depth int) (err error) {
+	s.objects++
+	in.objects++
+	object, expected := in.objects, 0
+	for more := in.enter('}'); more; {
+		var member *shape
+		if in.peek(); expected < len(s.members) && in.skip(s.members[expected].token) {
+			member = s.members[expected]
+		} else {
+			key, err := in.key()
+			if err != nil {
+				return err
+			}
+			in.setName(key)
+			if member, err = in.memberOf(s, depth); err != nil {
+				return err
+			}
 		}
-		member, err := in.member(s, name, i)
-		if err != nil {
-			return err
-		}
-		if err := in.value(member, depth+1); err != nil {
-			return err
+		if member != nil {
+			expected = member.position + 1
+			if err := in.observeMember(member, object, depth); err != nil {
+				return err
+			}
 		}
 		if more, err = in.next('}'); err != nil {
 			return err
@@ -104,118 +157,73 @@ func (in *JSONInference) object(s *shape, depth int) error {
 	return nil
 }
 
-func (in *JSONInference) member(s *shape, name []byte, position int) (*shape, error) {
+func (in *inference) observeMember(member *shape, object uint64, depth int) error {
+	if member.seenIn == object {
+		return &Error{Reason: errSameColumn, Excerpt: excerpt([]byte(member.name))}
+	}
+	member.seenIn = object
+	return in.observeValue(member, depth)
+}
+
+// newMember takes a field that a struct of the base has no column for.
+func (in *inference) newMember(parent *field, object uint64) error {
+	s := in.added[parent]
 	if s == nil {
-		return nil, nil
+		s = &shape{}
+		in.added[parent] = s
 	}
-	if position < len(s.members) && s.members[position].name == string(name) {
-		return s.members[position], nil
+	in.touch(s)
+	member, err := in.memberOf(s, parent.depth+1)
+	if member == nil {
+		return err
 	}
-	folded := schema.Fold(string(name))
-	if member := s.byName[folded]; member != nil {
+	return in.observeMember(member, object, parent.depth+1)
+}
+
+// memberOf returns the shape for the name just read, or steps over its value and returns nil.
+func (in *inference) memberOf(s *shape, depth int) (*shape, error) {
+	if member := s.byName[string(in.folded)]; member != nil {
 		return member, nil
 	}
-	if in.fields == maxFields {
-		return nil, fmt.Errorf("field %s is past the limit of %d columns", excerpt(name), maxFields)
+	// A field without a value gets a shape only to keep its place among the
+	// columns, so there is no need to let such fields fill the memory.
+	if len(in.name) == 0 || in.named >= in.options.MaxColumns {
+		start := in.pos
+		if hasValue, err := in.skipValue(depth); err != nil || !hasValue {
+			return nil, err
+		}
+		if len(in.name) == 0 {
+			return nil, &Error{Reason: errNameless}
+		}
+		in.pos = start
 	}
-	in.fields++
-	member := &shape{name: string(name)}
-	if s.byName == nil {
-		s.byName = map[string]*shape{}
-	}
-	s.members, s.byName[folded] = append(s.members, member), member
-	return member, nil
+	in.named++
+	return s.addMember(string(in.name)), nil
 }
 
-func (in *JSONInference) array(s *shape, depth int) (err error) {
-	var element *shape
-	if s != nil {
-		if s.arrays++; s.element == nil {
-			s.element = &shape{}
+// Schema has new columns in the order first seen. A field that never had a value has none.
+func (in *inference) Schema() (*schema.Schema, error) {
+	if in.base == nil {
+		fields := in.top.fields()
+		if len(fields) == 0 {
+			return nil, ErrNoColumns
 		}
-		element = s.element
+		return schema.New(fields)
 	}
-	for more := in.enter(']'); more && err == nil; {
-		if err = in.value(element, depth+1); err == nil {
-			more, err = in.next(']')
-		}
+	if in.columns == len(in.base.Leaves) {
+		return in.base, nil
 	}
-	return err
+	return schema.New(in.extended(in.root))
 }
 
-// fit returns the types that hold a value as it was written: "12" stays a string.
-func (in *JSONInference) fit(text []byte, quoted bool) (fits fit) {
-	if quoted {
-		if _, zoned, err := in.times.parse(text); err == nil && zoned {
-			return fitsTimestamp
-		}
-		return 0
+// extended returns the fields of f's type, with all that was added under it.
+func (in *inference) extended(f *field) []schema.Field {
+	fields := slices.Clone(f.Type.Fields)
+	for i, child := range f.children {
+		fields[i].Type.Fields = in.extended(child)
 	}
-	n, ok := parseNumeral(text)
-	switch {
-	case !ok:
-		return fitsBoolean
-	case n.integral && len(n.whole) <= 15:
-		return fitsLong | fitsDouble | fitsDecimal
-	case n.integral && len(n.whole) <= schema.MaxDecimalDigits:
-		fits = fitsDecimal
-		if _, err := parseInteger(text, 64); err == nil {
-			fits |= fitsLong
-		}
-	}
-	if _, err := parseFloat(text, 64); err == nil {
-		fits |= fitsDouble
-	}
-	return fits
-}
-
-// Schema returns the schema so far, with columns in the order first seen. A
-// field that never had a value has no column.
-func (in *JSONInference) Schema() (*schema.Schema, error) {
-	fields := in.root.fields()
-	if len(fields) == 0 {
-		return nil, ErrNoColumns
-	}
-	return schema.New(fields)
-}
-
-func (s *shape) fields() (fields []schema.Field) {
-	for _, member := range s.members {
-		if t, ok := member.resolve(); ok && member.name != "" {
-			fields = append(fields, schema.Field{Name: schema.ColumnName(member.name), Type: t, Nullable: true})
-		}
+	if s := in.added[f]; s != nil {
+		fields = append(fields, s.fields()...)
 	}
 	return fields
-}
-
-// resolve settles a mix of objects, arrays and scalars in favour of the commonest.
-func (s *shape) resolve() (schema.Type, bool) {
-	switch {
-	case s.objects > s.scalars && s.objects >= s.arrays:
-		if fields := s.fields(); len(fields) > 0 {
-			return schema.Type{Kind: schema.Struct, Fields: fields}, true
-		}
-	case s.arrays > s.scalars:
-		if element, ok := s.element.resolve(); ok {
-			return schema.ArrayOf(element, true), true
-		}
-	}
-	return (^s.ruledOut).narrowest(), s.scalars > 0
-}
-
-func (f fit) narrowest() schema.Type {
-	switch {
-	case f&fitsBoolean != 0:
-		return schema.Type{Kind: schema.Boolean}
-	case f&fitsLong != 0:
-		return schema.Type{Kind: schema.Long}
-	case f&fitsDecimal != 0:
-		return schema.Type{Kind: schema.Decimal, Precision: schema.MaxDecimalDigits}
-	case f&fitsDouble != 0:
-		return schema.Type{Kind: schema.Double}
-	case f&fitsTimestamp != 0:
-		return schema.Type{Kind: schema.Timestamp}
-	default:
-		return schema.Type{Kind: schema.String}
-	}
 }

@@ -17,6 +17,9 @@ var (
 	errRounded   = errors.New("it would be rounded")
 )
 
+// maxFloatDigits is more significant digits than any float has.
+const maxFloatDigits = 800
+
 // numeral is a number in decimal notation: ±whole.fraction × 10^exponent.
 type numeral struct {
 	negative        bool
@@ -83,6 +86,10 @@ func parseScaled(text []byte, precision, scale int) (x int128, err error) {
 	if !ok {
 		return x, errNotNumber
 	}
+	return n.scaled(precision, scale)
+}
+
+func (n numeral) scaled(precision, scale int) (x int128, err error) {
 	whole, fraction, power := n.significant()
 	switch digits := len(whole) + len(fraction); {
 	case digits == 0:
@@ -105,6 +112,20 @@ func parseScaled(text []byte, precision, scale int) (x int128, err error) {
 		x = int128{-x.high - borrow, low}
 	}
 	return x, nil
+}
+
+// truncated returns n without the digits that are more than places after its
+// point, and whether any of those was not zero.
+func (n numeral) truncated(places int) (_ numeral, lost bool) {
+	whole, fraction, power := n.significant()
+	excess := -places - power
+	if excess <= 0 || len(whole)+len(fraction) == 0 {
+		return n, false
+	}
+	keep := max(len(whole)+len(fraction)-excess, 0)
+	n.whole, n.fraction = whole[:min(keep, len(whole))], fraction[:max(keep-len(whole), 0)]
+	n.exponent = len(n.fraction) - places
+	return n, true
 }
 
 // parseInteger reads any spelling of an integer that fits in size bits.
@@ -132,6 +153,9 @@ func parseFloat(text []byte, size int) (float64, error) {
 	}
 	if size == 64 && n.exponent == 0 && len(n.whole)+len(n.fraction) <= 15 {
 		return n.shortFloat(), nil
+	}
+	if len(n.whole) > maxFloatDigits || len(n.fraction) > 2*maxFloatDigits {
+		return 0, errRange // strconv misplaces the point in far longer ones.
 	}
 	f, err := strconv.ParseFloat(string(text), size)
 	if err != nil {
@@ -166,14 +190,14 @@ func (n numeral) survivesAs(f float64, size int) bool {
 	if size == 32 {
 		identifying = 9
 	}
-	whole, fraction, _ := n.significant()
+	whole, fraction, power := n.significant()
 	digits := len(whole) + len(fraction)
 	switch {
 	case digits == 0 || f == 0:
 		return digits == 0
-	case digits <= identifying && !n.integral:
+	case digits <= identifying && (power < 0 || n.exponent != 0):
 		return true
-	case digits > 800: // No float has more.
+	case digits > maxFloatDigits:
 		return false
 	}
 	var buffer [32]byte

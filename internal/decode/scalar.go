@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
-	"fmt"
+	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
@@ -13,8 +13,10 @@ import (
 // scalars turns the text of a value into an entry of its column. How the text
 // was quoted does not matter: "12" fits a long, and 12 a string.
 type scalars struct {
-	times  timeParser
-	binary []byte
+	zone      *time.Location
+	epochUnit time.Duration
+	times     timeParser
+	binary    []byte
 }
 
 // append adds the value that text spells, exactly or not at all.
@@ -57,13 +59,43 @@ func (s *scalars) word(t *schema.Type, text []byte) (int64, error) {
 		x, err := parseScaled(text, t.Precision, t.Scale)
 		return int64(x.low), err
 	case schema.Date:
-		return parseDate(text)
+		return s.date(text)
 	default:
-		micros, zoned, err := s.times.parse(text)
-		if zoned && t.Kind == schema.TimestampNTZ {
-			return 0, errors.New("its time zone would be lost")
+		return s.timestamp(text, t.Kind == schema.TimestampNTZ)
+	}
+}
+
+// date also takes midnight, which is how many programs print a date.
+func (s *scalars) date(text []byte) (int64, error) {
+	if len(text) <= dateLength {
+		return parseDate(text)
+	}
+	micros, _, err := s.times.parse(text)
+	if err != nil || micros != s.times.days*microsPerDay || twoDigits(text, 11) != 0 || twoDigits(text, 14) != 0 {
+		return 0, errNotDate
+	}
+	return s.times.days, nil
+}
+
+func (s *scalars) timestamp(text []byte, wallClock bool) (int64, error) {
+	micros, zoned, err := s.times.parse(text)
+	if err != nil {
+		if n, ok := parseNumeral(text); ok {
+			return epochMicros(n, s.epochUnit)
 		}
-		return micros, err
+		days, err := parseDate(text)
+		if err != nil {
+			return 0, errNotTime
+		}
+		micros = days * microsPerDay
+	}
+	switch {
+	case zoned && wallClock:
+		return 0, errors.New("its time zone would be lost")
+	case zoned || wallClock || s.zone == time.UTC:
+		return micros, nil
+	default:
+		return inZone(micros, s.zone)
 	}
 }
 
@@ -76,17 +108,4 @@ func parseBoolean(text []byte) (int64, error) {
 	default:
 		return 0, errors.New("it is neither true nor false")
 	}
-}
-
-func misfit(n *schema.Node, text []byte, cause error) error {
-	return fmt.Errorf("field %q: %s does not fit type %s: %w", n.Path(), excerpt(text), n.Type, cause)
-}
-
-// excerpt quotes the start of a record's text for a message.
-func excerpt(text []byte) string {
-	const limit = 48
-	if len(text) > limit {
-		return fmt.Sprintf("%q…", text[:limit])
-	}
-	return fmt.Sprintf("%q", text)
 }

@@ -12,8 +12,9 @@ import (
 
 // scanner reads the tokens of one JSON text (RFC 8259) without allocating.
 type scanner struct {
-	in  []byte
-	pos int
+	in         []byte
+	pos        int
+	maxNesting int
 	// unescaped backs the last string that had an escape in it.
 	unescaped []byte
 }
@@ -34,9 +35,13 @@ func (s *scanner) peek() byte {
 
 func (s *scanner) syntaxError(expected string) error {
 	if s.pos >= len(s.in) {
-		return fmt.Errorf("invalid JSON: it ends where %s should be", expected)
+		return &Error{Reason: errSyntax, Excerpt: fmt.Sprintf("it ends where %s should be", expected)}
 	}
-	return fmt.Errorf("invalid JSON: byte %d is %q, where %s should be", s.pos+1, s.in[s.pos:s.pos+1], expected)
+	return &Error{Reason: errSyntax, Excerpt: fmt.Sprintf("byte %d is %q, where %s should be", s.pos+1, s.in[s.pos:s.pos+1], expected)}
+}
+
+func (s *scanner) tooDeep() error {
+	return pastLimit("the record is nested deeper than", s.maxNesting, "levels", "limits.nesting")
 }
 
 func (s *scanner) end() error {
@@ -89,6 +94,38 @@ func (s *scanner) skip(text string) bool {
 		return true
 	}
 	return false
+}
+
+// skipValue steps over the value at hand, which is inside depth objects and
+// arrays, and reports whether there is a scalar anywhere in it.
+func (s *scanner) skipValue(depth int) (hasValue bool, err error) {
+	opening := s.peek()
+	switch {
+	case s.skip("null"):
+		return false, nil
+	case opening != '{' && opening != '[':
+		_, err := s.scalar()
+		return true, err
+	case depth >= s.maxNesting:
+		return false, s.tooDeep()
+	}
+	closing := opening + 2 // So it is in ASCII, for both.
+	for more := s.enter(closing); more; {
+		if opening == '{' {
+			if _, err := s.key(); err != nil {
+				return false, err
+			}
+		}
+		inner, err := s.skipValue(depth + 1)
+		if err != nil {
+			return false, err
+		}
+		hasValue = hasValue || inner
+		if more, err = s.next(closing); err != nil {
+			return false, err
+		}
+	}
+	return hasValue, nil
 }
 
 // scalar reads a string, number or boolean, and returns its text.
@@ -167,7 +204,7 @@ func (s *scanner) restOfString() ([]byte, error) {
 		switch c := s.in[s.pos]; c {
 		case '"':
 			if !utf8.Valid(s.unescaped) {
-				return nil, fmt.Errorf("invalid JSON: the string that ends at byte %d is not UTF-8", s.pos+1)
+				return nil, &Error{Reason: errSyntax, Excerpt: fmt.Sprintf("the string that ends at byte %d is not UTF-8", s.pos+1)}
 			}
 			s.pos++
 			return s.unescaped, nil

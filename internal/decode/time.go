@@ -9,12 +9,17 @@ import (
 const (
 	microsPerSecond = 1_000_000
 	secondsPerDay   = 86_400
+	microsPerDay    = secondsPerDay * microsPerSecond
 	dateLength      = len("2006-01-02")
 )
 
 var (
-	errNotDate = errors.New("it is not a date such as 2026-01-31")
-	errNotTime = errors.New("it is not a time such as 2026-01-31T23:59:00Z")
+	errNotDate      = errors.New("it is not a date such as 2026-01-31")
+	errNotTime      = errors.New("it is not a time such as 2026-01-31T23:59:00Z")
+	errNoUnit       = errors.New("it is a number; set decode.epoch_unit to say what it counts")
+	errEpochRange   = errors.New("it is outside the years 0 to 9999; check decode.epoch_unit")
+	errSkippedTime  = errors.New("the clocks of its time zone skip that time; send it with an offset")
+	errRepeatedTime = errors.New("the clocks of its time zone show that time twice; send it with an offset")
 )
 
 // twoDigits returns the number at text[i:i+2], or a negative one.
@@ -63,7 +68,7 @@ func (p *timeParser) parse(text []byte) (micros int64, zoned bool, err error) {
 	hour, minute, second, rest := twoDigits(text, 11), twoDigits(text, 14), 0, text[16:]
 	if len(rest) >= 3 && rest[0] == ':' {
 		second, rest = twoDigits(rest, 1), rest[3:]
-		if len(rest) > 1 && rest[0] == '.' && rest[1]-'0' <= 9 {
+		if len(rest) > 1 && (rest[0] == '.' || rest[0] == ',') && rest[1]-'0' <= 9 {
 			end := skipDigits(rest, 1)
 			for i := 1; i <= 6; i++ {
 				if micros *= 10; i < end {
@@ -81,12 +86,18 @@ func (p *timeParser) parse(text []byte) (micros int64, zoned bool, err error) {
 	return seconds*microsPerSecond + micros, len(rest) > 0, nil
 }
 
-// parseZone reads Z, UTC, ±hh, ±hhmm or ±hh:mm as seconds east of UTC.
+// parseZone reads Z, UTC, GMT, or an offset that may follow the last two, as seconds east of UTC.
 func parseZone(text []byte) (seconds int, ok bool) {
 	if len(text) > 1 && text[0] == ' ' {
 		text = text[1:]
 	}
-	if len(text) == 0 || len(text) == 1 && text[0]|0x20 == 'z' || bytes.EqualFold(text, []byte("UTC")) {
+	if len(text) == 1 && text[0]|0x20 == 'z' {
+		return 0, true
+	}
+	if len(text) >= 3 && text[0] > '9' && (bytes.EqualFold(text[:3], []byte("UTC")) || bytes.EqualFold(text[:3], []byte("GMT"))) {
+		text = text[3:]
+	}
+	if len(text) == 0 {
 		return 0, true
 	}
 	hours, minutes := twoDigits(text, 1), -1
@@ -95,11 +106,55 @@ func parseZone(text []byte) (seconds int, ok bool) {
 		minutes = 0
 	case len(text) == len("+0700"), len(text) == len("+07:00") && text[3] == ':':
 		minutes = twoDigits(text, len(text)-2)
+	case len(text) == len("+07:00:00") && text[3] == ':' && text[6] == ':':
+		minutes, seconds = twoDigits(text, 4), twoDigits(text, 7)
 	}
-	if seconds = hours*3600 + minutes*60; text[0] == '-' {
+	ok = (text[0] == '+' || text[0] == '-') && uint(hours) <= 23 && uint(minutes) <= 59 && uint(seconds) <= 59
+	if seconds += hours*3600 + minutes*60; text[0] == '-' {
 		seconds = -seconds
 	}
-	return seconds, (text[0] == '+' || text[0] == '-') && uint(hours) <= 23 && uint(minutes) <= 59
+	return seconds, ok
+}
+
+// inZone returns the one instant at which the clocks of zone show wall.
+func inZone(wall int64, zone *time.Location) (int64, error) {
+	offsetAt := func(micros int64) int64 {
+		_, seconds := time.UnixMicro(micros).In(zone).Zone()
+		return int64(seconds) * microsPerSecond
+	}
+	before, after := offsetAt(wall-microsPerDay), offsetAt(wall+microsPerDay)
+	switch early, late := offsetAt(wall-before) == before, offsetAt(wall-after) == after; {
+	case early && late && before != after:
+		return 0, errRepeatedTime
+	case early:
+		return wall - before, nil
+	case late:
+		return wall - after, nil
+	default:
+		return 0, errSkippedTime
+	}
+}
+
+// microsDigits has the power of ten that turns each unit into microseconds.
+var microsDigits = map[time.Duration]int{time.Second: 6, time.Millisecond: 3, time.Microsecond: 0, time.Nanosecond: -3}
+
+// epochMicros reads a count of units since 1970. Like a time in text, it goes back to a whole microsecond.
+func epochMicros(n numeral, unit time.Duration) (int64, error) {
+	const yearZero, year10000 = -719_528 * microsPerDay, 2_932_897 * microsPerDay
+	scale, ok := microsDigits[unit]
+	if !ok {
+		return 0, errNoUnit
+	}
+	n, lost := n.truncated(scale)
+	x, err := n.scaled(18, scale)
+	micros := int64(x.low)
+	if lost && n.negative {
+		micros--
+	}
+	if err != nil || micros < yearZero || micros >= year10000 {
+		return 0, errEpochRange
+	}
+	return micros, nil
 }
 
 // Time reads a date or a time as a record would spell it.

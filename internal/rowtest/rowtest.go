@@ -71,7 +71,7 @@ func parseField(tb testing.TB, text string) (f schema.Field) {
 // Batch decodes JSON records.
 func Batch(tb testing.TB, s *schema.Schema, records ...string) *column.Batch {
 	tb.Helper()
-	batch, decoder := column.NewBatch(s), decode.NewJSON(s)
+	batch, decoder := column.NewBatch(s), decode.JSON{}.NewDecoder(s)
 	for _, record := range records {
 		if err := decoder.Decode(batch, []byte(record)); err != nil {
 			tb.Fatalf("%s: %v", record, err)

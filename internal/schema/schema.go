@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // MaxDepth is the deepest nesting whose Parquet levels still fit a byte.
@@ -130,14 +132,25 @@ func (n *Node) Path() string {
 }
 
 // ColumnName replaces each character that Delta forbids in a name with an underscore.
-func ColumnName(field string) string {
-	return strings.Map(func(r rune) rune {
-		if strings.ContainsRune(" \t\n,;{}()=", r) {
-			return '_'
-		}
+func ColumnName(field string) string { return strings.Map(allowed, field) }
+
+func allowed(r rune) rune {
+	switch r {
+	case ' ', '\t', '\n', ',', ';', '{', '}', '(', ')', '=':
+		return '_'
+	default:
 		return r
-	}, field)
+	}
 }
 
 // Fold returns the form in which two names of one column are equal.
 func Fold(name string) string { return strings.ToLower(ColumnName(name)) }
+
+// AppendFold appends [Fold] of name to dst.
+func AppendFold(dst, name []byte) []byte {
+	for len(name) > 0 {
+		r, size := utf8.DecodeRune(name)
+		dst, name = utf8.AppendRune(dst, unicode.ToLower(allowed(r))), name[size:]
+	}
+	return dst
+}
