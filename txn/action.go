@@ -83,6 +83,9 @@ type DomainMetadata struct {
 
 // CommitInfo describes a commit.
 type CommitInfo struct {
+	// TxnID is random. By it a writer knows its own commit. It comes first, to fall within a mark.
+	TxnID string `json:"txnId"`
+
 	InCommitTimestamp   int64     `json:"inCommitTimestamp,omitempty"`
 	Timestamp           int64     `json:"timestamp"`
 	Operation           string    `json:"operation"`
@@ -93,8 +96,6 @@ type CommitInfo struct {
 	OperationMetrics    StringMap `json:"operationMetrics"`
 	Tags                StringMap `json:"tags,omitempty"`
 	EngineInfo          string    `json:"engineInfo"`
-	// TxnID is random. By it a writer knows its own commit.
-	TxnID string `json:"txnId"`
 }
 
 // UnmarshalJSON reads what it can: the protocol lets a writer put any JSON here.
@@ -145,4 +146,24 @@ func decodeActions(commit []byte) (actions []Action, err error) {
 		}
 		actions = append(actions, action)
 	}
+}
+
+// commit is one version of the log.
+type commit struct {
+	actions []Action
+	// head is the start of its text, which holds its writer's random ID or its time.
+	head string
+}
+
+func newCommit(actions []Action, text []byte) commit {
+	return commit{actions, string(text[:min(len(text), 64)])}
+}
+
+func (c commit) info() *CommitInfo {
+	for _, action := range c.actions {
+		if action.CommitInfo != nil {
+			return action.CommitInfo
+		}
+	}
+	return &CommitInfo{}
 }

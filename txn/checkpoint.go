@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 	"time"
 
@@ -39,6 +40,13 @@ func (l *Log) Checkpoint() *Checkpoint {
 	if s.Version <= 0 || s.Version%s.checkpointInterval() != 0 {
 		return nil
 	}
+	expired := time.Now().Add(-s.FileRetention()).UnixMilli()
+	maps.DeleteFunc(s.tombstones, func(_ string, remove *Remove) bool { return remove.DeletionTimestamp <= expired })
+	return &Checkpoint{l.store, s.Version, s.actions()}
+}
+
+// actions returns what a replay needs to arrive at the snapshot.
+func (s *Snapshot) actions() []Action {
 	actions := []Action{{Protocol: s.protocol}, {Metadata: s.Metadata}}
 	for _, txn := range s.txns {
 		actions = append(actions, Action{Txn: txn})
@@ -49,22 +57,17 @@ func (l *Log) Checkpoint() *Checkpoint {
 	for _, add := range s.files {
 		actions = append(actions, Action{Add: add})
 	}
-	expired := time.Now().Add(-s.FileRetention()).UnixMilli()
-	for path, remove := range s.tombstones {
-		if remove.DeletionTimestamp > expired {
-			actions = append(actions, Action{Remove: remove})
-		} else {
-			delete(s.tombstones, path)
-		}
+	for _, remove := range s.tombstones {
+		actions = append(actions, Action{Remove: remove})
 	}
-	return &Checkpoint{l.store, s.Version, actions}
+	return actions
 }
 
 // Write stores the checkpoint. If it fails, readers only have more commits to replay.
 func (c *Checkpoint) Write(ctx context.Context) error {
 	var file bytes.Buffer
 	w := parquet.NewGenericWriter[Action](&file,
-		parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
+		parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
 		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain))
 	for rows := range slices.Chunk(c.actions, checkpointRows) {
 		if _, err := w.Write(rows); err != nil {
@@ -122,6 +125,7 @@ func (s *Snapshot) applyCheckpoint(data []byte) (err error) {
 	for rows := make([]Action, checkpointRows); ; clear(rows) {
 		n, err := r.Read(rows)
 		for _, action := range rows[:n] {
+			action.dropPlaceholders()
 			s.apply(action)
 		}
 		if errors.Is(err, io.EOF) {
@@ -130,4 +134,34 @@ func (s *Snapshot) applyCheckpoint(data []byte) (err error) {
 			return err
 		}
 	}
+}
+
+// dropPlaceholders undoes a habit of parquet-go, which reads a map or list
+// that the file has no column for as having one empty entry.
+func (a Action) dropPlaceholders() {
+	switch {
+	case a.Add != nil:
+		delete(a.Add.PartitionValues, "")
+		delete(a.Add.Tags, "")
+	case a.Remove != nil:
+		delete(a.Remove.PartitionValues, "")
+	case a.Metadata != nil:
+		delete(a.Metadata.Configuration, "")
+		delete(a.Metadata.Format.Options, "")
+		a.Metadata.PartitionColumns = withoutPlaceholder(a.Metadata.PartitionColumns)
+	case a.Protocol != nil:
+		p := a.Protocol
+		p.ReaderFeatures, p.WriterFeatures = withoutPlaceholder(p.ReaderFeatures), withoutPlaceholder(p.WriterFeatures)
+		// Older protocols have no lists, and readers refuse even empty ones.
+		if p.MinReaderVersion < featureReaderVersion && len(p.ReaderFeatures) == 0 {
+			p.ReaderFeatures = nil
+		}
+		if p.MinWriterVersion < featureWriterVersion && len(p.WriterFeatures) == 0 {
+			p.WriterFeatures = nil
+		}
+	}
+}
+
+func withoutPlaceholder(list []string) []string {
+	return slices.DeleteFunc(list, func(name string) bool { return name == "" })
 }

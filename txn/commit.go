@@ -88,7 +88,7 @@ func (l *Log) Commit(ctx context.Context, prepare func(*Snapshot) (*Transaction,
 		if err != nil {
 			return result, err
 		}
-		actions, err := l.complete(ctx, t)
+		actions, err := l.snapshot.complete(t)
 		if err != nil {
 			return result, err
 		}
@@ -116,8 +116,7 @@ func backOff(ctx context.Context, losses int) error {
 }
 
 // complete checks t against the snapshot, and returns all the actions of its commit.
-func (l *Log) complete(ctx context.Context, t *Transaction) ([]Action, error) {
-	s := l.snapshot
+func (s *Snapshot) complete(t *Transaction) ([]Action, error) {
 	if err := s.admit(t); err != nil {
 		return nil, err
 	}
@@ -136,11 +135,7 @@ func (l *Log) complete(ctx context.Context, t *Transaction) ([]Action, error) {
 	}
 	info.ReadVersion = new(s.Version)
 	if s.enabled("delta.enableInCommitTimestamps") {
-		previous, err := l.lastInfo(ctx)
-		if err != nil {
-			return nil, err
-		}
-		info.InCommitTimestamp = max(info.Timestamp, previous.InCommitTimestamp+1)
+		info.InCommitTimestamp = max(info.Timestamp, s.last.info().InCommitTimestamp+1)
 	}
 	return append(actions, t.Actions()...), nil
 }
@@ -173,44 +168,28 @@ func versionText(version int64) string {
 	return strconv.FormatInt(version, 10)
 }
 
-func (l *Log) lastInfo(ctx context.Context) (*CommitInfo, error) {
-	if l.snapshot.info != nil {
-		return l.snapshot.info, nil
-	}
-	actions, err := l.read(ctx, l.snapshot.Version)
-	return infoOf(actions), err
-}
-
-func infoOf(actions []Action) *CommitInfo {
-	for _, action := range actions {
-		if action.CommitInfo != nil {
-			return action.CommitInfo
-		}
-	}
-	return &CommitInfo{}
-}
-
 // race tries to create a version, and moves the snapshot past it whoever wins.
 func (l *Log) race(ctx context.Context, version int64, actions []Action) (won bool, err error) {
-	commit, err := encodeActions(actions)
+	text, err := encodeActions(actions)
 	if err != nil {
 		return false, err
 	}
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
-	if createErr := l.store.Create(ctx, commitPath(version), commit); createErr != nil {
+	ours := newCommit(actions, text)
+	if createErr := l.store.Create(ctx, commitPath(version), text); createErr != nil {
 		// Even "it exists" may be our own write, after a retry whose first answer was lost.
 		winner, err := l.read(ctx, version)
 		if err != nil {
 			return false, fmt.Errorf("%w: %w", ErrUndecided, errors.Join(createErr, err))
 		}
-		if infoOf(winner).TxnID != infoOf(actions).TxnID {
+		if winner.info().TxnID != ours.info().TxnID {
 			l.snapshot.applyCommit(winner)
 			return false, nil
 		}
 	}
-	if err := l.confirm(ctx, version, actions); err != nil {
+	if err := l.confirm(ctx, version, ours); err != nil {
 		return false, fmt.Errorf("%w: %w", ErrUndecided, err)
 	}
 	return true, nil
@@ -218,21 +197,21 @@ func (l *Log) race(ctx context.Context, version int64, actions []Action) (won bo
 
 // confirm makes sure that readers will see the version that we created. After
 // a long pause, its number may have been free only because clean-up removed it.
-// Clean-up goes oldest first, so it was not if the version before is still there.
-func (l *Log) confirm(ctx context.Context, version int64, actions []Action) error {
-	kept, err := l.exists(ctx, version-1)
+func (l *Log) confirm(ctx context.Context, version int64, ours commit) error {
+	held, err := l.anchorHolds(ctx)
 	if err != nil {
 		return err
 	}
-	if kept {
-		l.snapshot.applyCommit(actions)
+	if held {
+		l.snapshot.applyCommit(ours)
+		l.anchor = l.snapshot.mark()
 		return nil
 	}
 	if err := l.load(ctx); err != nil || l.loadedFrom < version {
 		return err
 	}
 	if l.loadedFrom > version {
-		err = l.store.Delete(ctx, commitPath(version)) // Or the next stale writer would build on it.
+		err = l.store.Delete(ctx, commitPath(version)) // It is no part of the history.
 	}
 	return errors.Join(fmt.Errorf("the log was cleaned up past version %d", version), err)
 }

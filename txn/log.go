@@ -35,6 +35,8 @@ func commitPath(version int64) string { return logDir + "/" + versionName(versio
 type Log struct {
 	store    Store
 	snapshot *Snapshot
+	// anchor is the newest commit that is known to be part of the table's history.
+	anchor mark
 	// loadedFrom is the version of the checkpoint that the snapshot began with, or -1.
 	loadedFrom int64
 }
@@ -67,46 +69,38 @@ func (l *Log) Refresh(ctx context.Context) error {
 	if err := l.catchUp(ctx, l.snapshot); err != nil {
 		return err
 	}
-	// A missing next version marks the end only if clean-up has not passed this one.
-	if kept, err := l.exists(ctx, l.snapshot.Version); err != nil || kept {
+	switch held, err := l.anchorHolds(ctx); {
+	case err != nil:
 		return err
+	case !held:
+		return l.load(ctx)
 	}
-	return l.load(ctx)
-}
-
-func (l *Log) exists(ctx context.Context, version int64) (bool, error) {
-	if version < 0 {
-		return false, nil
-	}
-	err := l.store.ReadAt(ctx, commitPath(version), make([]byte, 1), 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, err
+	l.anchor = l.snapshot.mark()
+	return nil
 }
 
 func (l *Log) catchUp(ctx context.Context, s *Snapshot) error {
 	for {
-		actions, err := l.read(ctx, s.Version+1)
+		next, err := l.read(ctx, s.Version+1)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		s.applyCommit(actions)
+		s.applyCommit(next)
 	}
 }
 
-func (l *Log) read(ctx context.Context, version int64) ([]Action, error) {
-	commit, err := l.store.Get(ctx, commitPath(version))
+func (l *Log) read(ctx context.Context, version int64) (commit, error) {
+	text, err := l.store.Get(ctx, commitPath(version))
 	if err != nil {
-		return nil, err
+		return commit{}, err
 	}
-	actions, err := decodeActions(commit)
+	actions, err := decodeActions(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", commitPath(version), err)
+		return commit{}, fmt.Errorf("%s is damaged: %w", commitPath(version), err)
 	}
-	return actions, nil
+	return newCommit(actions, text), nil
 }
 
 // load builds a new snapshot from the newest checkpoint and the commits after it.
@@ -133,6 +127,11 @@ func (l *Log) load(ctx context.Context) error {
 	if err := l.catchUp(ctx, s); err != nil {
 		return err
 	}
+	if s.Version >= 0 && s.Version == found.checkpointVersion {
+		if s.last, err = l.read(ctx, s.Version); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
 	if s.Version < found.newest {
 		return fmt.Errorf("the Delta log has a gap: version %d is missing, though %d exists; restore %s", s.Version+1, found.newest, commitPath(s.Version+1))
 	}
@@ -144,7 +143,7 @@ func (l *Log) load(ctx context.Context) error {
 			s.changed[path] = struct{}{}
 		}
 	}
-	l.snapshot, l.loadedFrom = s, found.checkpointVersion
+	*l.snapshot, l.anchor, l.loadedFrom = *s, s.mark(), found.checkpointVersion
 	return nil
 }
 

@@ -41,10 +41,13 @@ func (s *Snapshot) Supported() error {
 	if s.Metadata == nil {
 		return nil
 	}
-	return supported(s.protocol, s.Metadata)
+	return s.support()
 }
 
 func supported(p *Protocol, m *Metadata) error {
+	if p == nil {
+		return errors.New("the Delta log is damaged: it has no protocol")
+	}
 	if p.MinReaderVersion > featureReaderVersion || p.MinWriterVersion > featureWriterVersion {
 		return unsupported(fmt.Sprintf("set of reader version %d and writer version %d", p.MinReaderVersion, p.MinWriterVersion))
 	}

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"maps"
 	"math"
+	"sync"
 )
 
 // None is the version of an application that has never committed.
@@ -22,8 +23,10 @@ type Snapshot struct {
 	tombstones map[string]*Remove
 	txns       map[string]*AppTxn
 	domains    map[string]*DomainMetadata
-	// info describes the last commit, unless the state came from a checkpoint.
-	info *CommitInfo
+	// last is the commit of Version. It is empty if clean-up has left only a checkpoint.
+	last commit
+	// support is the answer of [Snapshot.Supported], worked out once for each protocol and metadata.
+	support func() error
 	// changed has the files added or removed since [Log.Changes].
 	changed map[string]struct{}
 }
@@ -48,11 +51,9 @@ func (s *Snapshot) apply(a Action) {
 	case a.Txn != nil:
 		s.txns[a.Txn.AppID] = a.Txn
 	case a.Metadata != nil:
-		s.Metadata = a.Metadata
+		s.setRules(s.protocol, a.Metadata)
 	case a.Protocol != nil:
-		s.protocol = a.Protocol
-	case a.CommitInfo != nil:
-		s.info = a.CommitInfo
+		s.setRules(a.Protocol, s.Metadata)
 	case a.DomainMetadata != nil && a.DomainMetadata.Removed:
 		delete(s.domains, a.DomainMetadata.Domain)
 	case a.DomainMetadata != nil:
@@ -60,11 +61,16 @@ func (s *Snapshot) apply(a Action) {
 	}
 }
 
-func (s *Snapshot) applyCommit(actions []Action) {
-	s.info = nil
-	for _, action := range actions {
+func (s *Snapshot) setRules(p *Protocol, m *Metadata) {
+	s.protocol, s.Metadata = p, m
+	s.support = sync.OnceValue(func() error { return supported(p, m) })
+}
+
+func (s *Snapshot) applyCommit(c commit) {
+	for _, action := range c.actions {
 		s.apply(action)
 	}
+	s.last = c
 	s.Version++
 }
 
