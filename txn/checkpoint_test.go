@@ -138,7 +138,7 @@ func TestCheckpointWithNullsAndMissingColumns(t *testing.T) {
 		MinReaderVersion *int32 `parquet:"minReaderVersion"`
 	}
 	type row struct {
-		Add *add `parquet:"add"`
+		Add      *add      `parquet:"add"`
 		Protocol *protocol `parquet:"protocol"`
 	}
 	var file bytes.Buffer

@@ -64,6 +64,13 @@ func (c *Column) start(row int) int {
 	}
 }
 
+func (c *Column) rep(i int) uint8 {
+	if c.Leaf.Rep == 0 {
+		return 0
+	}
+	return c.Rep[i]
+}
+
 // IsNull reports whether entry i has no value.
 func (c *Column) IsNull(i int) bool { return c.Def[i] != c.Leaf.Def }
 

@@ -3,6 +3,7 @@ package column
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 )
@@ -26,6 +27,8 @@ const forbidden = math.MaxUint8
 // from's own, to b's.
 func (b *Batch) appendNode(to *schema.Node, src *Batch, from *schema.Node, levels []uint8) error {
 	switch {
+	case !holds(to.Type, from.Type) && !from.Type.IsNested() && !slices.Contains(src.Columns[from.FirstLeaf].Def, from.Def):
+		return b.appendNulls(to, src.Columns[from.FirstLeaf], levels)
 	case !holds(to.Type, from.Type):
 		return fmt.Errorf("column %q is %s, which cannot hold %s", to.Path(), to.Type, from.Type)
 	case !to.Type.IsNested():
@@ -80,10 +83,7 @@ func holds(to, from schema.Type) bool {
 // parent, which the levels of sibling, any leaf under it, describe.
 func (b *Batch) appendAbsent(field *schema.Node, sibling *Column, parent *schema.Node, levels []uint8) error {
 	for i, def := range sibling.Def {
-		var rep uint8
-		if sibling.Rep != nil {
-			rep = sibling.Rep[i]
-		}
+		rep := sibling.rep(i)
 		if rep > parent.Rep {
 			continue
 		}
@@ -92,6 +92,17 @@ func (b *Batch) appendAbsent(field *schema.Node, sibling *Column, parent *schema
 			return nullError(field)
 		}
 		b.AppendNull(field, level, rep)
+	}
+	return nil
+}
+
+// appendNulls copies a column without values, whose type its writer may not have known.
+func (b *Batch) appendNulls(to *schema.Node, src *Column, levels []uint8) error {
+	for i, def := range src.Def {
+		if levels[def] == forbidden {
+			return nullError(to)
+		}
+		b.AppendNull(to, levels[def], src.rep(i))
 	}
 	return nil
 }

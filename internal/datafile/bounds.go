@@ -149,5 +149,8 @@ func upperBound(s []byte) []byte {
 	for len(bound) < len(s) && bytes.HasPrefix(s, bound) {
 		bound = append(bound, last...)
 	}
+	if bytes.Compare(bound, s) < 0 { // Only bytes that are not UTF-8 sort above the last rune.
+		return bytes.Clone(s)
+	}
 	return bound
 }

@@ -6,15 +6,13 @@ import (
 	"hash/crc32"
 	"math/bits"
 
-	"github.com/parquet-go/parquet-go/compress/zstd"
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 )
-
-var codec = &zstd.Codec{Level: zstd.SpeedFastest}
 
 // chunk describes one column of one row group.
 type chunk struct {
@@ -28,6 +26,7 @@ type chunk struct {
 type chunkEncoder struct {
 	page       page
 	dictionary dictionary
+	zstd       *zstd.Encoder
 	// dataPages wait here, because the dictionary that they fill goes before them.
 	dataPages                 bytes.Buffer
 	body, encoded, compressed []byte
@@ -118,9 +117,15 @@ func (e *chunkEncoder) appendLevels(levels []uint8, highest uint8) (err error) {
 
 // writePage compresses e.body and writes it under header.
 func (e *chunkEncoder) writePage(out *bytes.Buffer, meta *format.ColumnMetaData, header format.PageHeader) (err error) {
-	if e.compressed, err = codec.Encode(e.compressed, e.body); err != nil {
-		return err
+	if e.zstd == nil {
+		// Numbers seldom repeat whole, so their pages shrink only if bytes without matches are entropy-coded too.
+		e.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true),
+			zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
+		if err != nil {
+			return err
+		}
 	}
+	e.compressed = e.zstd.EncodeAll(e.body, e.compressed[:0])
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(e.body)), int32(len(e.compressed))
 	header.CRC = int32(crc32.ChecksumIEEE(e.compressed))
 	headerSize, err := writeThrift(out, &header)

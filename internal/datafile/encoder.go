@@ -1,7 +1,7 @@
 // Package datafile converts between batches and Parquet files.
 //
-// Files are written from parquet-go's parts (its Thrift structures, level
-// encoders and codec) and not through its Writer, which needs a Value built for
+// Files are written from parquet-go's parts (its Thrift structures and
+// level encoders) and not through its Writer, which needs a Value built for
 // every cell. They use only what every Delta reader has: version 1 data pages,
 // PLAIN or dictionary values, and zstd.
 package datafile

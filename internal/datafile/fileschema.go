@@ -89,6 +89,8 @@ func primitiveOf(c *parquet.Column) (schema.Type, error) {
 		kind = unannotated[c.Type().Kind()]
 	case *format.StringType, *format.EnumType, *format.JsonType:
 		kind = schema.String
+	case *format.NullType:
+		kind = schema.Integer // It has no values, so any column can take it.
 	case *format.DateType:
 		kind = schema.Date
 	case *format.TimestampType:

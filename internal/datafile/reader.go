@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
@@ -20,6 +21,8 @@ const (
 	// bufferBytes is the read-ahead of all columns together.
 	bufferBytes = 8 << 20
 )
+
+var errDamaged = errors.New("the Parquet file is damaged")
 
 // Reader reads a Parquet file from any writer.
 type Reader struct {
@@ -41,6 +44,9 @@ func Open(r io.ReaderAt, size int64, only *schema.Schema) (_ *Reader, err error)
 	if err != nil {
 		return nil, err
 	}
+	if err := checkGroups(file); err != nil {
+		return nil, err
+	}
 	all := file.Root().Columns()
 	wanted := slices.DeleteFunc(slices.Clone(all), func(c *parquet.Column) bool {
 		return only != nil && only.Root.Child(c.Name()) == nil
@@ -57,10 +63,27 @@ func Open(r io.ReaderAt, size int64, only *schema.Schema) (_ *Reader, err error)
 	return &Reader{file: file, schema: s, leaves: converted.leaves}, err
 }
 
+func checkGroups(file *parquet.File) error {
+	left, width := file.NumRows(), len(file.Schema().Columns())
+	for _, group := range file.Metadata().RowGroups {
+		if left -= group.NumRows; group.NumRows < 0 || len(group.Columns) != width {
+			return fmt.Errorf("%w: a row group does not fit the schema", errDamaged)
+		}
+		// Given one bad byte, parquet-go's LZ4 decoder doubles its buffer until the process dies.
+		if slices.ContainsFunc(group.Columns, func(c format.ColumnChunk) bool { return c.MetaData.Codec == format.Lz4Raw }) {
+			return errors.New("the Parquet file is compressed with LZ4, which is not supported; rewrite it with zstd or snappy")
+		}
+	}
+	if left != 0 {
+		return fmt.Errorf("%w: its row counts disagree", errDamaged)
+	}
+	return nil
+}
+
 // recoverDamage turns the panics that a damaged file can cause in parquet-go into an error.
 func recoverDamage(err *error) {
 	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("the Parquet file is damaged: %v", cause)
+		*err = fmt.Errorf("%w: %v", errDamaged, cause)
 	}
 }
 
@@ -175,6 +198,9 @@ func (c *cursor) advance(leaf *schema.Node) (err error) {
 		return err
 	}
 	c.def, c.rep = c.page.DefinitionLevels(), c.page.RepetitionLevels()
+	if len(c.def) > 0 && slices.Max(c.def) > leaf.Def || len(c.rep) > 0 && slices.Max(c.rep) > leaf.Rep {
+		return fmt.Errorf("%w: a level is deeper than the schema", errDamaged)
+	}
 	if leaf.Def == 0 {
 		c.required = resize(c.required, int(c.page.NumValues()))
 		c.def = c.required
