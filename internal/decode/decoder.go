@@ -123,6 +123,12 @@ func (d *decoder) value(f *field, rep uint8) error {
 	switch c, kind := d.peek(), f.Type.Kind; {
 	case kind == schema.Long && d.plainLong(f, rep):
 		return nil
+	case kind == schema.String && c == '"':
+		text, err := d.string()
+		if err == nil {
+			d.batch.Columns[f.FirstLeaf].AppendBytes(text, rep)
+		}
+		return err
 	case c == 'n' && d.skip("null"):
 		return d.null(f, rep)
 	case c != '{' && c != '[':

@@ -49,6 +49,11 @@ func (o Options) TooLarge() error {
 	return pastLimit("the record is larger than", o.WithDefaults().MaxRecordBytes, "bytes", "limits.record_size")
 }
 
+// TooWide returns the error for fields that would make more than MaxColumns.
+func (o Options) TooWide() error {
+	return pastLimit("new fields would take the table past", o.WithDefaults().MaxColumns, "columns", "limits.columns")
+}
+
 func pastLimit(what string, limit int, unit, key string) error {
 	return &Error{Reason: fmt.Errorf("%s the limit of %d %s; raise %s to take it", what, limit, unit, key)}
 }

@@ -101,7 +101,7 @@ func (in *inference) observeScalar(s *shape, quoted bool) error {
 	}
 	if s.scalars++; s.scalars == 1 {
 		if in.columns++; in.columns > in.options.MaxColumns {
-			return pastLimit("the record's fields take the table past", in.options.MaxColumns, "columns", "limits.columns")
+			return in.options.TooWide()
 		}
 	}
 	switch {
