@@ -82,7 +82,7 @@ func (f *csvFile) scan(yield func(r row, bytesRead int64) error) error {
 			return err
 		}
 	}
-	r := csv.NewReader(lines)
+	r := csv.NewReader(&cellLimiter{Reader: lines, separator: string(f.separator), options: f.options.Decode})
 	r.Comma, r.TrimLeadingSpace, r.FieldsPerRecord, r.ReuseRecord = f.separator, f.spaced, -1, true
 	for line := above; f.headerLine > 0; text.sinceRecord = 0 {
 		cells, err := r.Read()

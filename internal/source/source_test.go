@@ -133,6 +133,7 @@ func TestRefusals(t *testing.T) {
 		{"csv", "n,a\n1,\"x\n2,y", "line 2", "quote"},
 		{"csv", "n,a\n1,\"" + huge, "after line 1", "limits.record_size"},
 		{"csv", "n,a\n1," + huge, "after line 1", "limits.record_size"},
+		{"csv", "n,a\n1" + strings.Repeat(",", 1<<20), "after line 1", "limits.columns"},
 		{"csv", "n,day\n1,13/02/2024\n2,soon", `line 3: "soon"`, "not a date"},
 		{"csv", "n\x00,\x00a\x00\n\x00", "UTF-8", "save"},
 		{"json", "[{\"n\":1},\n\n{\"n\":\"x\"}]", "line 3", "does not fit type long"},

@@ -68,4 +68,41 @@ func (r returnsAsNewlines) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// sheetColumns is how many cells a spreadsheet may pad a row to.
+const sheetColumns = 16_384
+
+// cellLimiter fails in a CSV row with far too many cells. Each costs the
+// parser about a hundred bytes, so the limit on size alone would allow gigabytes.
+type cellLimiter struct {
+	io.Reader
+	separator string
+	options   decode.Options
+
+	quoted bool
+	// matched counts the bytes of a separator just read.
+	matched, cells int
+}
+
+func (r *cellLimiter) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	for i, c := range p[:n] {
+		switch {
+		case c == '"':
+			r.quoted = !r.quoted
+		case r.quoted:
+		case c == '\n':
+			r.cells = 0
+		case c != r.separator[r.matched]:
+			r.matched = 0
+		case r.matched+1 < len(r.separator):
+			r.matched++
+		default:
+			if r.matched, r.cells = 0, r.cells+1; r.cells > max(r.options.MaxColumns, sheetColumns) {
+				return i, r.options.TooWide()
+			}
+		}
+	}
+	return n, err
+}
+
 func atLine(line int, err error) error { return fmt.Errorf("line %d: %w", line, err) }
