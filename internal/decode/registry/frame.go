@@ -1,0 +1,62 @@
+package registry
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+)
+
+// A frame is a zero byte and a big-endian schema ID.
+const frameSize = 5
+
+var errFrame error = &decode.Error{
+	Reason: errors.New("the record does not start with a zero byte and a schema ID; check the format setting and the producer's serializer"),
+}
+
+// schemaID refuses a negative ID, which a registry answers with a 404 that would pass for an outage.
+func schemaID(record []byte) (id int32, ok bool) {
+	if len(record) < frameSize || record[0] != 0 {
+		return 0, false
+	}
+	id = int32(binary.BigEndian.Uint32(record[1:]))
+	return id, id >= 0
+}
+
+// JSON is the [decode.Format] of JSON objects in the registry's framing:
+// JSON(options). They describe themselves, so no registry is asked.
+type JSON decode.Options
+
+// Prepare has nothing to fetch.
+func (JSON) Prepare(context.Context, []byte) error { return nil }
+
+// NewDecoder implements [decode.Format].
+func (j JSON) NewDecoder(s *schema.Schema) decode.Decoder {
+	return framedDecoder{decode.JSON(j).NewDecoder(s)}
+}
+
+// NewInference implements [decode.Format].
+func (j JSON) NewInference(base *schema.Schema) decode.Inference {
+	return framedInference{decode.JSON(j).NewInference(base)}
+}
+
+type framedDecoder struct{ decode.Decoder }
+
+func (d framedDecoder) Decode(batch *column.Batch, record []byte) error {
+	if _, ok := schemaID(record); !ok {
+		return errFrame
+	}
+	return d.Decoder.Decode(batch, record[frameSize:])
+}
+
+type framedInference struct{ decode.Inference }
+
+func (in framedInference) Observe(record []byte) error {
+	if _, ok := schemaID(record); !ok {
+		return errFrame
+	}
+	return in.Inference.Observe(record[frameSize:])
+}
