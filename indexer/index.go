@@ -17,7 +17,14 @@ const (
 	cubeSizeProperty    = "cubeSize"
 	columnStatsProperty = "columnStats"
 	formatProperty      = "tableFormat"
+	// autoProperty marks a plain Delta table as ours until its columns are chosen.
+	autoProperty = "qbeast.ingest.auto"
 )
+
+type autoMark struct {
+	MaxColumns int `json:"maxColumns"`
+	CubeSize   int `json:"cubeSize"`
+}
 
 // Index is what a table's properties say about its index. It is immutable.
 type Index struct {
@@ -54,7 +61,17 @@ func (ix *Index) loadSettings(properties map[string]string) (err error) {
 	option := func(name string) string { return cmp.Or(properties[name], properties[strings.ToLower(name)]) }
 	s := &ix.Settings
 	s.ColumnStats = option(columnStatsProperty)
+	if format := option(formatProperty); !slices.Contains([]string{"", "delta", "qbeast"}, strings.ToLower(format)) {
+		return fmt.Errorf("table property %s is %q, and only delta is supported", formatProperty, format)
+	}
 	newest := ix.Revisions[ix.Newest]
+	if text := properties[autoProperty]; text != "" && newest == nil {
+		var mark autoMark
+		if err := json.Unmarshal([]byte(text), &mark); err != nil {
+			return fmt.Errorf("table property %s: %w", autoProperty, err)
+		}
+		s.Auto, s.CubeSize = min(mark.MaxColumns, MaxColumns), mark.CubeSize
+	}
 	if newest != nil {
 		s.Columns, s.CubeSize = columnsOf(newest.Transformers), newest.CubeSize
 	} else if text := option(cubeSizeProperty); text != "" {
@@ -77,7 +94,26 @@ func (ix *Index) loadSettings(properties map[string]string) (err error) {
 
 // IsQbeast reports whether the table has any index setting.
 func (ix *Index) IsQbeast() bool {
-	return ix.Settings.Columns != nil || ix.Settings.CubeSize != 0 || ix.Settings.ColumnStats != ""
+	return ix.Settings.Columns != nil || ix.Settings.Auto != 0 || ix.Settings.CubeSize != 0 || ix.Settings.ColumnStats != ""
+}
+
+// IsUndecided reports whether, after the changes, auto-indexing has yet to choose the columns.
+func (ix *Index) IsUndecided(changes Settings) bool { return ix.Settings.with(changes).Columns == nil }
+
+// Restart returns an index without revisions, for a table whose files are all
+// replaced. It keeps the settings, unless other columns are given.
+func (ix *Index) Restart(given Settings) *Index {
+	if given.Columns != nil && !slices.EqualFunc(given.Columns, ix.Settings.Columns, Column.sameName) {
+		return &Index{Settings: Settings{CubeSize: ix.Settings.CubeSize}}
+	}
+	return &Index{Settings: ix.Settings}
+}
+
+// Owns reports whether a table property belongs to the index.
+func Owns(property string) bool {
+	return strings.HasPrefix(property, revisionPrefix) || slices.ContainsFunc(
+		[]string{lastRevisionKey, columnsProperty, cubeSizeProperty, columnStatsProperty, formatProperty, autoProperty},
+		func(name string) bool { return strings.EqualFold(name, property) })
 }
 
 // Changes returns those of the user's settings that the table does not have yet.
@@ -89,6 +125,9 @@ func (ix *Index) Changes(given Settings) (changes Settings, err error) {
 	sameKind := func(given, have Column) bool { return given.Kind == "" || given.Kind == have.Kind }
 	if given.Columns != nil && !slices.EqualFunc(given.Columns, have.Columns, sameKind) {
 		changes.Columns = given.Columns
+	}
+	if have.Columns == nil {
+		changes.Auto = given.Auto
 	}
 	if given.CubeSize != have.CubeSize {
 		changes.CubeSize = given.CubeSize
@@ -108,6 +147,7 @@ func (s Settings) with(changes Settings) Settings {
 			s.Columns[i].Kind = cmp.Or(s.Columns[i].Kind, old[i].Kind)
 		}
 	}
+	s.Auto = cmp.Or(changes.Auto, s.Auto)
 	s.CubeSize = cmp.Or(changes.CubeSize, s.CubeSize, DefaultCubeSize)
 	s.ColumnStats = cmp.Or(changes.ColumnStats, s.ColumnStats)
 	return s
@@ -115,6 +155,7 @@ func (s Settings) with(changes Settings) Settings {
 
 // declare writes revisions, and the settings that made them, into a table's properties.
 func declare(properties map[string]string, settings Settings, revisions []*Revision) error {
+	delete(properties, autoProperty)
 	for _, r := range revisions {
 		text, err := json.Marshal(r)
 		if err != nil {
@@ -138,4 +179,10 @@ func declare(properties map[string]string, settings Settings, revisions []*Revis
 		}
 	}
 	return nil
+}
+
+func markAuto(properties map[string]string, settings Settings) error {
+	text, err := json.Marshal(autoMark{settings.Auto, settings.CubeSize})
+	properties[autoProperty] = string(text)
+	return err
 }

@@ -1,6 +1,7 @@
 package indexer
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 
@@ -41,10 +42,20 @@ func parseRevision(text string) (*Revision, error) {
 		}
 		r.Transformations = append(r.Transformations, t)
 	}
-	if n := len(r.Transformers); n == 0 || n > maxColumns || n != len(r.Transformations) || r.CubeSize < 1 {
+	if n := len(r.Transformers); n == 0 || n > MaxColumns || n != len(r.Transformations) || r.CubeSize < 1 {
 		return nil, fmt.Errorf("it has %d columns, %d transformations and a cube size of %d", n, len(r.Transformations), r.CubeSize)
 	}
 	return r, nil
+}
+
+// equal compares what is stored. A number alone is no identity: racing writers and overwrites use one twice.
+func (r *Revision) equal(other *Revision) bool {
+	if r == other || other == nil {
+		return r == other
+	}
+	a, errA := json.Marshal(r)
+	b, errB := json.Marshal(other)
+	return errA == nil && errB == nil && bytes.Equal(a, b)
 }
 
 // unclustered returns a revision like r in which every row is at the origin.

@@ -13,13 +13,15 @@ import (
 const (
 	// DefaultCubeSize is the cube size of a new table, in rows.
 	DefaultCubeSize = 500_000
-	// A cube has two to the power of maxColumns children at most.
-	maxColumns = 16
+	// MaxColumns is the most that can be indexed. A cube has two to that power children.
+	MaxColumns = 16
 )
 
 // Settings are the index options that a user gave. A zero field leaves the choice to the table.
 type Settings struct {
-	Columns  Columns
+	Columns Columns
+	// Auto, in place of Columns, is the most columns to choose at the first indexing.
+	Auto     int
 	CubeSize int
 	// ColumnStats is the text of a [transform.ColumnStats].
 	ColumnStats string
@@ -52,8 +54,8 @@ func ParseColumns(spec string) (columns Columns, err error) {
 		}
 		columns = append(columns, c)
 	}
-	if len(columns) > maxColumns {
-		return nil, fmt.Errorf("%d columns are too many to index; the limit is %d, and two to four work best", len(columns), maxColumns)
+	if len(columns) > MaxColumns {
+		return nil, fmt.Errorf("%d columns are too many to index; the limit is %d, and two to four work best", len(columns), MaxColumns)
 	}
 	return columns, nil
 }

@@ -13,6 +13,7 @@ type space struct {
 	keys    [][]uint64
 	// inside are the rows that the revision has a place for.
 	inside, outside []uint32
+	fileRows        int
 }
 
 func locate(columns []*column.Column, r *Revision) *space {
@@ -53,7 +54,7 @@ func (s *space) files(r *Revision, tree *Tree, rows []uint32) (files []File) {
 	placer.place(rows)
 
 	tally := make([]Block, len(placer.cubes))
-	for _, runs := range (&packer{fileRows: r.CubeSize, weights: s.weights, keys: s.keys}).pack(rows) {
+	for _, runs := range (&packer{fileRows: s.fileRows, weights: s.weights, keys: s.keys}).pack(rows) {
 		blocks := placer.blocks(runs, tally)
 		tree.Add(blocks)
 		files = append(files, File{Placement{r.ID, blocks}, runs})

@@ -22,13 +22,18 @@ type File struct {
 // Writer indexes the batches of one commit, and collects the revisions that
 // the commit must declare. It is not safe for concurrent use.
 type Writer struct {
-	table        string
-	settings     Settings
+	// FileRows, if set and below the cube size, is about the rows in a file.
+	FileRows int
+
+	base     *Index
+	table    string
+	settings Settings
+	// transformers is nil until auto-indexing has chosen, for the reasons in choice.
 	transformers []transform.Transformer
+	choice       string
 	// hints apply to the next batch only.
 	hints []transform.Hint
 
-	base *Index
 	// used are the revisions that have been given files, and declared those that base lacks.
 	used, declared []*Revision
 	// revision takes the rows, and tree describes it. Unless it is fixed, a batch may outgrow it.
@@ -37,13 +42,13 @@ type Writer struct {
 	fixed    bool
 }
 
-var errNoColumns = errors.New("a new table needs columns to index; name them with --columns-to-index or index.columns")
+var errNoColumns = errors.New("a new table needs columns to index; name them, or auto, with --columns-to-index or index.columns")
 
 // Check returns the error that Append would. s may be nil if it is not known yet.
 func (ix *Index) Check(s *schema.Schema, changes Settings) (err error) {
-	if s != nil {
+	if settings := ix.Settings.with(changes); s != nil {
 		_, err = ix.Append("", s, nil, changes)
-	} else if ix.Settings.with(changes).Columns == nil {
+	} else if settings.Columns == nil && settings.Auto == 0 {
 		err = errNoColumns
 	}
 	return err
@@ -52,34 +57,37 @@ func (ix *Index) Check(s *schema.Schema, changes Settings) (err error) {
 // Append returns a writer that adds rows of s to the newest revision, whose
 // tree it takes over, and starts a new one when they or the changes need it.
 // table is the table's location.
-func (ix *Index) Append(table string, s *schema.Schema, tree *Tree, changes Settings) (_ *Writer, err error) {
-	w := &Writer{table: table, settings: ix.Settings.with(changes), base: ix, tree: tree}
-	if w.settings.Columns == nil {
+func (ix *Index) Append(table string, s *schema.Schema, tree *Tree, changes Settings) (*Writer, error) {
+	w := &Writer{base: ix, table: table, settings: ix.Settings.with(changes), tree: tree}
+	stats := w.settings.ColumnStats
+	if ix.Newest != Staging {
+		w.revision, stats = ix.Revisions[ix.Newest], changes.ColumnStats
+	}
+	switch {
+	case w.settings.Columns != nil:
+		return w, w.setUp(s, stats, changes.ColumnStats != "")
+	case w.settings.Auto == 0:
 		return nil, errNoColumns
+	default:
+		return w, nil
 	}
-	if w.transformers, err = w.settings.Columns.transformers(s); err != nil {
-		return nil, err
-	}
-	w.settings.Columns = columnsOf(w.transformers)
+}
 
-	stats := changes.ColumnStats
-	if ix.Newest == Staging {
-		stats = w.settings.ColumnStats
-	} else {
-		w.revision = ix.Revisions[ix.Newest]
+func (w *Writer) setUp(s *schema.Schema, stats string, strict bool) (err error) {
+	if w.transformers, err = w.settings.Columns.transformers(s); err != nil {
+		return err
 	}
-	if w.hints, err = hints(stats, w.transformers, changes.ColumnStats != ""); err != nil {
-		return nil, err
-	}
-	if ix.Revisions[Staging] == nil {
+	w.settings.Columns, w.settings.Auto = columnsOf(w.transformers), 0
+	if w.base.Revisions[Staging] == nil {
 		w.declared = append(w.declared, w.newRevision().unclustered(Staging))
 	}
-	return w, nil
+	w.hints, err = hints(stats, w.transformers, strict)
+	return err
 }
 
 // Rewrite returns a writer that puts rows back into their own revision, whose tree it takes over.
 func (ix *Index) Rewrite(s *schema.Schema, revision *Revision, tree *Tree) (_ *Writer, err error) {
-	w := &Writer{settings: ix.Settings, base: ix, revision: revision, tree: tree, fixed: true}
+	w := &Writer{base: ix, settings: ix.Settings, revision: revision, tree: tree, fixed: true}
 	w.transformers, err = columnsOf(revision.Transformers).transformers(s)
 	return w, err
 }
@@ -91,52 +99,18 @@ func (w *Writer) Forget(p Placement) {
 	}
 }
 
-// IsFixed reports whether the writer came from [Index.Rewrite].
-func (w *Writer) IsFixed() bool { return w.fixed }
-
-// IsStale reports whether the writer's files and revisions do not fit the index as it now stands.
-func (w *Writer) IsStale(now *Index) bool {
-	same := func(a, b *Revision) bool { return a == b || a != nil && b != nil && a.CreatedMillis == b.CreatedMillis }
-	if w.Declares() {
-		return !maps.EqualFunc(w.base.Revisions, now.Revisions, same)
-	}
-	return slices.ContainsFunc(w.used, func(r *Revision) bool { return !same(r, now.Revisions[r.ID]) })
-}
-
-// Declares reports whether the commit must add revisions to the table.
-func (w *Writer) Declares() bool { return len(w.declared) > 0 }
-
-// Declare adds those revisions to a table's properties.
-func (w *Writer) Declare(properties map[string]string) error {
-	return declare(properties, w.settings, w.declared)
-}
-
-// overflow returns the overflow revision, declaring it if need be.
-func (w *Writer) overflow() *Revision {
-	if r := w.base.Revisions[Overflow]; r != nil {
-		return r
-	}
-	if i := slices.IndexFunc(w.declared, func(r *Revision) bool { return r.ID == Overflow }); i >= 0 {
-		return w.declared[i]
-	}
-	w.declared = append(w.declared, w.revision.unclustered(Overflow))
-	return w.declared[len(w.declared)-1]
-}
-
-func (w *Writer) newRevision() *Revision {
-	r := &Revision{CreatedMillis: time.Now().UnixMilli(), Table: w.table, CubeSize: w.settings.CubeSize, Transformers: w.transformers}
-	for _, other := range slices.AppendSeq(slices.Clone(w.declared), maps.Values(w.base.Revisions)) {
-		if other.ID != Overflow {
-			r.ID = max(r.ID, other.ID+1)
-		}
-	}
-	return r
-}
-
 // Index places every row of batch in a cube and a file.
-func (w *Writer) Index(batch *column.Batch) []File {
+func (w *Writer) Index(batch *column.Batch) (_ []File, err error) {
 	if batch.Rows() == 0 {
-		return nil
+		return nil, nil
+	}
+	if w.transformers == nil {
+		if w.settings.Columns, w.choice, err = choose(batch, w.settings.Auto); err == nil {
+			err = w.setUp(batch.Schema, "", false)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	columns := make([]*column.Column, len(w.transformers))
 	for i, t := range w.transformers {
@@ -145,14 +119,16 @@ func (w *Writer) Index(batch *column.Batch) []File {
 	if !w.fixed {
 		w.revise(columns)
 	}
+
 	space := locate(columns, w.revision)
+	space.fileRows = min(cmp.Or(w.FileRows, w.revision.CubeSize), w.revision.CubeSize)
 	files := space.files(w.revision, w.tree, space.inside)
 	w.used = append(w.used, w.revision)
 	if len(space.outside) > 0 {
 		files = append(files, space.files(w.overflow(), NewTree(len(columns)), space.outside)...)
 		w.used = append(w.used, w.overflow())
 	}
-	return files
+	return files, nil
 }
 
 // revise starts a new revision if the batch or the settings have outgrown the current one.
@@ -171,5 +147,53 @@ func (w *Writer) revise(columns []*column.Column) {
 	if outgrown {
 		w.declared = append(w.declared, next)
 		w.revision, w.tree = next, NewTree(len(columns))
+	}
+}
+
+func (w *Writer) newRevision() *Revision {
+	r := &Revision{CreatedMillis: time.Now().UnixMilli(), Table: w.table, CubeSize: w.settings.CubeSize, Transformers: w.transformers}
+	for _, other := range slices.AppendSeq(slices.Clone(w.declared), maps.Values(w.base.Revisions)) {
+		if other.ID != Overflow {
+			r.ID = max(r.ID, other.ID+1)
+		}
+	}
+	return r
+}
+
+// overflow returns the overflow revision, declaring it if need be.
+func (w *Writer) overflow() *Revision {
+	if r := w.base.Revisions[Overflow]; r != nil {
+		return r
+	}
+	if i := slices.IndexFunc(w.declared, func(r *Revision) bool { return r.ID == Overflow }); i >= 0 {
+		return w.declared[i]
+	}
+	w.declared = append(w.declared, w.revision.unclustered(Overflow))
+	return w.declared[len(w.declared)-1]
+}
+
+// Applied reports whether the changes given to [Index.Append] have taken effect.
+func (w *Writer) Applied() bool { return !w.fixed && len(w.used) > 0 }
+
+// Choice returns the columns that auto-indexing chose and why, if it did.
+func (w *Writer) Choice() (columns Columns, why string) { return w.settings.Columns, w.choice }
+
+// IsStale reports whether the writer's files and revisions do not fit the index as it now stands.
+func (w *Writer) IsStale(now *Index) bool {
+	if len(w.declared) > 0 {
+		return !maps.EqualFunc(w.base.Revisions, now.Revisions, (*Revision).equal)
+	}
+	return slices.ContainsFunc(w.used, func(r *Revision) bool { return !r.equal(now.Revisions[r.ID]) })
+}
+
+// Declare adds to a table's properties what they lack for the writer's files.
+func (w *Writer) Declare(properties map[string]string) error {
+	switch _, marked := properties[autoProperty]; {
+	case len(w.declared) > 0:
+		return declare(properties, w.settings, w.declared)
+	case w.transformers == nil && !marked && properties[lastRevisionKey] == "":
+		return markAuto(properties, w.settings)
+	default:
+		return nil
 	}
 }

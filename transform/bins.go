@@ -70,15 +70,26 @@ func (s Stats) stringEdges(count int) []string {
 	return edges
 }
 
+// evenlySpaced returns count distinct quantiles, or all the distinct values if there are fewer.
 func evenlySpaced[T comparable](sorted []T, count int) []T {
-	if len(sorted) <= count {
-		return slices.Compact(slices.Clone(sorted))
+	var distinct []T
+	rank := make([]int, len(sorted))
+	for i, v := range sorted {
+		if i == 0 || v != sorted[i-1] {
+			distinct = append(distinct, v)
+		}
+		rank[i] = len(distinct) - 1
 	}
-	edges := make([]T, count)
+	if len(distinct) <= count {
+		return distinct
+	}
+	edges, previous := make([]T, count), -1
 	for i := range edges {
-		edges[i] = sorted[i*(len(sorted)-1)/(count-1)]
+		// A value that fills several bins gives all but one to its neighbours.
+		previous = min(max(rank[i*(len(sorted)-1)/(count-1)], previous+1), len(distinct)-(count-i))
+		edges[i] = distinct[previous]
 	}
-	return slices.Compact(edges)
+	return edges
 }
 
 // search finds a value among edges, or the place for it. Where edges repeat,

@@ -35,14 +35,19 @@ const (
 
 // Gather reads a column once, for the statistic that is needed. It passes over nulls, NaN and infinities.
 func Gather(c *column.Column, need Statistic) Stats {
+	switch need {
+	case Range:
+		return gather(c, 1)
+	case Distribution:
+		return gather(c, 1+c.Len()/distributionSample)
+	default:
+		return Stats{extent: nowhere}
+	}
+}
+
+// gather takes one value in step.
+func gather(c *column.Column, step int) Stats {
 	stats := Stats{extent: nowhere}
-	if need == Nothing {
-		return stats
-	}
-	step := 1
-	if need == Distribution {
-		step += c.Len() / distributionSample
-	}
 	if c.Leaf.Type.Kind == schema.String {
 		for i := 0; i < c.Len(); i += step {
 			if !c.IsNull(i) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/encrypt"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 )
 
@@ -28,11 +29,23 @@ type S3Options struct {
 	Region   string
 	// Without a key, credentials come from AWS's shared file or from the machine's role.
 	AccessKeyID, SecretAccessKey, SessionToken string
+	// KMSKeyID, if set, encrypts what is written.
+	KMSKeyID string
+}
+
+// Credentials returns the given keys, or else AWS's chain, which refreshes them
+// before they expire: the shared file, a web identity, a container's role, the machine's.
+func (o S3Options) Credentials() *credentials.Credentials {
+	if o.AccessKeyID != "" {
+		return credentials.NewStaticV4(o.AccessKeyID, o.SecretAccessKey, o.SessionToken)
+	}
+	return credentials.NewChainCredentials([]credentials.Provider{&credentials.FileAWSCredentials{}, &credentials.IAM{}})
 }
 
 // S3 is a prefix in a bucket.
 type S3 struct {
 	client         minio.Core
+	encryption     encrypt.ServerSide
 	bucket, prefix string
 }
 
@@ -45,19 +58,21 @@ func NewS3(bucket, prefix string, options S3Options) (*S3, error) {
 	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
 		return nil, errors.New("the S3 endpoint must be a URL such as http://localhost:9000")
 	}
-	keys := credentials.NewStaticV4(options.AccessKeyID, options.SecretAccessKey, options.SessionToken)
-	if options.AccessKeyID == "" {
-		keys = credentials.NewChainCredentials([]credentials.Provider{&credentials.FileAWSCredentials{}, &credentials.IAM{}})
+	var encryption encrypt.ServerSide
+	if options.KMSKeyID != "" {
+		if encryption, err = encrypt.NewSSEKMS(options.KMSKeyID, nil); err != nil {
+			return nil, err
+		}
 	}
 	client, err := minio.NewCore(endpoint.Host, &minio.Options{
-		Creds: keys, Secure: endpoint.Scheme == "https", Region: options.Region,
+		Creds: options.Credentials(), Secure: endpoint.Scheme == "https", Region: options.Region,
 		// The caller retries. A hidden retry would report our own Create as lost.
 		MaxRetries: 1,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &S3{client: *client, bucket: bucket, prefix: strings.Trim(path.Clean("/"+prefix), "/")}, nil
+	return &S3{client: *client, encryption: encryption, bucket: bucket, prefix: strings.Trim(path.Clean("/"+prefix), "/")}, nil
 }
 
 func (s *S3) key(name string) string { return path.Join("/", s.prefix, name)[1:] }
@@ -113,6 +128,7 @@ func (s *S3) Create(ctx context.Context, name string, data []byte) error {
 func (s *S3) put(ctx context.Context, name string, data []byte, options minio.PutObjectOptions) error {
 	// A multipart upload would drop the condition of a Create.
 	options.DisableMultipart = true
+	options.ServerSideEncryption = s.encryption
 	_, err := s.client.Client.PutObject(ctx, s.bucket, s.key(name), bytes.NewReader(data), int64(len(data)), options)
 	return s.explain("write", name, err)
 }

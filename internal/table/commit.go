@@ -2,23 +2,18 @@ package table
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"time"
 
-	"github.com/google/uuid"
-
+	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
-// ErrSchemaChanged means that the rows were decoded for another schema than the table now has.
-var ErrSchemaChanged = errors.New("the table's schema has changed")
-
-// errStale means that the files were placed in an index that has changed since.
+// errStale means that the files were made for an index that has changed since.
 var errStale = errors.New("the index has changed")
 
 // Kind is what a commit does.
@@ -30,8 +25,10 @@ const (
 	Stage Kind = "stage"
 	// Direct appends rows as indexed files.
 	Direct Kind = "direct"
-	// Index replaces staged files with indexed ones.
+	// Index rewrites files as indexed ones.
 	Index Kind = "index"
+	// Amend changes only the log.
+	Amend Kind = "amend"
 )
 
 // Commit reports on a commit.
@@ -39,36 +36,37 @@ type Commit struct {
 	txn.Result
 	Kind           Kind
 	Added, Removed Totals
-	// Writing is the time that the files took, and Committing the time that the log took.
+	// Writing is the time that the files and hooks took, and Committing the time that the log took.
 	Writing, Committing time.Duration
 	// Err is nil if the commit was made.
 	Err error
 }
 
-// change is one way to fill a draft. It may be tried more than once.
+// Advances returns the progress that a commit records, given what the table
+// holds. It is asked again after each lost race. A nil Advances records none.
+type Advances func(stored txn.AppVersions) ([]txn.Advance, error)
+
+// Fixed returns advances that do not depend on the table.
+func Fixed(advances ...txn.Advance) Advances {
+	return func(txn.AppVersions) ([]txn.Advance, error) { return advances, nil }
+}
+
+// change is a commit to make.
 type change struct {
-	kind        Kind
 	transaction txn.Transaction
+	advances    Advances
 	replaces    []*File
-	// write returns its draft even when it fails, if it has made one.
+	// write fills a draft, and may be called again. It returns the draft even when it fails.
 	write func(context.Context) (*draft, error)
 }
 
 // apply writes and commits a change, starting again if the index changes under it.
 func (t *Table) apply(ctx context.Context, c change) (commit Commit, err error) {
-	commit.Kind = c.kind
-	for _, f := range c.replaces {
-		commit.Removed.count(f, 1)
-		c.transaction.Replaces = append(c.transaction.Replaces, f.Add)
-	}
 	for err = errStale; errors.Is(err, errStale); {
-		var d *draft
 		start := time.Now()
+		var d *draft
 		if d, err = c.write(ctx); err == nil {
-			commit.Added, commit.Writing = d.written, time.Since(start)
-			c.transaction.Metrics = commit.metrics()
-			commit.Result, err = d.commit(ctx, c.transaction)
-			commit.Committing = time.Since(start) - commit.Writing
+			commit, err = d.commit(ctx, c, start)
 		}
 		if d != nil && err != nil && !errors.Is(err, txn.ErrUndecided) {
 			d.discard(ctx)
@@ -80,82 +78,103 @@ func (t *Table) apply(ctx context.Context, c change) (commit Commit, err error) 
 	return commit, err
 }
 
-// metrics uses the names that Spark gives the same operations.
-func (c Commit) metrics() map[string]string {
-	text := func(n int64) string { return strconv.FormatInt(n, 10) }
-	metrics := map[string]string{"numOutputRows": text(c.Added.Rows), "executionTimeMs": text(c.Writing.Milliseconds())}
-	if c.Kind == Stage || c.Kind == Direct {
-		metrics["numFiles"], metrics["numOutputBytes"] = text(c.Added.Files), text(c.Added.Bytes)
-	} else {
-		metrics["numAddedFiles"], metrics["numAddedBytes"] = text(c.Added.Files), text(c.Added.Bytes)
-	}
-	if c.Removed.Files > 0 {
-		metrics["numRemovedFiles"], metrics["numRemovedBytes"] = text(c.Removed.Files), text(c.Removed.Bytes)
-	}
-	return metrics
-}
-
 // commit returns an error only if the commit was not made, or is undecided.
-func (d *draft) commit(ctx context.Context, transaction txn.Transaction) (result txn.Result, err error) {
+func (d *draft) commit(ctx context.Context, c change, start time.Time) (commit Commit, err error) {
 	t := d.table
+	commit.Kind, commit.Added = d.kind(c), d.written
+	transaction := c.transaction
 	transaction.Adds = d.adds
+	prepare := func(*txn.Snapshot) (*txn.Transaction, error) {
+		err := d.prepare(&transaction, &commit, c, start)
+		return &transaction, err
+	}
+	if len(t.options.Hooks) > 0 { // They run without the turn, so that a slow one holds up only its own commit.
+		if err := t.withTurn(ctx, func() error { _, err := prepare(nil); return err }); err != nil {
+			return commit, err
+		}
+		seen := hooks.Commit{Table: t.Location(), Operation: transaction.Operation, Actions: transaction.Actions()}
+		if transaction.Tags, err = hooks.Run(ctx, t.options.Hooks, seen); err != nil {
+			return commit, err
+		}
+	}
+
+	commit.Writing = time.Since(start)
 	var checkpoint *txn.Checkpoint
-	err = t.withTurn(ctx, func() error {
-		result, err = t.log.Commit(ctx, func(*txn.Snapshot) (*txn.Transaction, error) {
-			if err := t.sync(); err != nil {
-				return nil, err
-			}
-			transaction.Metadata, err = d.metadata(t.State())
-			return &transaction, err
-		})
-		if err == nil {
-			checkpoint = t.log.Checkpoint()
-			if d.indexed && !d.index.IsFixed() {
+	err = t.withTurn(ctx, func() (err error) {
+		if commit.Result, err = t.log.Commit(ctx, prepare); err == nil {
+			checkpoint, t.pendingProperties = t.log.Checkpoint(), nil
+			if d.index.Applied() {
 				t.changes = indexer.Settings{}
 			}
 		}
 		_ = t.sync() // A table that cannot be read now fails the next call.
 		return err
 	})
+	commit.Committing = time.Since(start) - commit.Writing
+	if columns, why := d.index.Choice(); err == nil && why != "" {
+		t.options.Logger.Info("chose the columns to index", "columns", columns.String(), "why", why)
+	}
 	if checkpoint != nil {
 		if err := checkpoint.Write(ctx); err != nil {
-			t.options.Logger.Warn("a checkpoint was not written", "version", result.Version, "error", err)
+			t.options.Logger.Warn("a checkpoint was not written", "version", commit.Version, "error", err)
 		}
 	}
-	return result, err
+	return commit, err
 }
 
-// metadata returns what the draft must change in the table's metadata as it
-// now stands, or nil. An append by qbeast-spark can be lost to needless changes.
-func (d *draft) metadata(now *State) (*txn.Metadata, error) {
-	switch {
-	case now.Exists() && !now.Schema.Equal(d.schema):
-		return nil, ErrSchemaChanged
-	case d.base.Exists() && (!now.Exists() || now.metadata.ID != d.base.metadata.ID):
-		return nil, fmt.Errorf("%s was deleted while it was being written; start again to make it anew", d.table.Location())
-	case d.index.IsStale(now.Index):
-		return nil, errStale
-	case now.Exists() && !d.index.Declares():
-		return nil, nil
+func (d *draft) kind(c change) Kind {
+	switch indexed := len(d.adds) > 0 && d.adds[0].Tags != nil; {
+	case c.transaction.Rearranges && len(d.uploads) == 0:
+		return Amend
+	case c.transaction.Rearranges:
+		return Index
+	case indexed:
+		return Direct
+	default:
+		return Stage
 	}
-	var m txn.Metadata
-	if now.Exists() {
-		m = *now.metadata
-	} else {
-		text, err := json.Marshal(d.schema)
-		if err != nil {
-			return nil, err
-		}
-		m = txn.Metadata{
-			ID: uuid.NewString(), Format: txn.Format{Provider: "parquet"}, SchemaString: string(text), CreatedTime: time.Now().UnixMilli(),
-			Configuration: txn.StringMap{creatorProperty: "qbeast-ingest"},
-		}
-	}
-	properties := txn.StringMap{}
-	maps.Copy(properties, m.Configuration)
-	m.Configuration = properties
-	return &m, d.index.Declare(properties)
 }
 
-// creatorProperty marks the tables that this program made.
-const creatorProperty = "qbeast.ingest.createdBy"
+// prepare fits a transaction to the table as the log now has it. It has the turn.
+func (d *draft) prepare(transaction *txn.Transaction, commit *Commit, c change, start time.Time) (err error) {
+	t, replaces := d.table, c.replaces
+	if err := t.sync(); err != nil {
+		return err
+	}
+	if d.overwrites {
+		replaces = slices.Collect(maps.Values(t.view.files))
+	} else if commit.Kind == Index && len(t.view.dependents(replaces)) > 0 {
+		return errStale
+	}
+	transaction.Replaces, commit.Removed = nil, Totals{}
+	for _, f := range replaces {
+		transaction.Replaces = append(transaction.Replaces, f.Add)
+		commit.Removed.count(f, 1)
+	}
+	if c.advances != nil {
+		if transaction.Advances, err = c.advances(t.State().Apps); err != nil {
+			return err
+		}
+	}
+	transaction.Metrics = commit.metrics(time.Since(start))
+	transaction.Metadata, err = d.metadata(t.State())
+	return err
+}
+
+// metrics uses the names that Spark gives the same operations.
+func (c *Commit) metrics(took time.Duration) map[string]string {
+	text := func(n int64) string { return strconv.FormatInt(n, 10) }
+	metrics := map[string]string{"numOutputRows": text(c.Added.Rows), "executionTimeMs": text(took.Milliseconds())}
+	switch c.Kind {
+	case Amend:
+		return nil
+	case Index:
+		metrics["numAddedFiles"], metrics["numAddedBytes"] = text(c.Added.Files), text(c.Added.Bytes)
+	default:
+		metrics["numFiles"], metrics["numOutputBytes"] = text(c.Added.Files), text(c.Added.Bytes)
+	}
+	if c.Removed.Files > 0 {
+		metrics["numRemovedFiles"], metrics["numRemovedBytes"] = text(c.Removed.Files), text(c.Removed.Bytes)
+	}
+	return metrics
+}

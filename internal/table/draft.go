@@ -1,8 +1,12 @@
 package table
 
 import (
+	"cmp"
 	"context"
+	"iter"
+	"math/rand/v2"
 	"runtime"
+	"strconv"
 	"sync"
 	"time"
 
@@ -17,6 +21,9 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
+// packingTag is shared by the files that were indexed together. Each of them is sound alone.
+const packingTag = "qbeast.ingest.packing"
+
 var encoders = sync.Pool{New: func() any { return new(datafile.Encoder) }}
 
 // draft is a commit in the making: files that are written, but that no reader sees yet.
@@ -28,33 +35,42 @@ type draft struct {
 	index  *indexer.Writer
 	// statsColumns are those that get min/max statistics.
 	statsColumns []*schema.Node
+	// packing, if set, is the tag of every batch. Otherwise each has its own.
+	packing string
+	// overwrites means that the draft replaces all files and revisions, and the schema.
+	overwrites bool
 
-	// mu guards the next two while files are being written.
+	// mu guards the rest while files are being written.
 	mu      sync.Mutex
 	adds    []*txn.Add
 	written Totals
-	// indexed is set once the index has been given rows, and so has applied the user's settings.
-	indexed bool
+	// uploads are the objects that only this draft knows of.
+	uploads []string
 }
 
-// newDraft starts a commit of rows of s to the newest revision. Only a draft that will index needs the tree.
-func (t *Table) newDraft(ctx context.Context, s *schema.Schema, willIndex bool) (d *draft, err error) {
-	err = t.withTurn(ctx, func() error {
-		d = t.emptyDraft(s)
-		var tree *indexer.Tree
-		if willIndex {
-			tree = t.view.tree(d.base.Index.Newest)
-		}
-		d.index, err = d.base.Index.Append(t.Location(), s, tree, t.changes)
+// newDraft starts a commit of rows of s. open makes its index writer, and has the turn.
+func (t *Table) newDraft(ctx context.Context, s *schema.Schema, open func(*indexer.Index) (*indexer.Writer, error)) (*draft, error) {
+	d := &draft{table: t, schema: s}
+	return d, t.withTurn(ctx, func() (err error) {
+		d.base = t.State()
+		d.statsColumns = statsColumns(s, t.properties(d.base))
+		d.index, err = open(d.base.Index)
 		return usage.Wrap(err)
 	})
-	return d, err
 }
 
-func (t *Table) emptyDraft(s *schema.Schema) *draft {
-	d := &draft{table: t, base: t.State(), schema: s}
-	d.statsColumns = statsColumns(s, t.log.Snapshot().Property)
-	return d
+// newAppend starts a commit to the newest revision. Only one that will index needs a copy of its tree.
+func (t *Table) newAppend(ctx context.Context, s *schema.Schema, willIndex bool) (*draft, error) {
+	return t.newDraft(ctx, s, func(index *indexer.Index) (*indexer.Writer, error) {
+		var tree *indexer.Tree
+		if willIndex {
+			tree = t.view.tree(index.Newest)
+		}
+		if _, err := index.Changes(t.changes); err != nil { // Another writer may have created the table.
+			return nil, err
+		}
+		return index.Append(t.Location(), s, tree, t.changes)
+	})
 }
 
 // stage writes batch as one unindexed file.
@@ -62,42 +78,74 @@ func (d *draft) stage(ctx context.Context, batch *column.Batch) error {
 	if batch.Rows() == 0 {
 		return nil
 	}
-	return d.write(ctx, batch, indexer.File{Runs: [][]uint32{column.Sequence(batch.Rows())}})
+	return d.write(ctx, batch, [][]uint32{column.Sequence(batch.Rows())}, nil)
 }
 
 // indexBatch writes batch as indexed files.
 func (d *draft) indexBatch(ctx context.Context, batch *column.Batch) error {
-	d.indexed = d.indexed || batch.Rows() > 0
+	files, err := d.index.Index(batch)
+	if err != nil {
+		return usage.Wrap(err)
+	}
+	packing := cmp.Or(d.packing, newPacking())
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0) + 1) // One more, to use the time spent waiting for the store.
-	for _, file := range d.index.Index(batch) {
-		group.Go(func() error { return d.write(ctx, batch, file) })
+	for _, file := range files {
+		tags := file.AsTags()
+		tags[packingTag] = packing
+		group.Go(func() error { return d.write(ctx, batch, file.Runs, tags) })
 	}
 	return group.Wait()
 }
 
-func (d *draft) write(ctx context.Context, batch *column.Batch, file indexer.File) error {
+func newPacking() string { return strconv.FormatUint(rand.Uint64(), 36) }
+
+func (d *draft) write(ctx context.Context, batch *column.Batch, runs [][]uint32, tags map[string]string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	encoder, _ := encoders.Get().(*datafile.Encoder)
 	defer encoders.Put(encoder)
-	encoded, err := encoder.Encode(batch, file.Runs)
+	encoded, err := encoder.Encode(batch, runs)
 	if err != nil {
 		return err
 	}
 	add := &txn.Add{
 		Path: uuid.NewString() + ".parquet", Size: int64(len(encoded.Data)), ModificationTime: time.Now().UnixMilli(),
-		Stats: encoded.Stats(d.statsColumns), Tags: file.Tags(),
+		Stats: encoded.Stats(d.statsColumns), Tags: tags,
 	}
-	if file.Revision == indexer.Staging {
+	if tags == nil {
 		add.Path = "staged-" + add.Path
 	}
 	d.mu.Lock()
-	d.adds = append(d.adds, add)
-	d.written.count(&File{Add: add, Rows: int64(encoded.Rows)}, 1)
+	d.add(add, int64(encoded.Rows))
+	d.uploads = append(d.uploads, add.Path)
 	d.mu.Unlock()
 	return d.table.store.Put(ctx, add.Path, encoded.Data)
+}
+
+func (d *draft) add(add *txn.Add, rows int64) {
+	d.adds = append(d.adds, add)
+	d.written.count(&File{Add: add, Rows: rows}, 1)
+}
+
+// collect gathers rows, and indexes them whenever they fill the memory allowed. It returns those that are left.
+func (d *draft) collect(ctx context.Context, parts iter.Seq2[*column.Batch, error]) (rest *column.Batch, err error) {
+	limit := min(cmp.Or(d.table.options.BatchSize, column.MaxSize), column.MaxSize)
+	batch := column.NewBatch(d.schema)
+	for part, err := range parts {
+		if err == nil {
+			err = cmp.Or(ctx.Err(), batch.Append(part))
+		}
+		if err == nil && batch.Size() >= limit {
+			err = d.indexBatch(ctx, batch)
+			batch.Truncate(0)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return batch, nil
 }
 
 // discard deletes the files of a draft that is certain never to be committed.
@@ -105,8 +153,8 @@ func (d *draft) write(ctx context.Context, batch *column.Batch, file indexer.Fil
 func (d *draft) discard(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	for _, add := range d.adds {
-		if d.table.store.Delete(ctx, add.Path) != nil {
+	for _, name := range d.uploads {
+		if d.table.store.Delete(ctx, name) != nil {
 			return
 		}
 	}

@@ -81,3 +81,21 @@ func (t *Table) objectName(path string) (string, error) {
 	}
 	return name, nil
 }
+
+// Scan is [Table.Read] for all the table's files.
+func (t *Table) Scan(ctx context.Context, s *schema.Schema) iter.Seq2[*column.Batch, error] {
+	return func(yield func(*column.Batch, error) bool) {
+		files, err := t.Files(ctx)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for _, f := range files {
+			for batch, err := range t.Read(ctx, f, s) {
+				if !yield(batch, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}

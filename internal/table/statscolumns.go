@@ -11,13 +11,13 @@ import (
 const defaultStatsColumns = 32
 
 // statsColumns returns the columns for which a table's properties ask for statistics.
-func statsColumns(s *schema.Schema, property func(string) string) (columns []*schema.Node) {
+func statsColumns(s *schema.Schema, properties map[string]string) (columns []*schema.Node) {
 	for n := range s.Root.All() {
 		if n.Rep == 0 && n.Type.Kind != schema.Struct {
 			columns = append(columns, n)
 		}
 	}
-	if list := property("delta.dataSkippingStatsColumns"); list != "" {
+	if list := properties["delta.dataSkippingStatsColumns"]; list != "" {
 		names := strings.Split(strings.ToLower(strings.NewReplacer("`", "", " ", "").Replace(list)), ",")
 		return slices.DeleteFunc(columns, func(n *schema.Node) bool {
 			for ; n.Parent != nil; n = n.Parent {
@@ -28,7 +28,7 @@ func statsColumns(s *schema.Schema, property func(string) string) (columns []*sc
 			return true
 		})
 	}
-	count, err := strconv.Atoi(property("delta.dataSkippingNumIndexedCols"))
+	count, err := strconv.Atoi(properties["delta.dataSkippingNumIndexedCols"])
 	if err != nil {
 		count = defaultStatsColumns
 	}

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
@@ -25,6 +26,9 @@ import (
 type Options struct {
 	// Index is applied once, by the next indexing, where it differs from the table's.
 	Index indexer.Settings
+	// Properties are set once, by the next commit.
+	Properties map[string]string
+	Hooks      []hooks.Hook
 	// Schema is the schema of a table that does not exist yet.
 	Schema *schema.Schema
 	// BatchSize is the most bytes of rows that a rewrite holds in memory.
@@ -44,30 +48,63 @@ type Table struct {
 	turn *semaphore.Weighted
 	log  *txn.Log
 	view view
-	// changes are the user's index settings that the table does not have yet.
-	changes indexer.Settings
+	// These are the user's settings that the table does not have yet.
+	changes           indexer.Settings
+	pendingProperties map[string]string
 }
 
-// Open reads the table at s, which need not exist, and checks the options against it.
+// Open returns the Qbeast table at s for writing, after checking the options against it. It need not exist.
 func Open(ctx context.Context, s store.Store, options Options) (*Table, error) {
+	t, err := OpenDelta(ctx, s, options)
+	if err == nil {
+		err = t.RequireQbeast()
+	}
+	if err == nil {
+		err = t.ApplySettings()
+	}
+	return t, err
+}
+
+// OpenDelta returns whatever Delta table is at s, if any, with the options unchecked.
+func OpenDelta(ctx context.Context, s store.Store, options Options) (_ *Table, err error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	t := &Table{store: s, options: options, turn: semaphore.NewWeighted(1), view: newView()}
-	var err error
+	t := &Table{store: s, options: options, turn: semaphore.NewWeighted(1), view: newView(), pendingProperties: options.Properties}
 	if t.log, err = txn.Open(ctx, s); err == nil {
 		err = t.sync()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("table %s: %w", s.Location(), err)
 	}
-	state := t.State()
-	if state.Exists() && !state.Index.IsQbeast() {
-		return nil, fmt.Errorf("%s is a plain Delta table; make it a Qbeast table with `qbeast-ingest convert`", s.Location())
-	}
-	if t.changes, err = state.Index.Changes(options.Index); err == nil {
-		err = state.Index.Check(t.Schema(), t.changes)
-	}
-	return t, usage.Wrap(err)
+	return t, nil
 }
+
+// RequireQbeast refuses a plain Delta table.
+func (t *Table) RequireQbeast() error {
+	if state := t.State(); state.Exists() && !state.Index.IsQbeast() {
+		return fmt.Errorf("%s is a plain Delta table; make it a Qbeast table first, with 'qbeast-ingest convert'", t.Location())
+	}
+	return nil
+}
+
+// RequireExists refuses a table that has had no commit.
+func (t *Table) RequireExists() error {
+	if !t.State().Exists() {
+		return fmt.Errorf("there is no Delta table at %s", t.Location())
+	}
+	return nil
+}
+
+// ApplySettings notes the index settings that the table does not have yet, if they suit it.
+func (t *Table) ApplySettings() (err error) {
+	index := t.State().Index
+	if t.changes, err = index.Changes(t.options.Index); err == nil {
+		err = index.Check(t.Schema(), t.changes)
+	}
+	return usage.Wrap(err)
+}
+
+// Store is where the table is kept.
+func (t *Table) Store() store.Store { return t.store }
 
 // Location is the table's absolute path or URL.
 func (t *Table) Location() string { return t.store.Location() }

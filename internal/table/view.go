@@ -29,6 +29,14 @@ type State struct {
 // Exists reports whether the table has had a commit.
 func (s *State) Exists() bool { return s.Version >= 0 }
 
+// Property returns a table property, or "".
+func (s *State) Property(key string) string {
+	if s.metadata == nil {
+		return ""
+	}
+	return s.metadata.Configuration[key]
+}
+
 // Outdated is closed once a later state has been read.
 func (s *State) Outdated() <-chan struct{} { return s.outdated }
 
@@ -43,6 +51,10 @@ func (t *Totals) count(f *File, sign int64) {
 	t.Files += sign
 	t.Rows += sign * f.Rows
 	t.Bytes += sign * f.Size
+}
+
+func (t Totals) plus(u Totals) Totals {
+	return Totals{t.Files + u.Files, t.Rows + u.Rows, t.Bytes + u.Bytes}
 }
 
 // File is a data file of the table. It is immutable.

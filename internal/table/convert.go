@@ -1,0 +1,44 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+)
+
+// Conversion is what [Table.Convert] did.
+type Conversion struct {
+	// Declared means that the table was not a Qbeast table, or had no staging area.
+	Declared bool
+	// Upgraded counts the files whose tags were from before qbeast-spark 0.6.0.
+	Upgraded int
+}
+
+// Convert makes a Delta table a Qbeast table of today's format, rewriting no
+// data. Files without an index become its staging area.
+func (t *Table) Convert(ctx context.Context) (c Conversion, err error) {
+	index := t.State().Index
+	if !index.IsQbeast() && t.options.Index.Columns == nil && t.options.Index.Auto == 0 {
+		return c, usage.Errorf("name the columns to index, or auto, with --columns-to-index")
+	}
+	if err := t.ApplySettings(); err != nil {
+		return c, err
+	}
+	files, err := t.Files(ctx)
+	if err != nil {
+		return c, err
+	}
+	files = slices.DeleteFunc(files, func(f *File) bool { return f.Revision == indexer.Staging || !indexer.HasOldTags(f.Tags) })
+	c.Upgraded = len(files)
+	c.Declared = index.Revisions[indexer.Staging] == nil && (index.Settings.Auto == 0 || t.changes.Columns != nil)
+	if !c.Declared && c.Upgraded == 0 {
+		return c, nil
+	}
+	if _, err := t.retag(ctx, "CONVERT TO QBEAST", files); err != nil {
+		return c, fmt.Errorf("table %s: %w", t.Location(), err)
+	}
+	return c, nil
+}

@@ -1,0 +1,59 @@
+package table
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+)
+
+// Report describes a table and its index.
+type Report struct {
+	Location string `json:"table"`
+	Version  int64  `json:"version"`
+	// Columns is "auto" until they have been chosen.
+	Columns   string           `json:"indexedColumns"`
+	CubeSize  int              `json:"cubeSize"`
+	Newest    int64            `json:"lastRevisionID"`
+	Staged    Totals           `json:"staged"`
+	Indexed   Totals           `json:"indexed"`
+	Revisions []RevisionReport `json:"revisions"`
+}
+
+// RevisionReport describes one revision.
+type RevisionReport struct {
+	*indexer.Revision
+	Totals
+	// Metrics is nil if the revision has no files.
+	Metrics *indexer.Metrics `json:"indexMetrics,omitempty"`
+}
+
+// Inspect measures the table from its log.
+func (t *Table) Inspect(ctx context.Context) (Report, error) {
+	state := t.State()
+	settings := state.Index.Settings
+	report := Report{
+		Location: t.Location(), Version: state.Version, Columns: settings.Columns.String(), CubeSize: settings.CubeSize,
+		Newest: state.Index.Newest, Staged: state.Staged, Indexed: state.Indexed, Revisions: []RevisionReport{},
+	}
+	if settings.Columns == nil {
+		report.Columns = "auto"
+	}
+	files, err := t.Files(ctx)
+	for _, id := range slices.Sorted(maps.Keys(state.Index.Revisions)) {
+		r := RevisionReport{Revision: state.Index.Revisions[id]}
+		survey := r.Survey()
+		for _, f := range files {
+			if f.Revision == id {
+				r.count(f, 1)
+				survey.Add(f.Size, f.Blocks)
+			}
+		}
+		if r.Files > 0 {
+			r.Metrics = new(survey.Metrics())
+		}
+		report.Revisions = append(report.Revisions, r)
+	}
+	return report, err
+}
