@@ -4,34 +4,65 @@ package config
 import (
 	"log/slog"
 	"time"
-
-	"github.com/dustin/go-humanize"
 )
 
 // Config is the daemon's settings. Get one from [Load], which fills in the defaults.
 type Config struct {
-	Kafka         Kafka      `key:"kafka"`
-	S3            S3         `key:"s3"`
-	Log           Log        `key:"log"`
-	Listen        string     `key:"listen" default:"127.0.0.1:9464" help:"Address of /metrics, /healthz and /readyz. Port 0 picks a free one."`
-	MemoryLimit   Size       `key:"memory_limit" default:"1GiB" help:"Memory for all pipelines together."`
-	UntilCaughtUp bool       `key:"until_caught_up" help:"Commit up to the offsets at which the topics end now, finish the indexing that is due, and exit."`
-	Pipelines     []Pipeline `key:"pipelines"`
+	Kafka          Kafka          `key:"kafka"`
+	SchemaRegistry SchemaRegistry `key:"schema_registry"`
+	S3             S3             `key:"s3"`
+	Log            Log            `key:"log"`
+	Listen         string         `key:"listen" default:"127.0.0.1:9464" help:"Address of /metrics, /healthz and /readyz. Port 0 picks a free one."`
+	MemoryLimit    Size           `key:"memory_limit" default:"1GiB" help:"Memory for all pipelines together."`
+	UntilCaughtUp  bool           `key:"until_caught_up" help:"Commit up to the offsets at which the topics end now, finish the indexing that is due, and exit."`
+	Pipelines      []Pipeline     `key:"pipelines"`
 }
 
 // Kafka says how to reach the brokers.
 type Kafka struct {
 	Brokers        []string      `key:"brokers" help:"Seed brokers, as host:port."`
 	SessionTimeout time.Duration `key:"session_timeout" default:"45s" help:"How long the group waits for a silent replica before it moves its partitions."`
+	GroupProtocol  string        `key:"group_protocol" default:"classic" oneof:"classic,consumer" help:"consumer is KIP-848, where the brokers have it. They then set the session time-out."`
+	TLS            TLS           `key:"tls"`
+	SASL           SASL          `key:"sasl"`
+}
+
+// TLS says how to encrypt a connection.
+type TLS struct {
+	Enabled    bool   `key:"enabled" help:"Use TLS. Any other tls key implies it."`
+	CAFile     string `key:"ca_file" help:"PEM file of the authorities to trust, in place of the system's."`
+	CertFile   string `key:"cert_file" help:"PEM file of a client certificate. It is read again for each connection."`
+	KeyFile    string `key:"key_file" help:"PEM file of the client certificate's key."`
+	ServerName string `key:"server_name" help:"Name to expect in the server's certificate, if not its host."`
+}
+
+// SASL says how to sign in to the brokers.
+type SASL struct {
+	Mechanism string   `key:"mechanism" default:"none" oneof:"none,plain,scram-sha-256,scram-sha-512,oauthbearer,aws-msk-iam" help:"aws-msk-iam uses the same credentials as S3, and implies TLS."`
+	Username  string   `key:"username" help:"User, or with token_url the OAuth client ID."`
+	Password  Secret   `key:"password" help:"Password, or with token_url the OAuth client secret."`
+	Token     Secret   `key:"token" help:"Token for oauthbearer, if it is not fetched from token_url."`
+	TokenURL  string   `key:"token_url" help:"OAuth endpoint that gives tokens for client credentials."`
+	Scopes    []string `key:"scopes" help:"OAuth scopes to ask token_url for."`
+}
+
+// SchemaRegistry says how to reach a Confluent-compatible Schema Registry.
+type SchemaRegistry struct {
+	URL      string `key:"url" help:"URL of the registry, for Avro and Protobuf."`
+	Username string `key:"username" help:"User for basic authentication."`
+	Password Secret `key:"password" help:"Password for basic authentication."`
+	Token    Secret `key:"token" help:"Bearer token."`
+	TLS      TLS    `key:"tls"`
 }
 
 // S3 says how to reach the buckets of s3:// tables.
 type S3 struct {
 	Endpoint        string `key:"endpoint" env:"AWS_ENDPOINT_URL_S3,AWS_ENDPOINT_URL" help:"URL of the server, if it is not AWS."`
 	Region          string `key:"region" env:"AWS_REGION,AWS_DEFAULT_REGION" help:"Region of the bucket. If unset, the server is asked."`
-	AccessKeyID     string `key:"access_key_id" env:"AWS_ACCESS_KEY_ID" help:"If unset, credentials come from AWS's shared file or from the machine's role."`
+	AccessKeyID     string `key:"access_key_id" env:"AWS_ACCESS_KEY_ID" help:"If unset, credentials come from AWS's shared file, or from the role of the pod, task or machine."`
 	SecretAccessKey Secret `key:"secret_access_key" env:"AWS_SECRET_ACCESS_KEY" help:"Goes with the access key."`
 	SessionToken    Secret `key:"session_token" env:"AWS_SESSION_TOKEN" help:"Goes with a temporary access key."`
+	KMSKeyID        string `key:"kms_key_id" help:"Encrypt what is written with this key (SSE-KMS)."`
 }
 
 // Log says what is logged to standard error.
@@ -42,20 +73,53 @@ type Log struct {
 
 // Pipeline moves topics into one table.
 type Pipeline struct {
-	Name    string   `key:"name" help:"Name in logs and metrics. Defaults to the last part of the table's location."`
-	Topics  []string `key:"topics" help:"Topics to consume."`
-	Format  string   `key:"format" default:"json" oneof:"json" help:"Encoding of the records' values."`
-	Table   string   `key:"table" help:"A directory, or s3://bucket/prefix."`
-	Schema  string   `key:"schema" help:"File with the schema of a new table, as Delta's JSON. If unset, it is inferred at the first flush."`
-	AppID   string   `key:"app_id" default:"qbeast-ingest" help:"Name under which the table records the offsets."`
-	Group   string   `key:"group" help:"Consumer group. Defaults to a name derived from the table's location."`
-	Index   Index    `key:"index"`
-	Staging Staging  `key:"staging"`
+	Name         string   `key:"name" help:"Name in logs and metrics. Defaults to the last part of the table's location."`
+	Topics       []string `key:"topics" help:"Topics to consume."`
+	TopicPattern string   `key:"topic_pattern" help:"Regular expression that whole topic names must match, in place of topics."`
+	Start        string   `key:"start" default:"earliest" help:"Where a topic that is new to the table starts: earliest, latest, or a time such as 2026-01-31T00:00:00Z."`
+	AppID        string   `key:"app_id" default:"qbeast-ingest" help:"Name under which the table records the offsets."`
+	Group        string   `key:"group" help:"Consumer group. Defaults to a name derived from the table's location."`
+
+	Format        string   `key:"format" default:"json" oneof:"json,avro,protobuf" help:"Encoding of the records' values."`
+	Schema        string   `key:"schema" help:"File with the schema of a new table, as Delta's JSON. If unset, it is inferred at the first flush."`
+	UnknownFields string   `key:"unknown_fields" default:"add" oneof:"add,reject,ignore" help:"What a field without a column does: add one, make its record a misfit, or get dropped and counted."`
+	KafkaColumns  []string `key:"kafka_columns" oneof:"topic,partition,offset,time,key,binary_key,headers" help:"Kafka's own fields to store, each in a column named kafka_ and the field."`
+	Decode        Decode   `key:"decode"`
+	Limits        Limits   `key:"limits"`
+
+	OnError     string      `key:"on_error" default:"dead_letter" oneof:"dead_letter,stop" help:"What a record that does not fit does."`
+	DeadLetters DeadLetters `key:"dead_letters"`
+
+	Table           string            `key:"table" help:"A directory, or s3://bucket/prefix."`
+	TableFormat     string            `key:"table_format" default:"delta" oneof:"delta,qbeast" help:"qbeast is the old name for delta."`
+	TableProperties map[string]string `key:"table_properties" help:"Properties to set on the table, such as delta.logRetentionDuration."`
+	Index           Index             `key:"index"`
+	Staging         Staging           `key:"staging"`
+	Hooks           []Hook            `key:"hooks"`
+}
+
+// Decode says how to read times that leave something open.
+type Decode struct {
+	TimeZone  string `key:"time_zone" default:"UTC" help:"Zone of times that name none, such as Europe/Madrid."`
+	EpochUnit string `key:"epoch_unit" oneof:"s,ms,us,ns" help:"What a number in a timestamp column counts. If unset, such a number is a misfit."`
+}
+
+// Limits make a record a misfit.
+type Limits struct {
+	RecordSize Size `key:"record_size" default:"16MiB" help:"Bytes in a record's value."`
+	Nesting    int  `key:"nesting" default:"64" help:"Levels of objects and lists."`
+	Columns    int  `key:"columns" default:"1000" help:"Columns, nested ones included, that records may grow the table to."`
+}
+
+// DeadLetters says where records that do not fit are kept.
+type DeadLetters struct {
+	Table string `key:"table" help:"Location of the dead-letter table, which belongs to one table only. Defaults to _dead_letters inside that."`
 }
 
 // Index is applied once, at start. What is unset is left to the table.
 type Index struct {
-	Columns     string `key:"columns" help:"Columns to index, as name[:type],… A new table needs them."`
+	Columns     string `key:"columns" help:"Columns to index, as name[:type],…, or auto. A new table needs this."`
+	AutoMax     int    `key:"auto_max" default:"3" help:"The most columns that auto chooses."`
 	CubeSize    int    `key:"cube_size" help:"Rows in a cube, and about those in an indexed file. A new table's default is 500000."`
 	ColumnStats string `key:"column_stats" help:"Ranges and bins of the indexed columns, as JSON."`
 }
@@ -67,23 +131,11 @@ type Staging struct {
 	FlushInterval time.Duration `key:"flush_interval" default:"10s" help:"How long a record may wait for its commit."`
 }
 
-// Size is a number of bytes, written as 1000000, 256MiB or 1GB.
-type Size int64
-
-func (s Size) String() string { return humanize.IBytes(uint64(s)) }
-
-// Secret is a string that is never printed.
-type Secret string
-
-func (s Secret) String() string {
-	if s == "" {
-		return ""
-	}
-	return "<hidden>"
+// Hook is a command or a webhook that runs before each commit.
+type Hook struct {
+	Name    string        `key:"name" help:"Name in errors."`
+	Command Command       `key:"command" help:"A program and its arguments, as a list. No shell reads it."`
+	URL     Secret        `key:"url" help:"URL to post to, in place of a command."`
+	Token   Secret        `key:"token" help:"Bearer token for the URL."`
+	Timeout time.Duration `key:"timeout" default:"30s" help:"Time after which the hook has failed."`
 }
-
-// GoString hides the secret from %#v.
-func (s Secret) GoString() string { return s.String() }
-
-// MarshalText hides the secret from encoders.
-func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }

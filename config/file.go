@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,33 +21,53 @@ type file struct {
 	path string
 }
 
+// scope is a section that is being read.
+type scope struct {
+	keys []key
+	// path starts the full names of its keys.
+	path string
+	// list is the key of the sections inside it, each of which item reads.
+	list string
+	item func(node *yaml.Node, number int)
+}
+
 func (l *loader) readFile(path string) {
+	f := file{l, path}
 	text, err := os.ReadFile(path)
 	if err != nil {
 		l.report("config file", err)
+		l.unreadable = true
 		return
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for documents := 0; ; documents++ {
 		var document yaml.Node
-		if err := decoder.Decode(&document); err != nil {
-			if !errors.Is(err, io.EOF) {
-				l.report(path, err)
-			}
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return
+		} else if err != nil {
+			l.report(path, err)
+			l.unreadable = true
 			return
 		}
-		f, root := file{l, path}, document.Content[0]
-		if documents > 0 && !isNull(root) {
-			f.reportAt(root, errors.New("a second YAML document starts here; join the two"))
-			return
+		if root := document.Content[0]; documents == 0 {
+			f.mapping(root, "", scope{keys: keysOf(&l.config), list: pipelinesKey, item: f.pipeline})
+		} else if !isNull(root) {
+			f.report(f.at(root), errors.New("a second YAML document starts here; join the two"))
 		}
-		f.section(root, "", keysOf(&l.config), true)
 	}
 }
 
-func (f file) reportAt(node *yaml.Node, err error) {
-	f.report(fmt.Sprintf("%s:%d", f.path, node.Line), err)
+func (f file) pipeline(node *yaml.Node, number int) {
+	p, path := withDefaults[Pipeline](), pipelinePrefix(number)
+	f.mapping(node, "", scope{keys: keysOf(&p), path: path, list: hooksKey, item: func(node *yaml.Node, number int) {
+		hook := withDefaults[Hook]()
+		f.mapping(node, "", scope{keys: keysOf(&hook), path: fmt.Sprintf("%s%s.%d.", path, hooksKey, number)})
+		p.Hooks = append(p.Hooks, hook)
+	}})
+	f.config.Pipelines = append(f.config.Pipelines, p)
 }
+
+func (f file) at(node *yaml.Node) string { return fmt.Sprintf("%s:%d", f.path, node.Line) }
 
 func isNull(node *yaml.Node) bool { return node.Tag == "!!null" }
 
@@ -58,40 +79,46 @@ func resolve(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-// section reads a mapping whose keys' names start with prefix.
-func (f file) section(node *yaml.Node, prefix string, keys []key, topLevel bool) {
+// mapping reads those keys of a scope whose names start with prefix.
+func (f file) mapping(node *yaml.Node, prefix string, in scope) {
 	if isNull(node) {
 		return
 	}
+	f.origins[strings.TrimSuffix(in.path+prefix, ".")] = f.at(node)
 	// The library applies merges (<<) and refuses a key that is written twice.
 	var values map[string]yaml.Node
-	if err := node.Decode(&values); node.Kind != yaml.MappingNode {
-		f.reportAt(node, fmt.Errorf("expected keys and values here, such as %q", strings.TrimPrefix(firstUnder(prefix, keys), prefix)+": …"))
-		return
-	} else if err != nil {
-		f.reportAt(node, errors.New(strings.Join(strings.Fields(err.Error()), " ")))
+	if err := node.Decode(&values); err != nil {
+		if node.Kind != yaml.MappingNode {
+			err = fmt.Errorf("expected keys and values here, such as %q", strings.TrimPrefix(firstUnder(prefix, in.keys), prefix)+": …")
+		}
+		f.report(f.at(node), errors.New(strings.Join(strings.Fields(err.Error()), " ")))
+		f.unreadable = true
 		return
 	}
 	for _, entry := range inOrder(node, values) {
-		name, value := prefix+entry.name, resolve(entry.value)
-		switch k, ok := find(keys, name); {
+		name, value, at := prefix+entry.name, resolve(entry.value), f.at(entry.key)
+		switch k, ok := find(in.keys, name); {
 		case ok:
-			if err := k.setNode(value); err != nil {
-				f.reportAt(entry.at, fmt.Errorf("%s: %w", name, err))
+			f.origins[in.path+name] = at
+			f.report(at+": "+name, k.setNode(value))
+		case name == in.list && (value.Kind == yaml.SequenceNode || isNull(value)):
+			for i, item := range value.Content {
+				in.item(resolve(item), i)
 			}
-		case topLevel && name == pipelinesKey:
-			f.pipelines(value)
-		case firstUnder(name+".", keys) != "":
-			f.section(value, name+".", keys, false)
+		case name == in.list:
+			f.report(at, fmt.Errorf(`%s must be a list; start each with "- "`, name))
+			f.unreadable = true
+		case firstUnder(name+".", in.keys) != "":
+			f.mapping(value, name+".", in)
 		default:
-			f.reportAt(entry.at, misplacedKey(name, keys, topLevel))
+			f.report(at, in.unknown(name))
 		}
 	}
 }
 
 type entry struct {
-	name      string
-	at, value *yaml.Node
+	name       string
+	key, value *yaml.Node
 }
 
 // inOrder lists a mapping's entries as the file has them.
@@ -100,12 +127,12 @@ func inOrder(mapping *yaml.Node, values map[string]yaml.Node) (entries []entry) 
 		e := entry{name, &value, &value}
 		for pair := range slices.Chunk(mapping.Content, 2) {
 			if pair[0].Value == name {
-				e.at = pair[0]
+				e.key = pair[0]
 			}
 		}
 		entries = append(entries, e)
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return (a.at.Line-b.at.Line)<<16 + a.at.Column - b.at.Column })
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(a.key.Line-b.key.Line, a.key.Column-b.key.Column) })
 	return entries
 }
 
@@ -118,49 +145,39 @@ func firstUnder(prefix string, keys []key) string {
 	return ""
 }
 
-func misplacedKey(name string, keys []key, topLevel bool) error {
-	if topLevel && slices.ContainsFunc(keysOf(new(Pipeline)), func(k key) bool { return strings.HasPrefix(k.name+".", name+".") }) {
+func (s scope) unknown(name string) error {
+	if s.list == pipelinesKey && slices.ContainsFunc(keysOf(new(Pipeline)), func(k key) bool { return strings.HasPrefix(k.name+".", name+".") }) {
 		return fmt.Errorf("%q belongs to a pipeline; move it to an entry under %q", name, pipelinesKey+":")
 	}
 	// Sections can be mistyped too.
-	known := slices.Clone(keys)
-	for _, k := range keys {
-		if section, _, nested := strings.Cut(k.name, "."); nested {
-			known = append(known, key{name: section})
+	known := append(slices.Clone(s.keys), key{name: s.list})
+	for _, k := range s.keys {
+		if dot := strings.LastIndex(k.name, "."); dot >= 0 {
+			known = append(known, key{name: k.name[:dot]})
 		}
-	}
-	if topLevel {
-		known = append(known, key{name: pipelinesKey})
 	}
 	return unknownKey(name, known)
 }
 
-func (f file) pipelines(node *yaml.Node) {
-	if node.Kind != yaml.SequenceNode && !isNull(node) {
-		f.reportAt(node, errors.New(`pipelines must be a list; start each with "- "`))
-		return
-	}
-	for _, item := range node.Content {
-		p := withDefaults[Pipeline]()
-		f.section(resolve(item), "", keysOf(&p), false)
-		f.config.Pipelines = append(f.config.Pipelines, p)
-	}
-}
-
-// setNode takes a list for a key that is written with commas, and a mapping for one that holds JSON.
+// setNode also takes a list for a key that is written with commas, and a mapping for one that holds JSON.
 func (k key) setNode(node *yaml.Node) error {
-	switch {
+	switch isList, isMapping := node.Kind == yaml.SequenceNode, node.Kind == yaml.MappingNode; {
 	case isNull(node):
 		return nil
 	case node.Kind == yaml.ScalarNode:
 		return k.set(node.Value)
-	case node.Kind == yaml.SequenceNode && (k.value.Kind() == reflect.Slice || k.name == "index.columns"):
+	case isList && k.value.Type() == reflect.TypeFor[Command](), isMapping && k.value.Kind() == reflect.Map:
+		if node.Decode(k.value.Addr().Interface()) != nil {
+			return errors.New("expected plain values, each given once")
+		}
+		return nil
+	case isList && (k.value.Kind() == reflect.Slice || k.name == "index.columns"):
 		var items []string
 		if node.Decode(&items) != nil {
 			return errors.New("expected a list of plain values")
 		}
 		return k.set(strings.Join(items, ","))
-	case node.Kind == yaml.MappingNode && k.name == "index.column_stats":
+	case isMapping && k.name == "index.column_stats":
 		var object map[string]any
 		if err := node.Decode(&object); err != nil {
 			return err

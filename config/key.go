@@ -12,35 +12,45 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"go.yaml.in/yaml/v3"
 )
 
-// key is one setting: a field of a [Config] or [Pipeline], with its dotted name.
+// key is one setting: a field of a section, with its dotted name.
 type key struct {
 	name  string
 	tag   reflect.StructTag
 	value reflect.Value
+	// isFile marks the second key of a secret, which names its file.
+	isFile bool
 }
 
-const pipelinesKey = "pipelines"
+// section is a struct whose keys are named from its top.
+type section interface{ Config | Pipeline | Hook }
 
-// keysOf lists the settings in a struct, leaving out the pipelines.
-func keysOf[S Config | Pipeline](settings *S) []key {
-	return keysUnder("", reflect.ValueOf(settings).Elem())
-}
+const (
+	pipelinesKey = "pipelines"
+	hooksKey     = "hooks"
+	fileSuffix   = "_file"
+)
 
-func keysUnder(prefix string, section reflect.Value) (keys []key) {
-	for field, value := range section.Fields() {
+// keysOf lists the settings in a section, leaving out its lists of other sections.
+func keysOf[S section](settings *S) []key { return keysUnder("", reflect.ValueOf(settings).Elem()) }
+
+func keysUnder(prefix string, parent reflect.Value) (keys []key) {
+	for field, value := range parent.Fields() {
 		switch name := prefix + field.Tag.Get("key"); {
+		case field.Type == reflect.TypeFor[Secret]():
+			keys = append(keys, key{name, field.Tag, value, false}, key{name + fileSuffix, "", value, true})
 		case value.Kind() == reflect.Struct:
 			keys = append(keys, keysUnder(name+".", value)...)
-		case name != pipelinesKey:
-			keys = append(keys, key{name, field.Tag, value})
+		case name != pipelinesKey && name != hooksKey:
+			keys = append(keys, key{name, field.Tag, value, false})
 		}
 	}
 	return keys
 }
 
-func withDefaults[S Config | Pipeline]() (settings S) {
+func withDefaults[S section]() (settings S) {
 	for _, k := range keysOf(&settings) {
 		if text, ok := k.tag.Lookup("default"); ok {
 			if err := k.set(text); err != nil {
@@ -58,59 +68,114 @@ func find(keys []key, name string) (key, bool) {
 	return key{}, false
 }
 
-func names(keys []key) []string {
-	all := make([]string, len(keys))
-	for i, k := range keys {
-		all[i] = k.name
-	}
-	return all
-}
-
 // variable is the environment variable that overrides the key.
 func (k key) variable() string {
 	return "QBEAST_INGEST_" + strings.ToUpper(strings.ReplaceAll(k.name, ".", "_"))
 }
 
-func (k key) set(text string) (err error) {
-	if choices := k.tag.Get("oneof"); choices != "" {
-		if text = strings.ToLower(text); !slices.Contains(strings.Split(choices, ","), text) {
-			return fmt.Errorf("%q is not supported; use %s", text, strings.ReplaceAll(choices, ",", " or "))
-		}
+func (k key) choices() []string { return strings.FieldsFunc(k.tag.Get("oneof"), isSeparator) }
+
+func isSeparator(r rune) bool { return r == ',' || r == ' ' }
+
+// choose checks a value against the key's choices, which are in lower case.
+func (k key) choose(text string) (string, error) {
+	choices := k.choices()
+	if len(choices) == 0 {
+		return text, nil
 	}
-	var want string
+	if !slices.Contains(choices, strings.ToLower(text)) {
+		return "", fmt.Errorf("%q is not supported; use %s or %s", text, strings.Join(choices[:len(choices)-1], ", "), choices[len(choices)-1])
+	}
+	return strings.ToLower(text), nil
+}
+
+// set leaves the value as it was if text is wrong, so that one mistake is reported once.
+func (k key) set(text string) error {
 	switch field := k.value.Addr().Interface().(type) {
 	case *string:
-		*field = text
-	case *Secret:
-		*field = Secret(text)
+		return assign(field, text, "", k.choose)
 	case *[]string:
-		*field = strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
+		return assign(field, text, "", k.parseList)
+	case *Secret:
+		return assign(field, text, "", k.parseSecret)
+	case *Command:
+		return assign(field, text, `a list such as ["program", "argument"]`, parseCommand)
+	case *map[string]string:
+		return assign(field, text, `a mapping such as {"key": "value"}`, parseYAML[map[string]string])
 	case *bool:
-		want = "true or false"
-		*field, err = strconv.ParseBool(text)
+		return assign(field, text, "true or false", strconv.ParseBool)
 	case *int:
-		want = "a whole number above 0"
-		if *field, err = strconv.Atoi(text); *field < 1 || *field > math.MaxInt32 {
-			err = strconv.ErrRange
-		}
+		return assign(field, text, "a whole number above 0", parseCount)
 	case *time.Duration:
-		want = "a duration such as 500ms, 10s or 15m"
-		if *field, err = time.ParseDuration(text); *field < 0 {
-			err = strconv.ErrRange
-		}
+		return assign(field, text, "a duration such as 500ms, 10s or 15m", parseDuration)
 	case *Size:
-		want = "a size such as 1000000, 256MiB or 1GB"
-		*field, err = parseSize(text)
+		return assign(field, text, "a size such as 1000000, 256MiB or 1GB", parseSize)
 	case *slog.Level:
-		want = "debug, info, warn or error"
-		err = field.UnmarshalText([]byte(text))
+		return assign(field, text, "debug, info, warn or error", parseLevel)
 	default:
 		panic(fmt.Sprintf("%s has the type %T, which cannot be set", k.name, field))
 	}
-	if err != nil {
-		return fmt.Errorf("%q is not %s", text, want)
+}
+
+// assign says what was wanted in place of parse's own error, unless that is "".
+func assign[T any](field *T, text, wanted string, parse func(string) (T, error)) error {
+	value, err := parse(text)
+	if err == nil {
+		*field = value
+	} else if wanted != "" {
+		err = fmt.Errorf("%q is not %s", text, wanted)
 	}
-	return nil
+	return err
+}
+
+func (k key) parseList(text string) (items []string, err error) {
+	for item := range strings.FieldsFuncSeq(text, isSeparator) {
+		if item, err = k.choose(item); err != nil {
+			return nil, err
+		}
+		if !slices.Contains(items, item) {
+			items = append(items, item)
+		}
+	}
+	return items, nil
+}
+
+func (k key) parseSecret(text string) (s Secret, err error) {
+	if k.isFile {
+		s.file = text
+		_, err = s.Reveal()
+	} else if text != "" {
+		s.value = &text
+	}
+	return s, err
+}
+
+func parseCommand(text string) (Command, error) {
+	if !strings.HasPrefix(text, "[") {
+		return Command{text}, nil
+	}
+	return parseYAML[Command](text)
+}
+
+func parseYAML[T any](text string) (value T, err error) {
+	err = yaml.Unmarshal([]byte(text), &value)
+	return value, err
+}
+
+func parseCount(text string) (int, error) {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if n < 1 {
+		return 0, strconv.ErrRange
+	}
+	return int(n), err
+}
+
+func parseDuration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if d < 0 {
+		return 0, strconv.ErrRange
+	}
+	return d, err
 }
 
 func parseSize(text string) (Size, error) {
@@ -119,4 +184,9 @@ func parseSize(text string) (Size, error) {
 		return 0, errors.ErrUnsupported
 	}
 	return Size(bytes), err
+}
+
+func parseLevel(text string) (level slog.Level, err error) {
+	err = level.UnmarshalText([]byte(text))
+	return level, err
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,90 +31,181 @@ type Override struct {
 	Origin string
 }
 
-// Load returns the validated settings. Its error has a line for each mistake.
+// Load returns the daemon's settings. Its error has a line for each mistake, which says where it was made.
 func Load(sources Sources) (Config, error) {
-	c, err := Read(sources)
-	if err != nil {
-		return c, err
-	}
-	return c, c.Validate()
+	l := newLoader(sources)
+	l.overrideAll(sources)
+	return l.finish(true)
 }
 
-// Read is [Load] for a program that runs no daemon, and so needs no brokers or topics.
-func Read(sources Sources) (Config, error) {
-	l := loader{config: withDefaults[Config]()}
-	getenv := sources.Getenv
-	if getenv == nil {
-		getenv = func(string) string { return "" }
+// LoadFor returns the settings of a command that works on one table, and needs
+// no brokers. They have one pipeline: the file's for that table, or else a
+// default one. With no table, it is the file's first.
+func LoadFor(table string, sources Sources) (Config, error) {
+	l := newLoader(sources)
+	i := slices.IndexFunc(l.config.Pipelines, func(p Pipeline) bool { return table == "" || sameTable(p.Table, table) })
+	if i < 0 {
+		i, l.config.Pipelines = len(l.config.Pipelines), append(l.config.Pipelines, withDefaults[Pipeline]())
+	}
+	l.config.Pipelines, l.first = l.config.Pipelines[i:i+1], i
+	l.overrideAll(sources)
+	l.config.Pipelines[0].Table = table
+	return l.finish(false)
+}
+
+func sameTable(a, b string) bool {
+	a, errA := filepath.Abs(a)
+	b, errB := filepath.Abs(b)
+	return a == b && errA == nil && errB == nil
+}
+
+type loader struct {
+	config   Config
+	getenv   func(string) string
+	mistakes []error
+	// origins says where each key was last set, by its full name, with a pipeline's number for its name.
+	origins map[string]string
+	// first is the number in the file of the first pipeline that is kept.
+	first int
+	// unreadable means that the file's settings are not known, so nothing can be said to be missing.
+	unreadable bool
+}
+
+func newLoader(sources Sources) *loader {
+	l := &loader{config: withDefaults[Config](), getenv: sources.Getenv, origins: map[string]string{}}
+	if l.getenv == nil {
+		l.getenv = func(string) string { return "" }
 	}
 	// Variables that other programs read too are only a fallback.
 	for _, k := range keysOf(&l.config) {
-		for _, variable := range slices.Backward(strings.Split(k.tag.Get("env"), ",")) {
-			if text := getenv(variable); variable != "" && text != "" {
-				l.report(variable, k.set(text))
+		for _, variable := range slices.Backward(strings.FieldsFunc(k.tag.Get("env"), isSeparator)) {
+			if text := l.getenv(variable); text != "" {
+				l.override(k.name, text, variable)
 			}
 		}
 	}
 	if sources.File != "" {
 		l.readFile(sources.File)
 	}
+	return l
+}
+
+func (l *loader) overrideAll(sources Sources) {
 	if len(l.config.Pipelines) == 0 {
 		l.config.Pipelines = []Pipeline{withDefaults[Pipeline]()}
 	}
 	for _, k := range append(keysOf(&l.config), keysOf(new(Pipeline))...) {
-		if text := getenv(k.variable()); text != "" {
-			l.report(k.variable(), l.override(k.name, text))
+		if text := l.getenv(k.variable()); text != "" {
+			l.override(k.name, text, k.variable())
 		}
 	}
 	for _, o := range sources.Overrides {
-		l.report(cmp.Or(o.Origin, o.Key), l.override(o.Key, o.Value))
+		l.override(o.Key, o.Value, cmp.Or(o.Origin, o.Key))
 	}
+}
+
+func (l *loader) finish(daemon bool) (Config, error) {
 	for i := range l.config.Pipelines {
 		l.config.Pipelines[i].Name = l.config.Pipelines[i].name()
+	}
+	for _, m := range l.config.check(daemon) {
+		if !l.unreadable {
+			l.report(l.originOf(m), m.err)
+		}
 	}
 	return l.config, errors.Join(l.mistakes...)
 }
 
-type loader struct {
-	config   Config
-	mistakes []error
+// originOf returns where a mistake's key was set, or else the section that lacks it.
+func (l *loader) originOf(m mistake) string {
+	name := m.key
+	if m.pipeline >= 0 {
+		name = pipelinePrefix(l.first+m.pipeline) + name
+	}
+	for l.origins[name] == "" && strings.Contains(name, ".") {
+		name = name[:strings.LastIndex(name, ".")]
+	}
+	return l.origins[name]
 }
+
+func pipelinePrefix(number int) string { return pipelinesKey + "." + strconv.Itoa(number) + "." }
 
 func (l *loader) report(origin string, err error) {
+	if err != nil && origin != "" {
+		err = fmt.Errorf("%s: %w", origin, err)
+	}
 	if err != nil {
-		l.mistakes = append(l.mistakes, fmt.Errorf("%s: %w", origin, err))
+		l.mistakes = append(l.mistakes, err)
 	}
 }
 
-func (l *loader) override(name, text string) error {
-	general, pipelines := keysOf(&l.config), l.config.Pipelines
+func (l *loader) override(name, text, origin string) {
+	general := keysOf(&l.config)
 	if k, ok := find(general, name); ok {
-		return k.set(text)
+		l.origins[name] = origin
+		l.report(origin, k.set(text))
+		return
 	}
-	if rest, ok := strings.CutPrefix(name, pipelinesKey+"."); ok {
-		var which string
-		which, name, _ = strings.Cut(rest, ".")
-		i := slices.IndexFunc(pipelines, func(p Pipeline) bool { return p.name() == which })
-		if number, err := strconv.Atoi(which); i < 0 && err == nil && number < len(pipelines) {
-			i = number
+	i, rest, err := l.pipelineOf(name)
+	if err == nil {
+		l.origins[pipelinePrefix(l.first+i)+rest] = origin
+		err = l.config.Pipelines[i].set(rest, text, general)
+	}
+	l.report(origin, err)
+}
+
+// pipelineOf splits the name of a pipeline's key.
+func (l *loader) pipelineOf(name string) (index int, rest string, err error) {
+	pipelines := l.config.Pipelines
+	rest, named := strings.CutPrefix(name, pipelinesKey+".")
+	if !named {
+		if _, known := find(keysOf(new(Pipeline)), name); len(pipelines) > 1 && (known || strings.HasPrefix(name, hooksKey+".") || strings.HasPrefix(name, "table_properties.")) {
+			err = fmt.Errorf("there are %d pipelines; say which with --set pipelines.NAME.%s=VALUE", len(pipelines), name)
 		}
+		return 0, name, err
+	}
+	for i, p := range pipelines {
+		for _, label := range []string{p.name(), strconv.Itoa(l.first + i)} {
+			if key, ok := strings.CutPrefix(rest, label+"."); ok {
+				return i, key, nil
+			}
+		}
+	}
+	label, _, _ := strings.Cut(rest, ".")
+	return 0, "", fmt.Errorf("there is no pipeline %q", label)
+}
+
+// set takes hooks.NAME.KEY for a hook, which it adds if need be, and table_properties.KEY for one property.
+func (p *Pipeline) set(name, text string, others []key) error {
+	keys := keysOf(p)
+	if rest, ok := strings.CutPrefix(name, hooksKey+"."); ok {
+		var hook string
+		hook, name, _ = strings.Cut(rest, ".")
+		i := slices.IndexFunc(p.Hooks, func(h Hook) bool { return h.Name == hook })
 		if i < 0 {
-			return fmt.Errorf("there is no pipeline %q", which)
+			i, p.Hooks = len(p.Hooks), append(p.Hooks, withDefaults[Hook]())
+			p.Hooks[i].Name = hook
 		}
-		general, pipelines = nil, pipelines[i:i+1]
+		keys, others = keysOf(&p.Hooks[i]), nil
 	}
-	keys := keysOf(&pipelines[0])
-	k, ok := find(keys, name)
-	switch {
-	case !ok:
-		return unknownKey(name, append(general, keys...))
-	case len(pipelines) > 1:
-		return fmt.Errorf("there are %d pipelines; say which with --set pipelines.NAME.%s=VALUE", len(pipelines), name)
-	default:
+	if k, ok := find(keys, name); ok {
 		return k.set(text)
 	}
+	parent, entry, _ := strings.Cut(name, ".")
+	if k, ok := find(keys, parent); ok && k.value.Kind() == reflect.Map {
+		if k.value.IsNil() {
+			k.value.Set(reflect.MakeMap(k.value.Type()))
+		}
+		k.value.SetMapIndex(reflect.ValueOf(entry), reflect.ValueOf(text))
+		return nil
+	}
+	return unknownKey(name, append(keys, others...))
 }
 
 func unknownKey(name string, known []key) error {
-	return fmt.Errorf("there is no key %q%s", name, cmp.Or(suggest.Nearest(name, names(known)), "; the keys are listed in docs/configuration.md"))
+	names := make([]string, len(known))
+	for i, k := range known {
+		names[i] = k.name
+	}
+	return fmt.Errorf("there is no key %q%s", name, cmp.Or(suggest.Nearest(name, names), "; 'qbeast-ingest config print' shows the keys"))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -14,69 +15,154 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/transform"
 )
 
 const (
 	leastMemoryPerPipeline = 16 << 20
 	leastSessionTimeout    = 100 * time.Millisecond
+	largestRecord          = 1 << 30
 )
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
 // Validate returns an error with a line for each setting that keeps the daemon from running.
 func (c Config) Validate() error {
-	var m mistakes
-	m.require(len(c.Kafka.Brokers) > 0, "no brokers are given; set --brokers or kafka.brokers")
-	for _, broker := range c.Kafka.Brokers {
-		m.require(isAddress(broker) || !strings.Contains(broker, ":"), "broker %q is not host:port", broker)
+	var errs []error
+	for _, m := range c.check(true) {
+		errs = append(errs, m.err)
 	}
-	m.require(c.Kafka.SessionTimeout >= leastSessionTimeout, "kafka.session_timeout must be at least %s", leastSessionTimeout)
-	m.require(isAddress(c.Listen), "listen address %q is not host:port", c.Listen)
-	m.require(len(c.Pipelines) > 0, "no pipeline is given")
+	return errors.Join(errs...)
+}
+
+// mistake is a wrong or missing key, of the pipeline with that index or, if it is negative, of none.
+type mistake struct {
+	pipeline int
+	key      string
+	err      error
+}
+
+type checker struct {
+	pipeline int
+	// label names the pipeline, if there are many.
+	label    string
+	mistakes []mistake
+}
+
+func (k *checker) add(key string, err error) {
+	if err != nil {
+		k.mistakes = append(k.mistakes, mistake{k.pipeline, key, fmt.Errorf("%s%w", k.label, err)})
+	}
+}
+
+func (k *checker) require(ok bool, key, format string, args ...any) {
+	if !ok {
+		k.add(key, fmt.Errorf(format, args...))
+	}
+}
+
+func (c Config) check(daemon bool) []mistake {
+	k := &checker{pipeline: -1}
+	k.kafka(c.Kafka, daemon)
+	k.tls("schema_registry.tls", c.SchemaRegistry.TLS)
+	k.url("schema_registry.url", c.SchemaRegistry.URL)
+	k.url("s3.endpoint", c.S3.Endpoint)
+	k.require(isAddress(c.Listen), "listen", "listen address %q is not host:port", c.Listen)
+	k.require(len(c.Pipelines) > 0, pipelinesKey, "no pipeline is given")
 	least := Size(leastMemoryPerPipeline * len(c.Pipelines))
-	m.require(c.MemoryLimit >= least, "the memory limit is %s, and must be at least %s", c.MemoryLimit, least)
+	k.require(c.MemoryLimit >= least, "memory_limit", "the memory limit is %s, and must be at least %s", c.MemoryLimit, least)
 
 	for i, p := range c.Pipelines {
-		found := p.check()
-		found.require(!slices.ContainsFunc(c.Pipelines[:i], func(q Pipeline) bool { return q.Name == p.Name }),
-			"two pipelines have this name; give each its own")
-		for _, err := range found {
-			if len(c.Pipelines) > 1 {
-				err = fmt.Errorf("pipeline %q: %w", cmp.Or(p.Name, strconv.Itoa(i)), err)
-			}
-			m = append(m, err)
+		if k.pipeline = i; len(c.Pipelines) > 1 {
+			k.label = fmt.Sprintf("pipeline %q: ", cmp.Or(p.Name, strconv.Itoa(i)))
 		}
+		for _, other := range c.Pipelines[:i] {
+			k.require(p.Name == "" || p.Name != other.Name, "name", "two pipelines have this name; give each its own")
+			k.require(p.DeadLetters.Table == "" || !sameTable(p.DeadLetters.Table, other.DeadLetters.Table) || sameTable(p.Table, other.Table),
+				"dead_letters.table", "two tables cannot share a dead-letter table")
+			k.require(p.Group == "" || p.Group != other.Group || sameTable(p.Table, other.Table), "group", "two tables cannot share a group, which would split their records")
+		}
+		k.require(p.Format == "json" || c.SchemaRegistry.URL != "", "format", "format %s needs a registry; set --schema-registry or schema_registry.url", p.Format)
+		k.source(p, daemon)
+		k.require(p.Table != "" || !daemon, "table", "no table is given; set --table or table")
+		k.destination(p)
 	}
-	return errors.Join(m...)
+	return k.mistakes
 }
 
-func (p Pipeline) check() (m mistakes) {
-	m.require(len(p.Topics) > 0, "no topic is given; set --topic or topics")
+func (k *checker) kafka(c Kafka, needed bool) {
+	k.require(len(c.Brokers) > 0 || !needed, "kafka.brokers", "no brokers are given; set --brokers or kafka.brokers")
+	for _, broker := range c.Brokers {
+		k.require(isAddress(broker) || !strings.Contains(broker, ":"), "kafka.brokers", "broker %q is not host:port", broker)
+	}
+	k.require(c.SessionTimeout >= leastSessionTimeout, "kafka.session_timeout", "kafka.session_timeout must be at least %s", leastSessionTimeout)
+	k.tls("kafka.tls", c.TLS)
+	k.url("kafka.sasl.token_url", c.SASL.TokenURL)
+	switch s, signsIn := c.SASL, c.SASL.Username != "" && c.SASL.Password.IsSet(); s.Mechanism {
+	case "none":
+		k.require(s.Username == "" && !s.Password.IsSet() && !s.Token.IsSet(), "kafka.sasl.mechanism", "Kafka credentials are given, but no kafka.sasl.mechanism")
+	case "oauthbearer":
+		k.require(s.Token.IsSet() || s.TokenURL != "" && signsIn, "kafka.sasl.mechanism", "oauthbearer needs kafka.sasl.token, or token_url with username and password")
+	case "aws-msk-iam":
+	default:
+		k.require(signsIn, "kafka.sasl.mechanism", "%s needs kafka.sasl.username and kafka.sasl.password", s.Mechanism)
+	}
+}
+
+func (k *checker) tls(key string, t TLS) {
+	k.require(t.CertFile == "" == (t.KeyFile == ""), key, "%[1]s.cert_file and %[1]s.key_file go together", key)
+}
+
+// url does not repeat the text, which may hold a password.
+func (k *checker) url(key, text string) {
+	u, err := url.Parse(text)
+	k.require(text == "" || err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https"), key, "%s must be a URL that starts with http:// or https://", key)
+}
+
+func (k *checker) source(p Pipeline, needed bool) {
+	k.require(len(p.Topics) > 0 || p.TopicPattern != "" || !needed, "topics", "no topic is given; set --topic or topics")
+	k.require(len(p.Topics) == 0 || p.TopicPattern == "", "topic_pattern", "give either topics or topic_pattern")
 	for _, topic := range p.Topics {
-		m.require(topicName.MatchString(topic), "%q is not a Kafka topic name, which has only letters, digits, '.', '_' and '-'", topic)
+		k.require(topicName.MatchString(topic), "topics", "%q is not a Kafka topic name, which has only letters, digits, '.', '_' and '-'", topic)
 	}
-	m.require(p.Table != "", "no table is given; set --table or table")
-	m.require(p.AppID != "", "the app-id must not be empty")
-	m.require(p.Staging.FlushInterval > 0, "the flush interval must be above 0")
-	if _, err := p.Index.Settings(); err != nil {
-		m = append(m, err)
-	}
-	return m
+	_, err := regexp.Compile(p.TopicPattern)
+	k.add("topic_pattern", err)
+	_, err = offsets.ParsePoint(p.Start)
+	k.add("start", err)
+	k.require(p.AppID != "", "app_id", "the app-id must not be empty")
+	_, err = time.LoadLocation(p.Decode.TimeZone)
+	k.require(err == nil, "decode.time_zone", "%q is not a time zone such as UTC or Europe/Madrid", p.Decode.TimeZone)
+	k.require(p.Limits.RecordSize > 0 && p.Limits.RecordSize <= largestRecord, "limits.record_size", "limits.record_size must be above 0, and at most %s", Size(largestRecord))
+	k.require(p.Limits.Nesting <= schema.MaxDepth, "limits.nesting", "limits.nesting must be at most %d", schema.MaxDepth)
 }
 
-// Settings returns the index settings in the form that the indexer takes.
-func (i Index) Settings() (s indexer.Settings, err error) {
-	s.CubeSize, s.ColumnStats = i.CubeSize, i.ColumnStats
-	if i.Columns != "" {
-		if s.Columns, err = indexer.ParseColumns(i.Columns); err != nil {
-			return s, fmt.Errorf("columns to index: %w", err)
-		}
+func (k *checker) destination(p Pipeline) {
+	k.require(p.DeadLetters.Table == "" || !sameTable(p.DeadLetters.Table, p.Table), "dead_letters.table", "dead letters need a table of their own")
+	k.add("table_properties", checkProperties(p.TableProperties))
+	k.require(p.Staging.FlushInterval > 0, "staging.flush_interval", "the flush interval must be above 0")
+
+	auto := strings.EqualFold(p.Index.Columns, "auto")
+	if p.Index.Columns != "" && !auto {
+		_, err := indexer.ParseColumns(p.Index.Columns)
+		k.add("index.columns", err)
 	}
-	if i.ColumnStats != "" {
-		_, err = transform.ParseColumnStats(i.ColumnStats)
+	if p.Index.ColumnStats != "" {
+		_, err := transform.ParseColumnStats(p.Index.ColumnStats)
+		k.add("index.column_stats", err)
+		k.require(!auto, "index.column_stats", "column stats need named columns to index, not auto")
 	}
-	return s, err
+	k.require(p.Index.AutoMax <= indexer.MaxColumns, "index.auto_max", "index.auto_max must be at most %d", indexer.MaxColumns)
+
+	for i, h := range p.Hooks {
+		key := hooksKey + "." + strconv.Itoa(i)
+		k.require(h.Name != "" && !slices.ContainsFunc(p.Hooks[:i], func(other Hook) bool { return other.Name == h.Name }), key, "each hook needs a name of its own")
+		k.require(len(h.Command) > 0 != h.URL.IsSet(), key, "hook %q needs either a command or a url", h.Name)
+		k.require(h.Timeout > 0, key+".timeout", "the timeout of hook %q must be above 0", h.Name)
+		address, _ := h.URL.Reveal() // Its file was read when it was set.
+		k.url(key+".url", address)
+	}
 }
 
 func (p Pipeline) name() string {
@@ -92,12 +178,4 @@ func isAddress(address string) bool {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	return err == nil
-}
-
-type mistakes []error
-
-func (m *mistakes) require(ok bool, format string, args ...any) {
-	if !ok {
-		*m = append(*m, fmt.Errorf(format, args...))
-	}
 }

@@ -3,13 +3,10 @@ package ingest
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"net"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/time/rate"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
@@ -17,71 +14,69 @@ import (
 )
 
 const (
-	surveyTimeout   = 15 * time.Second
-	warningInterval = 10 * time.Second
+	surveyInterval = 10 * time.Second
+	requestTimeout = 15 * time.Second
 )
 
 // cluster is a pipeline's way to Kafka, and its knowledge of whether Kafka answers.
 type cluster struct {
+	*outage
 	settings config.Kafka
-	logger   *slog.Logger
-	outage   latest[error]
-	warnings rate.Sometimes
-}
-
-func newCluster(settings config.Kafka, logger *slog.Logger) *cluster {
-	return &cluster{settings: settings, logger: logger, warnings: rate.Sometimes{Interval: warningInterval}}
+	dial     wiring.Dialer
 }
 
 func (c *cluster) connect(ctx context.Context, options ...kgo.Opt) (*kgo.Client, error) {
-	return wiring.Kafka(c.settings, append(options, kgo.WithContext(ctx), kgo.WithHooks(connectionWatch{ctx.Done(), c}))...)
+	return c.dial(append(options, kgo.WithContext(ctx), kgo.WithHooks(connectionWatch{ctx.Done(), c.outage}))...)
 }
 
 // connectionWatch reports a broker that cannot be reached, which the client would retry in silence.
 type connectionWatch struct {
-	closed  <-chan struct{}
-	cluster *cluster
+	closed <-chan struct{}
+	outage *outage
 }
 
 func (w connectionWatch) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
 	select {
 	case <-w.closed:
 	default:
-		if err != nil && !errors.Is(err, context.Canceled) {
-			w.cluster.warn(err)
+		if err != nil {
+			w.outage.report(err)
 		}
 	}
 }
 
-func (c *cluster) warn(err error) {
-	c.outage.set(fmt.Errorf("cannot reach Kafka: %w", err))
-	c.warnings.Do(func() { c.logger.Warn("cannot reach Kafka; trying again", "brokers", c.settings.Brokers, "error", err) })
-}
-
-// survey uses a new client each time, so that no answer comes from a cache.
-func (c *cluster) survey(ctx context.Context, topics []string) (*offsets.Survey, error) {
-	attempt, cancel := context.WithTimeout(ctx, surveyTimeout)
+// ask uses a new client each time, so that no answer comes from a cache.
+func (c *cluster) ask(ctx context.Context, question func(context.Context, *kgo.Client) error) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	client, err := c.connect(attempt)
+	client, err := c.connect(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer client.Close()
-	survey, err := offsets.Take(attempt, client, topics)
-	if err == nil {
-		c.outage.set(nil)
-	} else if ctx.Err() == nil && !errors.Is(err, offsets.ErrTopic) {
-		c.warn(err)
+	if err = question(ctx, client); err == nil {
+		c.report(nil)
 	}
+	return err
+}
+
+func (c *cluster) survey(ctx context.Context, subscription offsets.Subscription) (survey *offsets.Survey, err error) {
+	err = c.ask(ctx, func(ctx context.Context, client *kgo.Client) (err error) {
+		survey, err = offsets.Take(ctx, client, subscription)
+		return err
+	})
 	return survey, err
 }
 
-// awaitSurvey waits for as long as the brokers cannot be reached.
-func (c *cluster) awaitSurvey(ctx context.Context, topics []string) (*offsets.Survey, error) {
+// await repeats attempt for as long as it fails. At start, an answer that only other settings could change ends it too.
+func (c *cluster) await(ctx context.Context, atStart bool, attempt func() error) error {
 	for {
-		survey, err := c.survey(ctx, topics)
-		if err == nil || errors.Is(err, offsets.ErrTopic) || !pause(ctx, retryPause) {
-			return survey, err
+		err := attempt()
+		if err == nil || atStart && (errors.Is(err, offsets.ErrTopic) || wiring.IsRefusal(err)) {
+			return err
+		}
+		if c.report(err); !pause(ctx, retryPause) {
+			return ctx.Err()
 		}
 	}
 }

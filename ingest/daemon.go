@@ -7,7 +7,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +19,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
+	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 )
 
 // Module provides a [*Daemon] and runs it with the application. It needs a
@@ -23,12 +27,19 @@ import (
 // the application has them. When the daemon ends by itself, it shuts the application down.
 var Module = fx.Module("ingest", fx.Provide(newDaemon), fx.Invoke(func(*Daemon) {}))
 
+// ProvideHook adds a pre-commit hook to every pipeline. constructor is any that
+// fx accepts, and returns a [hooks.Hook]. Such hooks run after those of the config, in the order of their names.
+func ProvideHook(constructor any) fx.Option {
+	return fx.Provide(fx.Annotate(constructor, fx.As(new(hooks.Hook)), fx.ResultTags(`group:"qbeast-ingest.hooks"`)))
+}
+
 // lastCommitTimeout leaves time to leave the group within ten seconds of a stop.
 const lastCommitTimeout = 8 * time.Second
 
 // Daemon runs the pipelines of one config.
 type Daemon struct {
 	config    config.Config
+	hooks     []hooks.Hook
 	logger    *slog.Logger
 	pipelines []*pipeline
 	server    *server
@@ -44,12 +55,14 @@ type dependencies struct {
 	Lifecycle  fx.Lifecycle
 	Shutdowner fx.Shutdowner
 	Config     config.Config
+	Hooks      []hooks.Hook         `group:"qbeast-ingest.hooks"`
 	Logger     *slog.Logger         `optional:"true"`
 	Registry   *prometheus.Registry `optional:"true"`
 }
 
 func newDaemon(in dependencies) *Daemon {
 	d := &Daemon{config: in.Config, logger: cmp.Or(in.Logger, slog.Default()), done: make(chan struct{})}
+	d.hooks = slices.SortedFunc(slices.Values(in.Hooks), func(a, b hooks.Hook) int { return strings.Compare(a.Name(), b.Name()) })
 	in.Lifecycle.Append(fx.Hook{
 		OnStart: func(ctx context.Context) error {
 			return d.start(ctx, cmp.Or(in.Registry, newRegistry()), in.Shutdowner)
@@ -64,7 +77,7 @@ func (d *Daemon) start(ctx context.Context, registry *prometheus.Registry, shutd
 		return err
 	}
 	for _, settings := range d.config.Pipelines {
-		p, err := newPipeline(d.config, settings, d.logger, registry)
+		p, err := newPipeline(d.config, settings, d.hooks, d.logger, registry)
 		if err != nil {
 			return err
 		}
@@ -110,8 +123,10 @@ func (d *Daemon) run(consuming, writing context.Context) error {
 				started.Store(true)
 			}
 			ends := unstarted || d.config.UntilCaughtUp || consuming.Err() != nil
-			if ends {
-				errs[i] = p.describe(err, len(d.pipelines) > 1)
+			if ends && err != nil && len(d.pipelines) > 1 {
+				errs[i] = fmt.Errorf("pipeline %q: %w", p.settings.Name, err)
+			} else if ends {
+				errs[i] = err
 			}
 			// The only pipeline's error is about to be the daemon's, and is said once.
 			if err != nil && (!ends || len(d.pipelines) > 1) {

@@ -11,8 +11,6 @@ import (
 // goal is where the partitions ended when a run until caught up began. A daemon that runs on has a nil goal.
 type goal map[offsets.Partition]offsets.Extent
 
-func newGoal(survey *offsets.Survey) goal { return survey.Extents }
-
 // trim drops the records past the goal. It returns the last offset that the rest account for, and whether that is the end.
 func (g goal) trim(p offsets.Partition, records []*kgo.Record) (kept []*kgo.Record, last int64, reached bool) {
 	last = records[len(records)-1].Offset

@@ -5,11 +5,8 @@ import (
 	"errors"
 	"hash/crc32"
 	"log/slog"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
@@ -38,14 +35,14 @@ func (x *indexing) run(ctx context.Context, finish <-chan struct{}) error {
 	refresh := time.NewTicker(refreshInterval)
 	defer refresh.Stop()
 	for {
-		state := x.table.State()
+		state, started := x.table.State(), time.Now()
 		outdated, due := state.Outdated(), (<-chan time.Time)(nil)
 		if waiting, err := x.indexDue(ctx, x.owns); err != nil && ctx.Err() == nil {
 			x.logger.Error("staged files were not indexed; they stay queryable, and will be tried again", "error", err)
 			outdated = nil
 		} else if waiting {
 			due = time.After(recheckInterval)
-		} else if at, ok := x.policy.IndexAt(state.OldestStaged); ok {
+		} else if at, ok := x.policy.IndexAt(state.OldestStaged); ok && at.After(started) {
 			due = time.After(time.Until(at))
 		}
 
@@ -75,7 +72,8 @@ func (x *indexing) finish(ctx context.Context) error {
 
 // indexDue reports whether a round that is due was left to, or lost to, another writer.
 func (x *indexing) indexDue(ctx context.Context, owns func(string) bool) (waiting bool, err error) {
-	if state := x.table.State(); !x.policy.IsDue(state.Staged.Bytes, state.OldestStaged, time.Now()) {
+	state := x.table.State()
+	if !x.policy.IsDue(state.Staged.Bytes, state.OldestStaged, time.Now()) || x.table.AwaitsRows(state.Staged.Rows) {
 		return false, nil
 	}
 	files, err := x.table.Staged(ctx)
@@ -95,6 +93,6 @@ func (x *indexing) indexDue(ctx context.Context, owns func(string) bool) (waitin
 
 // owns gives each name to the replica that holds the partition it hashes to.
 func (p *pipeline) owns(name string) bool {
-	partitions := slices.SortedFunc(maps.Keys(p.survey.get().Extents), offsets.Compare)
+	partitions := p.survey.get().Partitions()
 	return len(partitions) > 0 && p.assigned.get()[partitions[crc32.ChecksumIEEE([]byte(name))%uint32(len(partitions))]]
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
@@ -22,11 +23,11 @@ func newRegistry() *prometheus.Registry {
 
 // metrics are one pipeline's. Every series exists from the start.
 type metrics struct {
-	rows, markers, tombstones   prometheus.Counter
-	commits, bytes              *prometheus.CounterVec
-	conflicts, failures         prometheus.Counter
-	commitSeconds, indexSeconds prometheus.Histogram
-	lastCommit                  prometheus.Gauge
+	rows, letters, markers, tombstones, gaps, allLetters, ignored, untyped, hookFailures prometheus.Counter
+	commits, bytes                                                                       *prometheus.CounterVec
+	conflicts, failures                                                                  prometheus.Counter
+	commitSeconds, indexSeconds                                                          prometheus.Histogram
+	lastCommit                                                                           prometheus.Gauge
 }
 
 func newMetrics(registry prometheus.Registerer, pipeline string, policy staging.Policy, status func() Status) *metrics {
@@ -38,9 +39,15 @@ func newMetrics(registry prometheus.Registerer, pipeline string, policy staging.
 	seconds := func(name, help string) prometheus.Histogram {
 		return factory.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.005, 2.5, 12)})
 	}
-	records := counters("records_total", "Offsets committed, by what became of them.", "outcome")
+	records := counters("records_total", "Records committed, by what became of them.", "outcome")
 	m := &metrics{
 		rows: records.WithLabelValues("row"), markers: records.WithLabelValues("marker"), tombstones: records.WithLabelValues("tombstone"),
+		letters:       records.WithLabelValues("dead_letter"),
+		gaps:          counters("skipped_offsets_total", "Offsets committed that had no record to read: aborted, or compacted away.").WithLabelValues(),
+		allLetters:    counters("dead_letters_total", "Records that did not fit, and were committed as dead letters.").WithLabelValues(),
+		ignored:       counters("ignored_fields_total", "Values dropped because unknown_fields is ignore.").WithLabelValues(),
+		untyped:       counters("untyped_fields_total", "Nulls and empty lists in fields that have no column yet.").WithLabelValues(),
+		hookFailures:  counters("hook_failures_total", "Commits that a hook aborted.").WithLabelValues(),
 		commits:       counters("commits_total", "Delta commits made.", "kind"),
 		bytes:         counters("written_bytes_total", "Bytes of data files committed.", "kind"),
 		conflicts:     counters("commit_conflicts_total", "Races for a version, a partition or a file that another writer won.").WithLabelValues(),
@@ -83,6 +90,9 @@ func (s Status) stagedAge() float64 {
 
 func (m *metrics) countCommit(c table.Commit) {
 	m.conflicts.Add(float64(c.LostRaces))
+	if _, aborted := errors.AsType[*hooks.Error](c.Err); aborted {
+		m.hookFailures.Inc()
+	}
 	switch {
 	case errors.Is(c.Err, txn.ErrFenced) || errors.Is(c.Err, txn.ErrConflict) || errors.Is(c.Err, table.ErrSchemaChanged):
 		m.conflicts.Inc()
@@ -101,7 +111,14 @@ func (m *metrics) countCommit(c table.Commit) {
 
 func (m *metrics) countBatch(b *staging.Batch) {
 	m.rows.Add(float64(b.Rows.Rows()))
+	m.letters.Add(float64(b.Rejected))
+	m.allLetters.Add(float64(b.Rejected))
 	m.markers.Add(float64(b.Markers))
 	m.tombstones.Add(float64(b.Tombstones))
+	m.gaps.Add(float64(b.Gaps))
 	m.lastCommit.SetToCurrentTime()
 }
+
+func (m *metrics) countIgnored(fields int) { m.ignored.Add(float64(fields)) }
+
+func (m *metrics) countUntyped(fields int) { m.untyped.Add(float64(fields)) }

@@ -7,14 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
+	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
+	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -24,57 +26,59 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
-const (
-	surveyInterval = 10 * time.Second
-	retryPause     = time.Second
-)
-
 // pipeline moves some topics into one table, as one replica among any number.
 type pipeline struct {
-	settings      config.Pipeline
-	untilCaughtUp bool
-	app           offsets.App
-	group         string
-	policy        staging.Policy
-	tableOptions  table.Options
+	config       config.Config
+	settings     config.Pipeline
+	subscription offsets.Subscription
+	start        offsets.Point
+	group        string
+	layout       staging.Layout
+	policy       staging.Policy
+	tableOptions table.Options
 
 	logger  *slog.Logger
 	metrics *metrics
 	store   *store.Retrying
 	kafka   *cluster
+	// These are the other things that it may be waiting for.
+	registry, hooks, waiting *outage
 
-	// survey is set before table, and both before consuming starts.
-	survey   latest[*offsets.Survey]
-	table    latest[*table.Table]
-	assigned latest[map[offsets.Partition]bool]
-	stopped  latest[error]
+	// survey is set before destination, and both before consuming starts.
+	survey      latest[*offsets.Survey]
+	destination latest[*destination]
+	assigned    latest[map[offsets.Partition]bool]
+	stopped     latest[error]
 }
 
-// setupError kept a pipeline from ever working.
-type setupError struct{ error }
-
-func (e *setupError) Unwrap() error { return e.error }
-
-func newPipeline(c config.Config, settings config.Pipeline, logger *slog.Logger, registry prometheus.Registerer) (_ *pipeline, err error) {
+func newPipeline(c config.Config, settings config.Pipeline, embedded []hooks.Hook, logger *slog.Logger, registry prometheus.Registerer) (_ *pipeline, err error) {
 	logger = logger.With("pipeline", settings.Name)
 	p := &pipeline{
-		settings: settings, untilCaughtUp: c.UntilCaughtUp, app: offsets.App(settings.AppID),
-		logger: logger, kafka: newCluster(c.Kafka, logger),
+		config: c, settings: settings, policy: wiring.Policy(c, settings), logger: logger,
+		kafka:    &cluster{outage: newOutage("cannot consume from Kafka", logger), settings: c.Kafka},
+		registry: newOutage("cannot read the schema registry", logger),
+		hooks:    newOutage("a hook failed", logger),
+		waiting:  newOutage("there is no schema yet", logger),
 	}
-	if p.store, err = wiring.Store(c, settings, logger); err != nil {
+	p.metrics = newMetrics(registry, settings.Name, p.policy, p.status)
+
+	var errs [6]error
+	p.subscription, errs[0] = wiring.Subscription(settings)
+	p.start, errs[1] = offsets.ParsePoint(settings.Start)
+	p.kafka.dial, errs[2] = wiring.Kafka(c)
+	p.layout, errs[3] = wiring.Layout(c, settings, p.metrics.countIgnored, p.metrics.countUntyped)
+	p.store, errs[4] = wiring.Store(c, settings.Table, logger)
+	p.tableOptions, errs[5] = wiring.TableOptions(c, settings, logger)
+	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	if p.tableOptions, err = wiring.TableOptions(c, settings, logger); err != nil {
-		return nil, err
+	if p.tableOptions.Schema, err = p.layout.Complete(p.tableOptions.Schema); err != nil {
+		return nil, usage.Wrap(err)
 	}
+	p.tableOptions.Hooks = append(p.tableOptions.Hooks, embedded...)
 	p.tableOptions.OnCommit = p.reportCommit
-	p.policy = staging.Policy{
-		Size: int64(settings.Staging.Size), MaxAge: settings.Staging.MaxAge, FlushInterval: settings.Staging.FlushInterval,
-		BufferSize: min(p.tableOptions.BatchSize, column.MaxSize),
-	}
 	// Two tables must never split one topic between them.
 	p.group = cmp.Or(settings.Group, fmt.Sprintf("qbeast-ingest-%.8x", sha256.Sum256([]byte(p.store.Location()))))
-	p.metrics = newMetrics(registry, settings.Name, p.policy, p.status)
 	return p, nil
 }
 
@@ -87,47 +91,32 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 		return &setupError{err}
 	}
 	var goal goal
-	if p.untilCaughtUp {
-		goal = newGoal(p.survey.get())
+	if p.config.UntilCaughtUp {
+		goal = p.survey.get().Extents
 	}
-	indexing := &indexing{table: p.table.get(), policy: p.policy, logger: p.logger, owns: p.owns}
 
 	background, stopBackground := context.WithCancel(consuming)
-	var group sync.WaitGroup
-	defer group.Wait()
 	defer stopBackground()
-	group.Go(func() { p.watchKafka(background) })
-	finish, finished := make(chan struct{}), make(chan error, 1)
-	group.Go(func() { finished <- indexing.run(background, finish) })
+	var indexers errgroup.Group
+	finish := make(chan struct{})
+	d := p.destination.get()
+	for _, t := range []*table.Table{d.table, d.letters.Table} {
+		x := &indexing{table: t, policy: p.policy, logger: p.logger, owns: p.owns}
+		indexers.Go(func() error { return x.run(background, finish) })
+	}
 
-	if err := p.consume(consuming, writing, goal); usage.Is(err) {
+	if err = p.consume(consuming, writing, goal); err != nil || consuming.Err() != nil {
+		stopBackground()
+	} else {
+		close(finish)
+	}
+	if indexErr := indexers.Wait(); background.Err() == nil {
+		err = indexErr
+	}
+	if usage.Is(err) {
 		return &setupError{err} // An inferred schema shows a wrong column only now.
-	} else if err != nil || consuming.Err() != nil {
-		return err
 	}
-	close(finish)
-	if err := <-finished; consuming.Err() == nil {
-		return err
-	}
-	return nil
-}
-
-func (p *pipeline) setUp(ctx context.Context) error {
-	t, err := table.Open(ctx, p.store, p.tableOptions)
-	if err != nil {
-		return err
-	}
-	survey, err := p.kafka.awaitSurvey(ctx, p.settings.Topics)
-	if err != nil {
-		return err
-	}
-	if err := store.Probe(ctx, p.store); err != nil {
-		return err
-	}
-	p.survey.set(survey)
-	p.table.set(t)
-	p.logger.Info("consuming", "topics", p.settings.Topics, "group", p.group, "table", t.Location())
-	return nil
+	return err
 }
 
 // consume runs sessions until one ends for good. Whatever puts a session's
@@ -141,33 +130,29 @@ func (p *pipeline) consume(consuming, writing context.Context, goal goal) error 
 		if !isRecoverable(err) {
 			return err
 		}
-		p.logger.Warn("dropping uncommitted records, to read them again", "cause", err)
-		if !pause(consuming, retryPause) {
+		p.logger.Warn("dropping uncommitted records, to resume from the table", "cause", err)
+		if !pause(consuming, retryPause/4+rand.N(retryPause/2)) {
 			return nil
 		}
 	}
 }
 
 func isRecoverable(err error) bool {
-	return errors.Is(err, txn.ErrFenced) || errors.Is(err, txn.ErrUndecided) || errors.Is(err, table.ErrSchemaChanged) || errors.Is(err, errRejoin)
+	return slices.ContainsFunc(
+		[]error{txn.ErrFenced, txn.ErrUndecided, table.ErrSchemaChanged, staging.ErrDiverged, errRejoin},
+		func(cause error) bool { return errors.Is(err, cause) })
 }
 
-// pause reports whether ctx outlasted d.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func (p *pipeline) watchKafka(ctx context.Context) {
-	for pause(ctx, surveyInterval) {
-		if survey, err := p.kafka.survey(ctx, p.settings.Topics); err == nil {
-			p.survey.set(survey)
+// outlastHooks repeats a commit for as long as a hook aborts it. A run that is meant to end does not.
+func (p *pipeline) outlastHooks(ctx context.Context, commit func() error) (err error) {
+	_ = p.hooks.outlast(ctx, func() error { // It returns err or nil.
+		err = commit()
+		if _, aborted := errors.AsType[*hooks.Error](err); aborted && !p.config.UntilCaughtUp {
+			return err
 		}
-	}
+		return nil
+	})
+	return err
 }
 
 func (p *pipeline) reportCommit(c table.Commit) {
@@ -176,12 +161,4 @@ func (p *pipeline) reportCommit(c table.Commit) {
 		p.logger.Info("committed", "kind", c.Kind, "version", c.Version, "rows", c.Added.Rows, "files", c.Added.Files,
 			"size", humanize.IBytes(uint64(c.Added.Bytes)), "took", (c.Writing + c.Committing).Round(time.Millisecond))
 	}
-}
-
-// describe names the pipeline in err, if it is one of many.
-func (p *pipeline) describe(err error, many bool) error {
-	if err != nil && many {
-		return fmt.Errorf("pipeline %q: %w", p.settings.Name, err)
-	}
-	return err
 }

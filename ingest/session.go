@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,16 +13,17 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
-	"github.com/qbeast-ingest/qbeast-ingest/txn"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
 
 const (
 	// pollRecords bounds how far a buffer overshoots, and how long a rebalance waits.
-	pollRecords = 4096
-	// fetchBytes, before decompression, may be in memory for each broker.
-	fetchBytes   = 8 << 20
+	pollRecords  = 4096
 	leaveTimeout = time.Second
 )
+
+// errOutOfRange ends a session whose records are good, but which cannot fetch more. The next one finds out why.
+var errOutOfRange = fmt.Errorf("%w: the brokers no longer have what comes next", errRejoin)
 
 // session is one membership of the consumer group.
 type session struct {
@@ -30,35 +32,50 @@ type session struct {
 	client *kgo.Client
 	// interrupt ends the polling, with the cause.
 	interrupt context.CancelCauseFunc
+	// landed is signalled after each commit.
+	landed chan struct{}
 
-	// mu guards sink against the group's callbacks. It is held through
+	// mu guards the rest against the group's callbacks. It is held through
 	// back-pressure, so a replica that cannot reach the store is in the end
 	// dropped from a rebalance, and its partitions go to one that can.
 	mu   sync.Mutex
 	sink *sink
+	// checked is the survey against which the table's offsets were last found good.
+	checked *offsets.Survey
 }
 
 // runSession returns nil once the goal is met, or consuming has ended and what was held is committed.
 func (p *pipeline) runSession(consuming, writing context.Context, goal goal) (err error) {
 	polling, interrupt := context.WithCancelCause(consuming)
 	defer interrupt(nil)
-	s := &session{pipeline: p, goal: goal, interrupt: interrupt}
-	s.sink = &sink{table: p.table.get(), app: p.app, policy: p.policy, committed: p.metrics.countBatch, failed: interrupt}
-	if goal.isMet(s.lastConsumed) {
+	s := &session{pipeline: p, goal: goal, interrupt: interrupt, landed: make(chan struct{}, 1)}
+	if s.checked, err = p.checkOffsets(consuming); err == nil {
+		s.sink, err = newSink(p.destination.get(), s.noteLanding)
+	}
+	if consuming.Err() != nil {
 		return nil
+	} else if err != nil || goal.isMet(s.lastConsumed) {
+		return err
 	}
 
 	connection, disconnect := context.WithCancel(context.WithoutCancel(writing))
 	defer disconnect()
-	if s.client, err = p.kafka.connect(connection, s.options(writing)...); err != nil {
+	if s.client, err = p.kafka.connect(connection, s.groupOptions(polling, writing)...); err != nil {
 		return err
 	}
+	var background sync.WaitGroup
+	background.Go(func() { s.mirrorOffsets(polling) })
+	background.Go(func() { s.watchTopics(polling) })
+
 	err = s.poll(polling, writing)
 	s.client.AllowRebalance()
-	err = s.close(writing, err)
+	err = s.close(writing, err, consuming.Err() == nil)
+	interrupt(nil)
+	background.Wait()
 
 	leaving, cancel := context.WithTimeout(connection, leaveTimeout)
 	defer cancel()
+	s.mirror(leaving)
 	_ = s.client.LeaveGroupContext(leaving) // If it fails, the group notices after the session time-out.
 	disconnect()
 	s.client.Close()
@@ -66,74 +83,14 @@ func (p *pipeline) runSession(consuming, writing context.Context, goal goal) (er
 	return err
 }
 
-func (s *session) options(writing context.Context) []kgo.Opt {
-	timeout := s.kafka.settings.SessionTimeout
-	return []kgo.Opt{
-		kgo.ConsumerGroup(s.group), kgo.ConsumeTopics(s.settings.Topics...),
-		kgo.SessionTimeout(timeout), kgo.HeartbeatInterval(min(timeout/4, 3*time.Second)),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxWait(time.Second), kgo.WithPools(&pools),
-		// The table is the only record of progress, and the client must never jump by itself.
-		kgo.DisableAutoCommit(), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()), kgo.BlockRebalanceOnPoll(),
-		kgo.AdjustFetchOffsetsFn(func(_ context.Context, added map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-			return added, s.assign(writing, added)
-		}),
-		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) { s.revoke(writing, revoked) }),
-		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
-			if len(partitionsOf(lost)) > 0 {
-				s.interrupt(fmt.Errorf("%w: the group took this replica's partitions away", errRejoin))
-			}
-		}),
-	}
-}
-
-func partitionsOf(byTopic map[string][]int32) (partitions []offsets.Partition) {
-	for topic, numbers := range byTopic {
-		for _, number := range numbers {
-			partitions = append(partitions, offsets.Partition{Topic: topic, Number: number})
-		}
-	}
-	return partitions
-}
-
-// assign replaces the group's offsets with the table's.
-func (s *session) assign(ctx context.Context, added map[string]map[int32]kgo.Offset) error {
-	var partitions []offsets.Partition
-	for topic, numbers := range added {
-		for number := range numbers {
-			partitions = append(partitions, offsets.Partition{Topic: topic, Number: number})
-		}
-	}
-	return s.rebalance(func() error {
-		stored, err := s.sink.assign(ctx, partitions)
-		for p, last := range stored {
-			start := kgo.NoResetOffset().AtStart()
-			if last != txn.None {
-				start = kgo.NewOffset().At(last + 1).WithEpoch(-1)
-			}
-			added[p.Topic][p.Number] = start
-		}
-		return err
-	})
-}
-
-func (s *session) revoke(ctx context.Context, revoked map[string][]int32) {
-	_ = s.rebalance(func() error { return s.sink.revoke(ctx, partitionsOf(revoked)) }) // The session ends on it.
-}
-
-func (s *session) rebalance(change func() error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := change(); err != nil {
+func (s *session) noteLanding(err error) {
+	if err != nil {
 		s.interrupt(err)
-		return err
 	}
-	assigned := map[offsets.Partition]bool{}
-	for p := range s.sink.positions {
-		assigned[p] = true
+	select {
+	case s.landed <- struct{}{}:
+	default:
 	}
-	s.assigned.set(assigned)
-	return nil
 }
 
 // poll feeds the sink until the goal is met or polling ends.
@@ -146,6 +103,9 @@ func (s *session) poll(polling, writing context.Context) error {
 		ctx, cancel := context.WithDeadline(polling, wake)
 		fetches := s.client.PollRecords(ctx, pollRecords)
 		cancel()
+		if s.prepare(polling, writing, fetches) != nil {
+			break
+		}
 		if err := s.take(writing, fetches); err != nil {
 			return err
 		}
@@ -161,23 +121,22 @@ func (s *session) poll(polling, writing context.Context) error {
 func (s *session) step(ctx context.Context) (wake time.Time, met bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.goal.isMet(s.lastConsumed) {
+	switch {
+	case s.goal.isMet(s.lastConsumed):
 		return wake, true, nil
-	}
-	wake = time.Now().Add(time.Hour)
-	if s.goal != nil && s.goal.isMet(s.ownShare) { // What is left is with other replicas.
+	case s.goal.isMet(s.ownShare): // What is left is with other replicas.
 		if err = s.sink.drain(ctx); err == nil {
 			_, err = s.sink.table.Refresh(ctx)
 		}
 		return time.Now().Add(recheckInterval), false, err
-	} else if s.goal != nil {
-		wake = time.Now().Add(recheckInterval)
-	}
-	if s.sink.buffer == nil {
-		return wake, false, nil
 	}
 	if at, holding := s.policy.FlushAt(s.sink.buffer); holding && (!at.After(time.Now()) || s.policy.IsFull(s.sink.buffer)) {
 		err = s.sink.flush(ctx)
+		s.waiting.report(s.sink.schemaless)
+	}
+	wake = time.Now().Add(surveyInterval)
+	if s.goal != nil {
+		wake = time.Now().Add(recheckInterval)
 	}
 	if at, holding := s.policy.FlushAt(s.sink.buffer); holding && at.Before(wake) {
 		wake = at
@@ -190,7 +149,7 @@ func (s *session) lastConsumed(p offsets.Partition) int64 {
 	if at := s.sink.positions[p]; at != nil {
 		return at.consumed
 	}
-	return s.sink.table.State().Apps.Of(s.app.Offset(p))
+	return s.sink.ledger.Last(s.sink.table.State().Apps, p)
 }
 
 // ownShare is lastConsumed, with other replicas' partitions taken as done.
@@ -201,48 +160,85 @@ func (s *session) ownShare(p offsets.Partition) int64 {
 	return s.lastConsumed(p)
 }
 
-func (s *session) take(ctx context.Context, fetches kgo.Fetches) (err error) {
+// prepare waits until the format has what it needs to decode the records. It fails only when polling ends.
+func (s *session) prepare(polling, writing context.Context, fetches kgo.Fetches) error {
+	for r := range fetches.RecordsAll() {
+		if !staging.IsRow(r) || s.layout.Format.Prepare(polling, r.Value) == nil {
+			continue
+		}
+		s.mu.Lock()
+		err := s.sink.flush(writing) // What was decoded before need not wait.
+		s.mu.Unlock()
+		if err != nil {
+			s.interrupt(err)
+		}
+		if err := s.registry.outlast(polling, func() error { return s.layout.Format.Prepare(polling, r.Value) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) take(ctx context.Context, fetches kgo.Fetches) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-		p := offsets.Partition{Topic: fetched.Topic, Number: fetched.Partition}
-		if err == nil && fetched.Err != nil {
-			err = s.judge(p, fetched.Err)
+	for _, fetch := range fetches {
+		for _, topic := range fetch.Topics {
+			if offsets.Differ(offsets.HashID(topic.TopicID), s.checked.IDs[topic.Topic]) {
+				return errOutOfRange
+			}
+			for _, fetched := range topic.Partitions {
+				if err := s.takePartition(ctx, offsets.Partition{Topic: topic.Topic, Number: fetched.Partition}, fetched); err != nil {
+					return err
+				}
+			}
 		}
-		if err != nil || len(fetched.Records) == 0 {
-			return
-		}
-		records, last, reached := s.goal.trim(p, fetched.Records)
-		if reached {
-			s.client.PauseFetchPartitions(map[string][]int32{p.Topic: {p.Number}})
-		}
-		err = s.sink.add(ctx, p, records, last)
-	})
-	return err
+	}
+	return nil
+}
+
+func (s *session) takePartition(ctx context.Context, p offsets.Partition, fetched kgo.FetchPartition) error {
+	if err := s.judge(p, fetched.Err); err != nil || len(fetched.Records) == 0 {
+		return err
+	}
+	records, last, reached := s.goal.trim(p, fetched.Records)
+	if reached {
+		s.client.PauseFetchPartitions(map[string][]int32{p.Topic: {p.Number}})
+	}
+	return s.sink.add(ctx, p, records, last)
 }
 
 // judge returns an error for the fetch errors that waiting does not mend.
 func (s *session) judge(p offsets.Partition, err error) error {
-	_, lostData := errors.AsType[*kgo.ErrDataLoss](err)
+	if loss, ok := errors.AsType[*kgo.ErrDataLoss](err); ok {
+		return offsets.Truncated(p, loss.ConsumedTo, loss.ResetTo)
+	}
 	switch {
-	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled):
+	case err == nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled):
 		return nil
-	case lostData || errors.Is(err, kerr.OffsetOutOfRange) || errors.Is(err, kerr.UnknownTopicID):
-		return fmt.Errorf("cannot resume %s: %w", p, err)
+	case errors.Is(err, kerr.OffsetOutOfRange) || errors.Is(err, kerr.UnknownTopicID):
+		return errOutOfRange
 	case errors.Is(err, kerr.InvalidSessionTimeout):
 		return usage.Errorf("the brokers refuse a kafka.session_timeout of %s; see their group.min.session.timeout.ms", s.kafka.settings.SessionTimeout)
+	case errors.Is(err, kerr.GroupAuthorizationFailed):
+		s.kafka.report(fmt.Errorf("access to group %q is denied; grant Read on it, or choose another with --group", s.group))
+	case p.Topic != "":
+		s.kafka.report(fmt.Errorf("%s: %w", p, err))
 	default:
-		s.kafka.warn(err)
-		return nil
+		s.kafka.report(err)
 	}
+	return nil
 }
 
-// close commits what the sink holds unless the session has failed, and makes sure that it commits nothing after.
-func (s *session) close(ctx context.Context, err error) error {
+// close commits what the sink holds if that is still good, and makes sure that it commits nothing after.
+func (s *session) close(ctx context.Context, err error, metGoal bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err == nil {
-		err = s.sink.drain(ctx)
+	if err == nil || errors.Is(err, errOutOfRange) {
+		err = cmp.Or(s.sink.drain(ctx), err)
+	}
+	if err == nil && metGoal && s.sink.buffer.HoldsRows() {
+		err = s.sink.schemaless
 	}
 	_ = s.sink.wait() // Its failure is err, or a later session finds it.
 	_ = s.sink.fail(errRejoin)

@@ -42,20 +42,23 @@ func (l *latest[T]) get() (value T) {
 
 func (p *pipeline) status() Status {
 	stopped := p.stopped.get()
-	s := Status{Pipeline: p.settings.Name, Stopped: stopped != nil, Problem: cmp.Or(stopped, p.store.Outage(), p.kafka.outage.get())}
-	t := p.table.get()
-	if t == nil {
+	s := Status{Pipeline: p.settings.Name, Stopped: stopped != nil, Problem: cmp.Or(stopped, p.store.Outage())}
+	for _, o := range []*outage{p.kafka.outage, p.registry, p.hooks, p.waiting} {
+		s.Problem = cmp.Or(s.Problem, o.current.get())
+	}
+	d := p.destination.get()
+	if d == nil {
 		s.Problem = cmp.Or(s.Problem, errStarting)
 		return s
 	}
-	state, survey := t.State(), p.survey.get()
+	state, survey := d.table.State(), p.survey.get()
 	s.StagedRows, s.StagedFiles, s.StagedBytes, s.OldestStaged = state.Staged.Rows, state.Staged.Files, state.Staged.Bytes, state.OldestStaged
 	s.IndexedRows, s.IndexedFiles, s.Revisions = state.Indexed.Rows, state.Indexed.Files, max(len(state.Index.Revisions)-1, 0)
 	assigned := p.assigned.get()
 	for partition, extent := range survey.Extents {
 		// Nobody else may be left to report a stopped pipeline's lag.
 		if assigned[partition] || s.Stopped {
-			s.Lag += extent.Lag(state.Apps.Of(p.app.Offset(partition)))
+			s.Lag += extent.Lag(d.ledger.Last(state.Apps, partition))
 		}
 	}
 	return s

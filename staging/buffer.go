@@ -1,8 +1,11 @@
 package staging
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,23 +17,30 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 )
 
-// heldOverhead is the memory of a held record beside its value.
-const heldOverhead = 200
+// recordOverhead is the memory of a record beside its key and value.
+const recordOverhead = 200
 
-// Buffer collects records between two flushes, as typed columns. Until there
-// is a schema it holds them as they came, and infers one from them all. It is
-// not safe for concurrent use.
+// Reject is told of each record that does not fit, and must copy what it
+// keeps. If it returns an error, the buffer ends before that record.
+type Reject func(r *kgo.Record, cause error) error
+
+// Buffer collects records between two flushes, as typed columns. When there is
+// no schema yet, or a record needs a new column, it holds that record and the
+// later ones as they came, so that they all have a say in the types. It is not
+// safe for concurrent use.
 type Buffer struct {
-	// decoder and batch.Rows are nil while there is no schema.
-	decoder *decode.JSON
-	batch   Batch
+	layout Layout
+	reject Reject
+	// writer is nil until there is a schema.
+	writer *rowWriter
+	batch  Batch
 	// since is when the first record arrived, or zero.
 	since    time.Time
 	estimate estimate
 
-	held      []run
-	heldBytes int64
-	inference decode.JSONInference
+	held []run
+	// heldBytes and rejectedBytes are the memory of the records that are not rows.
+	heldBytes, rejectedBytes int64
 
 	// spare has the memory of batches that were committed.
 	spare sync.Pool
@@ -43,60 +53,60 @@ type run struct {
 	last      int64
 }
 
-// Batch is a sealed buffer. Each offset up to Last is one of its rows, or a counted skip.
+// Batch is a sealed buffer. Each record up to Last is one of its rows, or is counted.
 type Batch struct {
 	Rows *column.Batch
 	// Last has the last offset consumed from each partition.
 	Last map[offsets.Partition]int64
-	// Markers counts transaction markers, and Tombstones records with a null value.
-	Markers, Tombstones int64
+	// Markers end transactions, and Tombstones have a null value.
+	Rejected, Markers, Tombstones int64
+	// Gaps counts the offsets that had no record to read. Only the consumer can tell.
+	Gaps int64
 }
 
-// MisfitError is a record that does not fit the table.
-type MisfitError struct {
-	Partition offsets.Partition
-	Offset    int64
-	Cause     error
-}
-
-func (m *MisfitError) Error() string {
-	return fmt.Sprintf("the record at topic %s, partition %d, offset %d does not fit: %v", m.Partition.Topic, m.Partition.Number, m.Offset, m.Cause)
-}
-
-// NewBuffer returns an empty buffer for rows of s, which may be nil.
-func NewBuffer(s *schema.Schema) *Buffer {
-	b := &Buffer{batch: Batch{Last: map[offsets.Partition]int64{}}}
+// NewBuffer returns an empty buffer for rows of s, which is nil or comes from [Layout.Complete].
+func NewBuffer(layout Layout, s *schema.Schema, reject Reject) *Buffer {
+	b := &Buffer{layout: layout, reject: reject, batch: Batch{Last: map[offsets.Partition]int64{}}}
 	if s != nil {
-		b.decoder, b.batch.Rows = decode.NewJSON(s), column.NewBatch(s)
+		b.writer = layout.newWriter(column.NewBatch(s))
 	}
 	return b
 }
 
-// Add takes over records of one partition, which account for its offsets up
-// to last. If one is a [MisfitError], the buffer ends before it.
-func (b *Buffer) Add(partition offsets.Partition, records []*kgo.Record, last int64) error {
+// Add takes over records of one partition, which account for its offsets up to last.
+func (b *Buffer) Add(partition offsets.Partition, records []*kgo.Record, last int64) (err error) {
 	if b.since.IsZero() {
 		b.since = time.Now()
 	}
 	for _, r := range records {
 		b.estimate.input += int64(len(r.Value))
 	}
-	if b.decoder != nil {
-		return b.decode(run{partition, records, last})
+	if b.writer != nil && len(b.held) == 0 {
+		if records, err = b.decode(run{partition, records, last}, b.layout.Evolves); len(records) == 0 {
+			return err
+		}
 	}
 	b.held = append(b.held, run{partition, records, last})
 	for _, r := range records {
-		b.heldBytes += int64(len(r.Key)+len(r.Value)) + heldOverhead
-		if isRow(r) {
-			_ = b.inference.Observe(r.Value) // The decoder will refuse it for the same cause.
-		}
+		b.heldBytes += memoryOf(r)
+		b.estimate.held += int64(len(r.Value))
 	}
 	return nil
 }
 
-func isRow(r *kgo.Record) bool { return r.Value != nil && !r.Attrs.IsControl() }
+func memoryOf(r *kgo.Record) int64 {
+	size := len(r.Key) + len(r.Value) + recordOverhead
+	for _, header := range r.Headers {
+		size += len(header.Key) + len(header.Value)
+	}
+	return int64(size)
+}
 
-func (b *Buffer) decode(run run) error {
+// IsRow reports whether r has a value to decode.
+func IsRow(r *kgo.Record) bool { return r.Value != nil && !r.Attrs.IsControl() }
+
+// decode returns the records from the first that needs a new column on, if it may hold them.
+func (b *Buffer) decode(run run, mayHold bool) (rest []*kgo.Record, err error) {
 	for i, r := range run.records {
 		switch {
 		case r.Attrs.IsControl():
@@ -104,52 +114,102 @@ func (b *Buffer) decode(run run) error {
 		case r.Value == nil:
 			b.batch.Tombstones++
 		default:
-			if err := b.decoder.Decode(b.batch.Rows, r.Value); err != nil {
-				if i > 0 {
-					b.batch.Last[run.partition] = r.Offset - 1
-				}
-				return &MisfitError{run.partition, r.Offset, err}
+			cause := b.writer.write(r)
+			if cause == nil {
+				break
 			}
+			if i > 0 {
+				b.batch.Last[run.partition] = r.Offset - 1
+			}
+			if mayHold && errors.Is(cause, decode.ErrNoColumn) {
+				return run.records[i:], nil
+			}
+			if err := b.reject(r, cause); err != nil {
+				return nil, err
+			}
+			b.batch.Rejected++
+			b.rejectedBytes += memoryOf(r)
 		}
 		r.Recycle()
 	}
 	b.batch.Last[run.partition] = run.last
-	return nil
+	return nil, nil
 }
 
-// Seal empties the buffer into a batch, or returns nil if it has nothing to
-// commit yet. Held records get the table's schema, or if that is nil the
-// inferred one. With a [MisfitError] error, the batch has what came before it.
+// heldRows yields the held records that have a value.
+func (b *Buffer) heldRows() iter.Seq[*kgo.Record] {
+	return func(yield func(*kgo.Record) bool) {
+		for _, run := range b.held {
+			for _, r := range run.records {
+				if IsRow(r) && !yield(r) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Seal empties the buffer into a batch, or returns nil if it has nothing.
+// Held records add their columns to table, the table's schema if it has one.
+//
+// If they give no schema at all, the error wraps [decode.ErrNoColumns], and they
+// stay for another interval. With an error from [Reject], the batch has what came before.
 func (b *Buffer) Seal(table *schema.Schema) (*Batch, error) {
 	var err error
-	if b.decoder == nil {
-		err = b.decodeHeld(table)
-	}
-	if len(b.batch.Last) == 0 {
-		return nil, err
+	if len(b.held) > 0 {
+		if err := b.settleSchema(table); err != nil {
+			b.since = time.Now()
+			return nil, err
+		}
+		err = b.decodeHeld()
 	}
 	sealed := b.batch
-	rows, _ := b.spare.Get().(*column.Batch)
-	if rows == nil || rows.Schema != sealed.Rows.Schema {
-		rows = column.NewBatch(sealed.Rows.Schema)
+	b.batch, b.since, b.estimate, b.rejectedBytes = Batch{Last: map[offsets.Partition]int64{}}, time.Time{}, estimate{}, 0
+	if len(sealed.Last) == 0 {
+		return nil, err
 	}
-	b.batch, b.since, b.estimate = Batch{Rows: rows, Last: map[offsets.Partition]int64{}}, time.Time{}, estimate{}
+	sealed.Rows = b.writer.rows
+	next, _ := b.spare.Get().(*column.Batch)
+	if next == nil || next.Schema != sealed.Rows.Schema {
+		next = column.NewBatch(sealed.Rows.Schema)
+	}
+	b.writer.use(next)
 	return &sealed, err
 }
 
-func (b *Buffer) decodeHeld(s *schema.Schema) (err error) {
-	if s == nil {
-		if s, err = b.inference.Schema(); errors.Is(err, decode.ErrNoColumns) {
-			return b.keepHolding()
-		} else if err != nil {
-			return err
+// ErrDiverged means that another writer has given a column another type than the buffered rows have.
+var ErrDiverged = errors.New("the buffered rows no longer fit the table")
+
+func (b *Buffer) settleSchema(table *schema.Schema) (err error) {
+	s := table
+	if b.writer != nil { // Its newest columns may not have reached the table yet.
+		if s, err = schema.Merge(cmp.Or(table, b.writer.rows.Schema), b.writer.rows.Schema); err != nil {
+			return fmt.Errorf("%w: %w", ErrDiverged, err)
 		}
 	}
+	if s == nil || b.layout.Evolves {
+		s, err = b.layout.Infer(s, b.heldRows())
+	} else {
+		s, err = b.layout.Complete(s)
+	}
+	if err != nil || b.writer != nil && s.Equal(b.writer.rows.Schema) {
+		return err
+	}
+	rows := column.NewBatch(s)
+	if b.writer != nil {
+		if err := rows.Append(b.writer.rows); err != nil {
+			return fmt.Errorf("%w: %w", ErrDiverged, err)
+		}
+	}
+	b.writer = b.layout.newWriter(rows)
+	return nil
+}
+
+func (b *Buffer) decodeHeld() error {
 	held := b.held
-	b.held, b.heldBytes, b.inference = nil, 0, decode.JSONInference{}
-	b.decoder, b.batch.Rows = decode.NewJSON(s), column.NewBatch(s)
+	b.held, b.heldBytes = nil, 0
 	for i, run := range held {
-		if err := b.decode(run); err != nil {
+		if _, err := b.decode(run, false); err != nil {
 			return err
 		}
 		held[i].records = nil
@@ -157,22 +217,24 @@ func (b *Buffer) decodeHeld(s *schema.Schema) (err error) {
 	return nil
 }
 
-// keepHolding waits another interval for a record with a value, unless one so far can never fit.
-func (b *Buffer) keepHolding() error {
-	for _, run := range b.held {
+// Forget drops the records that are held for want of a schema, of one partition.
+func (b *Buffer) Forget(p offsets.Partition) {
+	b.held = slices.DeleteFunc(b.held, func(run run) bool {
 		for _, r := range run.records {
-			if !isRow(r) {
-				continue
-			}
-			if err := b.inference.Observe(r.Value); err != nil {
-				return &MisfitError{run.partition, r.Offset, err}
+			if run.partition == p {
+				b.heldBytes -= memoryOf(r)
 			}
 		}
+		return run.partition == p
+	})
+}
+
+// HoldsRows reports whether any record with a value still waits for a schema.
+func (b *Buffer) HoldsRows() bool {
+	for range b.heldRows() {
+		return true
 	}
-	if len(b.held) > 0 {
-		b.since = time.Now()
-	}
-	return nil
+	return false
 }
 
 // Reuse gives the buffer the memory of a batch that is no longer needed. It may be called concurrently.
@@ -182,8 +244,8 @@ func (b *Buffer) Reuse(batch *Batch) {
 }
 
 func (b *Buffer) memory() int64 {
-	if b.batch.Rows == nil {
+	if b.writer == nil {
 		return b.heldBytes
 	}
-	return b.batch.Rows.Size()
+	return b.heldBytes + b.rejectedBytes + b.writer.rows.Size()
 }

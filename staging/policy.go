@@ -5,7 +5,11 @@
 // in the table, and the rest is read from Kafka again.
 package staging
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // unsizedRound is how many bytes are indexed at a time when there is no staging size.
 const unsizedRound = 256 << 20
@@ -53,23 +57,27 @@ type File interface {
 	Written() time.Time
 }
 
-// Rounds cuts staged files, given oldest first, into those that are due to be
+// Rounds returns the staged files, given oldest first, that are due to be
 // indexed, about one staging size to a round. Indexing one round leaves the
 // others as they were, so replicas that read the log at different times agree on them.
-func Rounds[F File](p Policy, files []F, now time.Time) (rounds [][]F) {
-	limit := p.Size
-	if limit == 0 {
-		limit = unsizedRound
-	}
+func Rounds[F File](p Policy, files []F, now time.Time) [][]F {
+	return slices.DeleteFunc(Split(files, p.Size), func(round []F) bool {
+		var size int64
+		for _, f := range round {
+			size += f.Bytes()
+		}
+		return !p.IsDue(size, round[0].Written(), now)
+	})
+}
+
+// Split cuts files into rounds that each end as soon as they reach a staging size.
+func Split[F File](files []F, stagingSize int64) (rounds [][]F) {
 	var start int
 	var size int64
 	for i, f := range files {
-		if size += f.Bytes(); size >= limit {
+		if size += f.Bytes(); size >= cmp.Or(stagingSize, unsizedRound) || i == len(files)-1 {
 			rounds, start, size = append(rounds, files[start:i+1]), i+1, 0
 		}
-	}
-	if rest := files[start:]; len(rest) > 0 && p.IsDue(size, rest[0].Written(), now) {
-		rounds = append(rounds, rest)
 	}
 	return rounds
 }

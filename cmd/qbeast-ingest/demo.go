@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
@@ -21,7 +22,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/broker"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/demo"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
 const (
@@ -94,7 +94,7 @@ func runDemo(ctx context.Context, table string, rows int, stdout, stderr io.Writ
 	var final ingest.Status
 	err = withDaemon(ctx, c, newLogger(config.Log{Level: slog.LevelWarn}, stderr), func(ctx context.Context, daemon *ingest.Daemon) error {
 		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return produceDemo(ctx, c.Kafka, rows) })
+		group.Go(func() error { return produceDemo(ctx, cluster.ListenAddrs(), rows) })
 		group.Go(func() (err error) {
 			final, err = watchDemo(ctx, daemon, int64(rows), stderr)
 			return err
@@ -104,7 +104,7 @@ func runDemo(ctx context.Context, table string, rows int, stdout, stderr io.Writ
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(stdout, demoEnding, humanize.Comma(final.IndexedRows), final.IndexedFiles, table, table)
+	fmt.Fprintf(stdout, demoEnding, humanize.Comma(final.IndexedRows), final.IndexedFiles, printable(table), shellWord(table))
 	return nil
 }
 
@@ -113,17 +113,18 @@ const demoEnding = `
 
   %s
 
-Next, read it with any Delta reader:
+Next, look at its index, or read it with any Delta reader:
 
-  python -c 'import deltalake; print(deltalake.DeltaTable("%s").to_pyarrow_table())'
+  qbeast-ingest inspect %[4]s
+  python -c 'import deltalake, sys; print(deltalake.DeltaTable(sys.argv[1]).to_pyarrow_table())' %[4]s
 
-or ingest a topic of your own ("qbeast-ingest broker" starts a Kafka to try it on):
+Then ingest a topic of your own ("qbeast-ingest broker" starts a Kafka to try it on):
 
   qbeast-ingest run --brokers HOST:PORT --topic TOPIC --table DIR --columns-to-index COLUMN,COLUMN
 `
 
-func produceDemo(ctx context.Context, kafka config.Kafka, rows int) error {
-	client, err := wiring.Kafka(kafka)
+func produceDemo(ctx context.Context, brokers []string, rows int) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...))
 	if err != nil {
 		return err
 	}

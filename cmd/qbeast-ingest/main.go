@@ -3,13 +3,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -34,8 +34,15 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	// Cobra has accepted the command line once it gets this far.
 	var accepted bool
-	root.PersistentPreRun = func(*cobra.Command, []string) { accepted = true }
-	root.AddCommand(demoCommand(), brokerCommand(), runCommand())
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		accepted = err == nil
+		return err
+	}
+	root.AddCommand(
+		demoCommand(), brokerCommand(), runCommand(), loadCommand(), convertCommand(), optimizeCommand(), inspectCommand(),
+		histogramCommand(), offsetsCommand(), deadLettersCommand(), schemaCommand(), configCommand(),
+	)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -48,6 +55,9 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintf(stderr, "%s: %s; see '%s --help'\n", program, printable(strings.Join(strings.Fields(err.Error()), " ")), cmd.CommandPath())
 		return 2
 	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted; what was committed stays, and the rest was not done")
+	}
 	for line := range strings.Lines(err.Error()) {
 		fmt.Fprintf(stderr, "%s: %s\n", program, printable(strings.TrimSpace(line)))
 	}
@@ -57,12 +67,9 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return 1
 }
 
-// printable keeps text from a table, a file or a server from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
+// group returns a command that only holds others.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/fx"
@@ -24,23 +23,13 @@ func runCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	s := newSettings(cmd)
-	s.kafkaFlags()
-	s.flag("table", "table", "`TABLE` to write: a directory or s3://bucket/prefix")
-	s.indexFlags()
-	s.flag("schema", "schema", "`FILE` with a new table's schema, as Delta's JSON (default: inferred)")
-	s.flag("format", "format", "`FORMAT` of the records (default json)")
-	s.flag("flush-interval", "staging.flush_interval", "`DURATION` that a record may wait for its commit (default 10s)")
-	s.flag("memory-limit", "memory_limit", "`SIZE` of memory to stay within (default 1GiB)")
-	s.flag("group", "group", "consumer `GROUP` (default: derived from the table)")
-	s.flag("listen", "listen", "`ADDRESS` of /metrics and /healthz (default 127.0.0.1:9464)")
-	s.toggle("until-caught-up", "until_caught_up", "exit once the records that the topics hold now are committed")
-
+	s.daemonFlags()
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, err := config.Load(s.sources)
 		if err != nil {
 			return usage.Wrap(err)
 		}
-		debug.SetMemoryLimit(min(int64(c.MemoryLimit), debug.SetMemoryLimit(-1)))
+		limitMemory(c)
 		return withDaemon(cmd.Context(), c, newLogger(c.Log, cmd.ErrOrStderr()), func(ctx context.Context, _ *ingest.Daemon) error {
 			<-ctx.Done()
 			return nil

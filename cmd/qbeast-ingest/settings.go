@@ -4,6 +4,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -63,11 +64,42 @@ func (s *settings) kafkaFlags() {
 	s.flag("app-id", "app_id", "`ID` under which the table records the offsets (default qbeast-ingest)")
 }
 
+func (s *settings) formatFlags() {
+	s.flag("format", "format", "`FORMAT` of the records: json, avro or protobuf (default json)")
+	s.flag("schema-registry", "schema_registry.url", "`URL` of the schema registry")
+}
+
+func (s *settings) memoryFlag() {
+	s.flag("memory-limit", "memory_limit", "`SIZE` of memory to stay within (default 1GiB)")
+}
+
+func (s *settings) schemaFlag() {
+	s.flag("schema", "schema", "`FILE` with a new table's schema, as Delta's JSON (default: inferred)")
+}
+
+func (s *settings) daemonFlags() {
+	s.kafkaFlags()
+	s.flag("table", "table", "`TABLE` to write: a directory or s3://bucket/prefix")
+	s.indexFlags()
+	s.schemaFlag()
+	s.formatFlags()
+	s.flag("flush-interval", "staging.flush_interval", "`DURATION` that a record may wait for its commit (default 10s)")
+	s.memoryFlag()
+	s.flag("group", "group", "consumer `GROUP` (default: derived from the table)")
+	s.flag("listen", "listen", "`ADDRESS` of /metrics and /healthz (default 127.0.0.1:9464)")
+	s.toggle("until-caught-up", "until_caught_up", "exit once the records that the topics hold now are committed")
+}
+
 func (s *settings) indexFlags() {
-	s.flag("columns-to-index", "index.columns", "columns of a new table's index, as `NAME[:TYPE],…`")
+	s.flag("columns-to-index", "index.columns", "columns of a new table's index, as `NAME[:TYPE],…` or auto")
 	s.flag("column-stats", "index.column_stats", "ranges and bins of the indexed columns, as `JSON`")
 	s.flag("cube-size", "index.cube_size", "`ROWS` in a cube, and about those in a file (default: the table's, or 500000)")
 	s.flag("staging-size", "staging.size", "Parquet `SIZE` at which staged rows are indexed; 0 stages nothing (default 256MiB)")
+}
+
+// limitMemory gives the collector the limit, unless GOMEMLIMIT is lower.
+func limitMemory(c config.Config) {
+	debug.SetMemoryLimit(min(int64(c.MemoryLimit), debug.SetMemoryLimit(-1)))
 }
 
 func newLogger(c config.Log, out io.Writer) *slog.Logger {

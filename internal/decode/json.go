@@ -38,8 +38,6 @@ type Options struct {
 	// dropped, and OnUntyped how many had no column and nothing to put in one,
 	// such as null or []. Decoders call them, concurrently, and never with 0.
 	OnIgnored, OnUntyped func(fields int)
-
-	legacy Decoder
 }
 
 // WithDefaults returns o with each limit that is not set at its default.

@@ -4,59 +4,140 @@ package wiring
 
 import (
 	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"log/slog"
+	"maps"
 	"os"
-	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
+	"os/exec"
+	"slices"
+	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
+	"github.com/qbeast-ingest/qbeast-ingest/hooks"
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
 
-// Store returns the store of a pipeline's table.
-func Store(c config.Config, p config.Pipeline, logger *slog.Logger) (*store.Retrying, error) {
-	s, err := store.Open(p.Table, store.S3Options{
-		Endpoint: c.S3.Endpoint, Region: c.S3.Region,
-		AccessKeyID: c.S3.AccessKeyID, SecretAccessKey: string(c.S3.SecretAccessKey), SessionToken: string(c.S3.SessionToken),
-	})
+// deadLettersProperty holds the location of a dead-letter table that is not in the default place.
+const deadLettersProperty = "qbeast.ingest.deadLetters"
+
+// Store returns the store at a table's location. It waits out any outage.
+func Store(c config.Config, location string, logger *slog.Logger) (*store.Retrying, error) {
+	options, err := s3Options(c.S3)
+	if err != nil {
+		return nil, err
+	}
+	s, err := store.Open(location, options)
 	return &store.Retrying{Store: s, Logger: logger}, usage.Wrap(err)
+}
+
+func s3Options(c config.S3) (store.S3Options, error) {
+	key, keyErr := c.SecretAccessKey.Reveal()
+	token, tokenErr := c.SessionToken.Reveal()
+	return store.S3Options{
+		Endpoint: c.Endpoint, Region: c.Region, KMSKeyID: c.KMSKeyID,
+		AccessKeyID: c.AccessKeyID, SecretAccessKey: key, SessionToken: token,
+	}, errors.Join(keyErr, tokenErr)
+}
+
+// batchSize allows a pipeline three batches: one filling, one being committed, and one being indexed.
+func batchSize(c config.Config) int64 {
+	return min(int64(c.MemoryLimit)/int64(3*len(c.Pipelines)), column.MaxSize)
+}
+
+// Policy returns a pipeline's staging rules.
+func Policy(c config.Config, p config.Pipeline) staging.Policy {
+	return staging.Policy{Size: int64(p.Staging.Size), MaxAge: p.Staging.MaxAge, FlushInterval: p.Staging.FlushInterval, BufferSize: batchSize(c)}
 }
 
 // TableOptions returns the options of a pipeline's table.
 func TableOptions(c config.Config, p config.Pipeline, logger *slog.Logger) (o table.Options, err error) {
-	// A pipeline has three batches at most: one filling, one being committed, and one being indexed.
-	o = table.Options{BatchSize: int64(c.MemoryLimit) / int64(3*len(c.Pipelines)), Logger: logger}
-	if o.Index, err = p.Index.Settings(); err == nil && p.Schema != "" {
-		o.Schema, err = readSchema(p.Schema)
+	o = table.Options{BatchSize: batchSize(c), Properties: map[string]string{}, Logger: logger}
+	maps.Copy(o.Properties, p.TableProperties)
+	var errs [4]error
+	o.Index, errs[0] = indexSettings(p.Index)
+	o.Hooks, errs[1] = hooksOf(p.Hooks)
+	if p.Schema != "" {
+		o.Schema, errs[2] = readSchema(p.Schema)
 	}
-	return o, usage.Wrap(err)
+	if p.DeadLetters.Table != "" {
+		var s store.Store
+		if s, errs[3] = Store(c, p.DeadLetters.Table, logger); errs[3] == nil {
+			o.Properties[deadLettersProperty] = s.Location()
+		}
+	}
+	return o, usage.Wrap(errors.Join(errs[:]...))
+}
+
+func indexSettings(i config.Index) (s indexer.Settings, err error) {
+	s.CubeSize, s.ColumnStats = i.CubeSize, i.ColumnStats
+	if strings.EqualFold(i.Columns, "auto") {
+		s.Auto = i.AutoMax
+	} else if i.Columns != "" {
+		s.Columns, err = indexer.ParseColumns(i.Columns)
+	}
+	return s, err
+}
+
+func hooksOf(settings []config.Hook) (all []hooks.Hook, _ error) {
+	for _, h := range settings {
+		url, urlErr := h.URL.Reveal()
+		token, tokenErr := h.Token.Reveal()
+		hook, err := hooks.Webhook(h.Name, url, token), errors.Join(urlErr, tokenErr)
+		if len(h.Command) > 0 {
+			hook = hooks.Command(h.Name, h.Command[0], h.Command[1:]...)
+			if _, err = exec.LookPath(h.Command[0]); err != nil && strings.Contains(h.Command[0], " ") {
+				err = fmt.Errorf("%w; no shell splits a command, so write it as a list", err)
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("hook %q: %w", h.Name, err)
+		}
+		all = append(all, hooks.WithTimeout(hook, h.Timeout))
+	}
+	return all, nil
 }
 
 func readSchema(path string) (*schema.Schema, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return nil, usage.Errorf("schema: %w", err)
+		return nil, fmt.Errorf("schema: %w", err)
 	}
 	s, err := schema.Parse(bytes.TrimPrefix(text, []byte("\uFEFF")))
 	if err != nil {
-		return nil, usage.Errorf("schema %s: %w", path, err)
+		return nil, fmt.Errorf("schema %s: %w", path, err)
 	}
 	for n := range s.Root.All() {
 		if allowed := schema.ColumnName(n.Name); allowed != n.Name {
-			return nil, usage.Errorf("schema %s: Delta forbids the column name %q; call it %q, which receives the same field", path, n.Name, allowed)
+			return nil, fmt.Errorf("schema %s: Delta forbids the column name %q; call it %q, which receives the same field", path, n.Name, allowed)
 		}
 	}
 	return s, nil
 }
 
-// Kafka returns a client of the configured brokers.
-func Kafka(k config.Kafka, options ...kgo.Opt) (*kgo.Client, error) {
-	client, err := kgo.NewClient(append(options,
-		kgo.SeedBrokers(k.Brokers...), kgo.ClientID("qbeast-ingest"), kgo.DialTimeout(4*time.Second), kgo.DisableClientMetrics(),
-	)...)
-	return client, usage.Wrap(err)
+// DeadLetters opens the dead letters of a pipeline's table. Once there are any, the table knows where.
+func DeadLetters(ctx context.Context, c config.Config, p config.Pipeline, main *table.Table, logger *slog.Logger) (*deadletter.Table, error) {
+	state := main.State()
+	recorded := cmp.Or(state.Property(deadLettersProperty), main.Location()+"/_dead_letters")
+	s, err := Store(c, cmp.Or(p.DeadLetters.Table, recorded), logger)
+	if err != nil {
+		return nil, err
+	}
+	if s.Location() != recorded && slices.ContainsFunc(slices.Collect(maps.Keys(state.Apps)), offsets.IsDead) {
+		return nil, usage.Errorf("the table already has dead letters at %s, so they cannot go to %s; unset dead_letters.table", recorded, s.Location())
+	}
+	if mainStore, ok := main.Store().(*store.Retrying); ok {
+		s.Patience = mainStore.Patience
+	}
+	return deadletter.Open(ctx, s, main, batchSize(c), logger)
 }

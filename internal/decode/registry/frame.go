@@ -26,7 +26,7 @@ func schemaID(record []byte) (id int32, ok bool) {
 	return id, id >= 0
 }
 
-// JSON is the [decode.Format] of JSON objects in the registry's framing:
+// JSON is the [decode.Format] of JSON objects, bare or in the registry's framing:
 // JSON(options). They describe themselves, so no registry is asked.
 type JSON decode.Options
 
@@ -43,20 +43,22 @@ func (j JSON) NewInference(base *schema.Schema) decode.Inference {
 	return framedInference{decode.JSON(j).NewInference(base)}
 }
 
+// unframed is never in doubt, because no JSON text starts with a zero byte.
+func unframed(record []byte) []byte {
+	if _, ok := schemaID(record); ok {
+		return record[frameSize:]
+	}
+	return record
+}
+
 type framedDecoder struct{ decode.Decoder }
 
 func (d framedDecoder) Decode(batch *column.Batch, record []byte) error {
-	if _, ok := schemaID(record); !ok {
-		return errFrame
-	}
-	return d.Decoder.Decode(batch, record[frameSize:])
+	return d.Decoder.Decode(batch, unframed(record))
 }
 
 type framedInference struct{ decode.Inference }
 
 func (in framedInference) Observe(record []byte) error {
-	if _, ok := schemaID(record); !ok {
-		return errFrame
-	}
-	return in.Inference.Observe(record[frameSize:])
+	return in.Inference.Observe(unframed(record))
 }

@@ -232,8 +232,7 @@ func TestTokenIsReadForEachRequestOverTLS(t *testing.T) {
 func TestFramedJSON(t *testing.T) {
 	record := registrytest.ID(7).Frame([]byte(`{"a":1}`)...)
 	registrytest.Expect(t, registry.JSON{}, registrytest.Infer(t, registry.JSON{}, nil, record), record, `{"a":1}`)
-	registrytest.Expect(t, registry.JSON{}, rowtest.Schema(t, "a:long"), []byte(`{"a":1}`), "zero byte")
-	if (registry.JSON{}).NewInference(nil).Observe([]byte(`{"a":1}`)) == nil {
-		t.Error("a record with no frame was observed")
-	}
+	bare := []byte(`{"a":1}`)
+	registrytest.Expect(t, registry.JSON{}, registrytest.Infer(t, registry.JSON{}, nil, bare), bare, `{"a":1}`)
+	registrytest.Expect(t, registry.JSON{}, rowtest.Schema(t, "a:long"), bare[:3], "JSON")
 }

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/qbeast-ingest/qbeast-ingest/config"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
+)
+
+func configCommand() *cobra.Command {
+	return group("config", "Check and print the settings that run would have", checkConfigCommand(), printConfigCommand())
+}
+
+// daemonSettings takes run's flags, and the config file as an argument too.
+func daemonSettings(cmd *cobra.Command) func(args []string) (config.Config, error) {
+	cmd.Args = cobra.MaximumNArgs(1)
+	s := newSettings(cmd)
+	s.daemonFlags()
+	return func(args []string) (config.Config, error) {
+		if len(args) > 0 {
+			s.sources.File = args[0]
+		}
+		c, err := config.Load(s.sources)
+		return c, usage.Wrap(err)
+	}
+}
+
+func printConfigCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "print [FILE]",
+		Short:   "Print every setting, from the file, the environment and the flags, with secrets hidden",
+		Example: "  qbeast-ingest config print ingest.yaml --staging-size 64MiB",
+	}
+	load := daemonSettings(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, mistakes := load(args) // What could be read is printed all the same.
+		encoder := yaml.NewEncoder(cmd.OutOrStdout())
+		encoder.SetIndent(2)
+		return errors.Join(encoder.Encode(c), encoder.Close(), mistakes)
+	}
+	return cmd
+}
+
+func checkConfigCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "check [FILE]",
+		Short:   "Report every mistake in the settings, and with --connect try the servers",
+		Example: "  qbeast-ingest config check ingest.yaml --connect",
+	}
+	load := daemonSettings(cmd)
+	connect := cmd.Flags().Bool("connect", false, "also try the brokers, the registry and the stores")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := load(args)
+		if err != nil {
+			return err
+		}
+		_, kafkaErr := wiring.Kafka(c)
+		registry, registryErr := wiring.Registry(c.SchemaRegistry)
+		errs := []error{kafkaErr, registryErr}
+		if *connect && registry != nil {
+			ctx, cancel := context.WithTimeout(cmd.Context(), kafkaTimeout)
+			defer cancel()
+			errs = append(errs, registry.Ping(ctx))
+		}
+		for _, p := range c.Pipelines {
+			for _, err := range checkPipeline(cmd.Context(), c, p, *connect && kafkaErr == nil) {
+				if err != nil {
+					errs = append(errs, fmt.Errorf("pipeline %q: %w", p.Name, err))
+				}
+			}
+		}
+		if err = errors.Join(errs...); err == nil {
+			fmt.Fprintf(cmd.OutOrStdout(), "The settings of %s are good.\n", count(int64(len(c.Pipelines)), "pipeline"))
+		}
+		return err
+	}
+	return cmd
+}
+
+func checkPipeline(ctx context.Context, c config.Config, p config.Pipeline, connect bool) []error {
+	quiet := slog.New(slog.DiscardHandler)
+	objects, storeErr := wiring.Store(c, p.Table, quiet)
+	options, optionsErr := wiring.TableOptions(c, p, quiet)
+	subscription, subscriptionErr := wiring.Subscription(p)
+	if errs := []error{storeErr, optionsErr, subscriptionErr}; !connect || errors.Join(errs...) != nil {
+		return errs
+	}
+	objects.Patience = time.Second
+	t, tableErr := table.Open(ctx, objects, options)
+	if tableErr == nil {
+		tableErr = store.Probe(ctx, objects)
+	}
+	return []error{tableErr, withKafka(ctx, c, subscription, func(ctx context.Context, _ *kgo.Client, survey *offsets.Survey) error {
+		if tableErr != nil {
+			return nil //nolint:nilerr // It is reported beside this.
+		}
+		stored := t.State().Apps
+		ledger, err := offsets.Open(ctx, objects, offsets.App(p.AppID), stored, survey.Topics())
+		return cmp.Or(err, ledger.Check(stored, survey, stored))
+	})}
+}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/envelope"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
+)
+
+func deadLettersCommand() *cobra.Command {
+	return group("dead-letters", "See and replay the records that did not fit a table", listLettersCommand(), replayLettersCommand())
+}
+
+func listLettersCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list TABLE",
+		Short:   "Count a table's dead letters by reason",
+		Example: "  qbeast-ingest dead-letters list s3://lake/events",
+		Args:    cobra.ExactArgs(1),
+	}
+	s := newSettings(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		t, err := s.open(args[0], existingQbeast)
+		if err != nil {
+			return err
+		}
+		letters, err := t.deadLetters(cmd.Context())
+		if err != nil {
+			return err
+		}
+		groups, err := letters.Groups(cmd.Context())
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return printJSON(cmd.OutOrStdout(), append([]*deadletter.Group{}, groups...))
+		case len(groups) == 0:
+			fmt.Fprintln(cmd.OutOrStdout(), "No dead letters.")
+			return nil
+		}
+		g := newGrid(cmd.OutOrStdout())
+		g.row("COUNT", "LATEST", "AT", "REASON")
+		for _, group := range groups {
+			g.row(humanize.Comma(group.Count), group.Last.Format(time.RFC3339), fmt.Sprintf("%s/%d@%d", group.Topic, group.Partition, group.Offset), group.Reason)
+		}
+		return g.Flush()
+	}
+	return cmd
+}
+
+func replayLettersCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "replay TABLE",
+		Short: "Move the dead letters that fit now into the table, each once",
+		Long: "Move the dead letters that fit now into the table, each once, however often this is run.\n" +
+			"Give it the pipeline's settings, as they should now be. It is safe beside the daemon.",
+		Example: "  qbeast-ingest dead-letters replay s3://lake/events --config ingest.yaml\n" +
+			"  qbeast-ingest dead-letters replay ./events --set decode.epoch_unit=ms",
+		Args: cobra.ExactArgs(1),
+	}
+	s := newSettings(cmd)
+	s.formatFlags()
+	s.memoryFlag()
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		t, err := s.open(args[0], writableQbeast)
+		if err != nil {
+			return err
+		}
+		replay := deadletter.Replay{Policy: wiring.Policy(t.config, t.pipeline)}
+		if replay.Layout, err = wiring.Layout(t.config, t.pipeline, nil, nil); err != nil {
+			return err
+		}
+		replay.Layout.Parts = envelope.Stored(t.Schema(), replay.Layout.Parts)
+		letters, err := t.deadLetters(cmd.Context())
+		if err == nil {
+			err = t.probe(cmd.Context())
+		}
+		if err == nil {
+			err = replay.Run(cmd.Context(), letters)
+		}
+		if err == nil {
+			fmt.Fprintf(cmd.OutOrStdout(), "Replayed %s. Left %s, for not fitting.\n", count(replay.Moved, "dead letter"), humanize.Comma(replay.Left))
+		}
+		return err
+	}
+	return cmd
+}

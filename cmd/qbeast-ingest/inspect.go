@@ -1,0 +1,114 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+)
+
+func inspectCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "inspect TABLE",
+		Short:   "Show a table's index: its columns, revisions, staging area and tree",
+		Example: "  qbeast-ingest inspect ./events\n  qbeast-ingest inspect s3://lake/events --revision 2 --json",
+		Args:    cobra.ExactArgs(1),
+	}
+	s := newSettings(cmd)
+	revision := cmd.Flags().Int64("revision", 0, "show only the revision with this `NUMBER`; 0 is the staging area")
+	asJSON := cmd.Flags().Bool("json", false, "print JSON, with each revision's transformations")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		t, err := s.open(args[0], existingQbeast)
+		if err != nil {
+			return err
+		}
+		report, err := t.Inspect(cmd.Context())
+		if err != nil {
+			return err
+		}
+		measured := report.Newest
+		if cmd.Flags().Changed("revision") {
+			measured = *revision
+			if report.Revisions = slices.DeleteFunc(report.Revisions, func(r table.RevisionReport) bool { return r.ID != measured }); len(report.Revisions) == 0 {
+				return usage.Errorf("the table has no revision %d; its newest is %d", measured, report.Newest)
+			}
+		}
+		if *asJSON {
+			return printJSON(cmd.OutOrStdout(), report)
+		}
+		return printReport(cmd.OutOrStdout(), report, measured)
+	}
+	return cmd
+}
+
+func printReport(out io.Writer, report table.Report, measured int64) error {
+	g := newGrid(out)
+	g.row("Table", fmt.Sprintf("%s, version %d", report.Location, report.Version))
+	g.row("Indexed on", report.Columns)
+	g.row("Cube size", count(int64(report.CubeSize), "row"))
+	g.row("Indexed", describe(report.Indexed))
+	g.row("Staged", describe(report.Staged))
+	g.row()
+	g.row("REVISION", "CREATED", "CUBE SIZE", "FILES", "ROWS", "SIZE")
+	roles := map[int64]string{report.Newest: " (newest)"}
+	roles[indexer.Staging], roles[indexer.Overflow] = " (staging)", " (overflow)"
+	for _, r := range report.Revisions {
+		g.row(fmt.Sprint(r.ID, roles[r.ID]), time.UnixMilli(r.CreatedMillis).UTC().Format(time.RFC3339), r.CubeSize,
+			r.Files, humanize.Comma(r.Rows), humanize.IBytes(uint64(r.Bytes)))
+	}
+	for _, r := range report.Revisions {
+		if r.ID == measured && r.Metrics != nil {
+			printMetrics(g, r.Metrics)
+		}
+	}
+	return g.Flush()
+}
+
+// printMetrics uses qbeast-spark's names.
+func printMetrics(g grid, m *indexer.Metrics) {
+	g.row()
+	g.row("revisionId:", m.Revision)
+	g.row("elementCount:", m.Rows)
+	g.row("dimensionCount:", m.Dimensions)
+	g.row("desiredCubeSize:", m.CubeSize)
+	g.row("indexingColumns:", m.Columns)
+	g.row("height:", fmt.Sprintf("%d (%d if balanced)", m.Height, m.IdealHeight))
+	g.row("avgFanout:", fmt.Sprintf("%.2f (%.0f if full)", m.Fanout, m.IdealFanout))
+	g.row("cubeCount:", m.CubeRows.Count)
+	g.row("blockCount:", m.BlockRows.Count)
+	g.row("fileCount:", m.FileBytes.Count)
+	g.row("bytes:", m.Bytes)
+
+	g.row()
+	g.row("SPREAD OF", "COUNT", "AVG", "STDDEV", "QUARTILES")
+	spread := func(name string, s indexer.Spread) { g.row(name, s.Count, s.Mean, s.Deviation, quartiles(s)) }
+	spread("rows in a cube", m.CubeRows)
+	spread("rows in a block", m.BlockRows)
+	spread("bytes in a file", m.FileBytes)
+	spread("blocks in a cube", m.BlocksPerCube)
+	spread("blocks in a file", m.BlocksPerFile)
+	spread("rows in an inner cube", m.Inner.CubeRows)
+	spread("rows in an inner block", m.Inner.BlockRows)
+	spread("rows in a leaf cube", m.Leaves.CubeRows)
+	spread("rows in a leaf block", m.Leaves.BlockRows)
+
+	g.row()
+	g.row("LEVEL", "DEPTH", "CUBES", "BLOCKS", "AVG ROWS", "STDDEV", "QUARTILES", "AVG WEIGHT")
+	levels := func(name string, levels []indexer.Level) {
+		for _, l := range levels {
+			g.row(name, l.Depth, l.CubeRows.Count, l.Blocks, l.CubeRows.Mean, l.CubeRows.Deviation, quartiles(l.CubeRows), fmt.Sprintf("%.6f", l.Cut))
+		}
+	}
+	levels("inner", m.Inner.Levels)
+	levels("leaf", m.Leaves.Levels)
+}
+
+func quartiles(s indexer.Spread) string { return strings.Trim(fmt.Sprint(s.Quartiles), "[]") }

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+)
+
+// printable keeps text from a table, a file or a server from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+var plainWord = regexp.MustCompile(`^[\w/.:@%+=,-]+$`)
+
+// shellWord quotes text for a command that the user may paste.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(printable(text), "'", `'\''`) + "'"
+}
+
+func printJSON[T any](out io.Writer, value T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// grid prints aligned columns.
+type grid struct{ *tabwriter.Writer }
+
+func newGrid(out io.Writer) grid { return grid{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
+
+func (g grid) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = printable(fmt.Sprint(cell))
+	}
+	fmt.Fprintln(g, strings.Join(texts, "\t"))
+}
+
+func count(n int64, noun string) string {
+	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
+}
+
+func describe(t table.Totals) string {
+	files := fmt.Sprintf("%s (%s)", count(t.Files, "file"), humanize.IBytes(uint64(t.Bytes)))
+	if t.Rows == 0 { // Not every writer records them.
+		return files
+	}
+	return count(t.Rows, "row") + " in " + files
+}

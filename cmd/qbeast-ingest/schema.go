@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
+)
+
+func schemaCommand() *cobra.Command {
+	return group("schema", "Print schemas in the form that --schema takes", showSchemaCommand(), inferSchemaCommand())
+}
+
+func showSchemaCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "show TABLE",
+		Short:   "Print a table's schema",
+		Example: "  qbeast-ingest schema show s3://lake/events > events.schema.json",
+		Args:    cobra.ExactArgs(1),
+	}
+	s := newSettings(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		t, err := s.open(args[0], existingDelta)
+		if err != nil {
+			return err
+		}
+		return printJSON(cmd.OutOrStdout(), t.Schema())
+	}
+	return cmd
+}
+
+func inferSchemaCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "infer FILE… | --topic TOPIC",
+		Short: "Print the schema that files, or the first records of a topic, would give a new table",
+		Example: `  qbeast-ingest schema infer sales.csv
+  qbeast-ingest schema infer --brokers localhost:9092 --topic events > events.schema.json`,
+	}
+	s := newSettings(cmd)
+	s.kafkaFlags()
+	s.flag("schema-registry", "schema_registry.url", "`URL` of the schema registry")
+	limit := cmd.Flags().Int("records", 10_000, "`NUMBER` of a topic's records to read")
+	reading := newFileFlags(cmd)
+	cmd.Flag("format").Usage += "; of a topic's records: json, avro or protobuf"
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		if len(paths) == 0 && reading.options.Format != "" {
+			s.set("format", reading.options.Format, "--format")
+		}
+		t, err := s.load("")
+		if err != nil {
+			return err
+		}
+		var inferred *schema.Schema
+		switch hasTopic := len(t.pipeline.Topics) > 0 || t.pipeline.TopicPattern != ""; {
+		case len(paths) > 0 && !cmd.Flags().Changed("topic"):
+			files, openErr := reading.open(paths, t.pipeline)
+			if openErr != nil {
+				return openErr
+			}
+			inferred, err = inferFrom(files, nil, cmd.ErrOrStderr())
+		case len(paths) == 0 && hasTopic && *limit > 0:
+			inferred, err = t.inferFromTopic(cmd.Context(), *limit)
+		default:
+			return usage.Errorf("give either files, or --brokers and --topic with --records above 0")
+		}
+		if err != nil {
+			return err
+		}
+		return printJSON(cmd.OutOrStdout(), inferred)
+	}
+	return cmd
+}
+
+func (t *target) inferFromTopic(ctx context.Context, limit int) (inferred *schema.Schema, err error) {
+	layout, layoutErr := wiring.Layout(t.config, t.pipeline, nil, nil)
+	subscription, err := wiring.Subscription(t.pipeline)
+	if err := errors.Join(layoutErr, err); err != nil {
+		return nil, err
+	}
+	err = withKafka(ctx, t.config, subscription, func(ctx context.Context, client *kgo.Client, survey *offsets.Survey) error {
+		records, err := firstRecords(ctx, client, survey, limit)
+		for _, r := range records {
+			if err == nil {
+				err = layout.Format.Prepare(ctx, r.Value)
+			}
+		}
+		if err == nil {
+			inferred, err = layout.Infer(nil, slices.Values(records))
+		}
+		return err
+	})
+	return inferred, err
+}
+
+// firstRecords reads up to limit records that have a value, and joins no group.
+func firstRecords(ctx context.Context, client *kgo.Client, survey *offsets.Survey, limit int) (records []*kgo.Record, err error) {
+	unread := map[offsets.Partition]bool{}
+	for p, extent := range survey.Extents {
+		if extent.Start < extent.End {
+			unread[p] = true
+			client.AddConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().AtStart()}})
+		}
+	}
+	for len(unread) > 0 && len(records) < limit {
+		fetches := client.PollRecords(ctx, limit-len(records))
+		if err := fetches.Err(); err != nil {
+			return nil, fmt.Errorf("cannot read %q: %w", survey.Topics(), err)
+		}
+		for r := range fetches.RecordsAll() {
+			if p := (offsets.Partition{Topic: r.Topic, Number: r.Partition}); r.Offset >= survey.Extents[p].End-1 {
+				delete(unread, p)
+			}
+			if staging.IsRow(r) {
+				records = append(records, r)
+			}
+		}
+	}
+	return records, nil
+}

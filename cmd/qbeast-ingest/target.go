@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/config"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
+)
+
+// commandPatience is how long a command waits out a store's outage. Somebody is waiting for it.
+const commandPatience = 30 * time.Second
+
+// target is the table that a command was given, with its settings.
+type target struct {
+	*table.Table
+	config   config.Config
+	pipeline config.Pipeline
+	options  table.Options
+	logger   *slog.Logger
+}
+
+type opener func(context.Context, store.Store, table.Options) (*table.Table, error)
+
+// load reads the settings for a table, without opening it.
+func (s *settings) load(location string) (t *target, err error) {
+	t = &target{}
+	if t.config, err = config.LoadFor(location, s.sources); err != nil {
+		return nil, usage.Wrap(err)
+	}
+	limitMemory(t.config)
+	t.pipeline, t.logger = t.config.Pipelines[0], newLogger(t.config.Log, s.cmd.ErrOrStderr())
+	return t, nil
+}
+
+func (s *settings) open(location string, open opener) (*target, error) {
+	t, err := s.load(location)
+	if err != nil {
+		return nil, err
+	}
+	objects, storeErr := wiring.Store(t.config, location, t.logger)
+	t.options, err = wiring.TableOptions(t.config, t.pipeline, t.logger)
+	if err := errors.Join(storeErr, err); err != nil {
+		return nil, err
+	}
+	objects.Patience = commandPatience
+	t.Table, err = open(s.cmd.Context(), objects, t.options)
+	return t, err
+}
+
+// existingDelta opens any Delta table.
+func existingDelta(ctx context.Context, s store.Store, options table.Options) (*table.Table, error) {
+	t, err := table.OpenDelta(ctx, s, options)
+	if err != nil {
+		return nil, err
+	}
+	return t, t.RequireExists()
+}
+
+// existingQbeast opens a Qbeast table for reading.
+func existingQbeast(ctx context.Context, s store.Store, options table.Options) (*table.Table, error) {
+	t, err := existingDelta(ctx, s, options)
+	if err != nil {
+		return nil, err
+	}
+	return t, t.RequireQbeast()
+}
+
+// writableQbeast opens a Qbeast table for writing.
+func writableQbeast(ctx context.Context, s store.Store, options table.Options) (*table.Table, error) {
+	t, err := existingQbeast(ctx, s, options)
+	if err != nil {
+		return nil, err
+	}
+	return t, t.ApplySettings()
+}
+
+// probe is for commands to call before they first write.
+func (t *target) probe(ctx context.Context) error { return store.Probe(ctx, t.Store()) }
+
+func (t *target) deadLetters(ctx context.Context) (*deadletter.Table, error) {
+	return wiring.DeadLetters(ctx, t.config, t.pipeline, t.Table, t.logger)
+}

@@ -1,0 +1,66 @@
+package wiring
+
+import (
+	"errors"
+	"time"
+	_ "time/tzdata" // A minimal image has no zone files.
+
+	"github.com/qbeast-ingest/qbeast-ingest/config"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/decode/avro"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/decode/protobuf"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/decode/registry"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/envelope"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
+)
+
+var epochUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
+
+// DecodeOptions returns how a pipeline reads values.
+func DecodeOptions(p config.Pipeline) (decode.Options, error) {
+	zone, err := time.LoadLocation(p.Decode.TimeZone)
+	return decode.Options{
+		TimeZone: zone, EpochUnit: epochUnits[p.Decode.EpochUnit], IgnoreUnknown: p.UnknownFields == "ignore",
+		MaxRecordBytes: int(p.Limits.RecordSize), MaxNesting: p.Limits.Nesting, MaxColumns: p.Limits.Columns,
+	}, usage.Wrap(err)
+}
+
+// Layout returns how a pipeline's records become rows. The two counters, which may be nil, are those of [decode.Options].
+func Layout(c config.Config, p config.Pipeline, onIgnored, onUntyped func(int)) (staging.Layout, error) {
+	layout := staging.Layout{Evolves: p.UnknownFields == "add"}
+	for _, part := range p.KafkaColumns {
+		layout.Parts = append(layout.Parts, envelope.Part(part))
+	}
+	options, optionsErr := DecodeOptions(p)
+	options.OnIgnored, options.OnUntyped = onIgnored, onUntyped
+	client, err := Registry(c.SchemaRegistry)
+	switch p.Format {
+	case "avro":
+		layout.Format = avro.New(client, options)
+	case "protobuf":
+		layout.Format = protobuf.New(client, options)
+	default:
+		layout.Format = registry.JSON(options)
+	}
+	return layout, errors.Join(optionsErr, err)
+}
+
+// Registry returns a client of the schema registry, or nil if there is none.
+func Registry(r config.SchemaRegistry) (*registry.Client, error) {
+	if r.URL == "" {
+		return nil, nil
+	}
+	options := registry.Options{URL: r.URL, Username: r.Username}
+	if r.Token.IsSet() {
+		options.Token = r.Token.Reveal
+	}
+	var passwordErr, tlsErr error
+	options.Password, passwordErr = r.Password.Reveal()
+	options.TLS, tlsErr = tlsConfig(r.TLS)
+	client, err := registry.New(options)
+	if err := errors.Join(passwordErr, tlsErr, err); err != nil {
+		return nil, usage.Errorf("schema_registry: %w", err)
+	}
+	return client, nil
+}
