@@ -58,6 +58,7 @@ linters:
             - $gostd
             - github.com/google/uuid
             - github.com/parquet-go/parquet-go
+            - github.com/qbeast-ingest/qbeast-ingest/internal/chance
             - github.com/qbeast-ingest/qbeast-ingest/internal/schema
   exclusions:
     presets: [std-error-handling]

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -33,11 +34,11 @@ func (s *session) groupOptions(polling, writing context.Context) []kgo.Opt {
 			return added, s.rebalance(func() error { return s.assign(polling, writing, added) })
 		}),
 		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
-			_ = s.rebalance(func() error { return s.sink.revoke(writing, partitionsOf(revoked)) }) // The session ends on it.
+			_ = s.rebalance(func() error { return s.sink.Revoke(writing, partitionsOf(revoked)) }) // The session ends on it.
 		}),
 		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
 			if len(partitionsOf(lost)) > 0 {
-				s.interrupt(fmt.Errorf("%w: the group took this replica's partitions away", errRejoin))
+				s.interrupt(fmt.Errorf("%w: the group took this replica's partitions away", sink.ErrAdrift))
 			}
 		}),
 	}
@@ -66,14 +67,10 @@ func (s *session) rebalance(change func() error) error {
 		s.interrupt(err)
 		return err
 	}
-	assigned := map[offsets.Partition]bool{}
-	for p := range s.sink.positions {
-		assigned[p] = true
+	if assigned := s.sink.Partitions(); !slices.Equal(assigned, s.assigned.get()) {
+		s.logger.Info("the assignment changed", "partitions", fmt.Sprint(assigned))
+		s.assigned.set(assigned)
 	}
-	if !maps.Equal(assigned, s.assigned.get()) {
-		s.logger.Info("the assignment changed", "partitions", fmt.Sprint(slices.SortedFunc(maps.Keys(assigned), offsets.Compare)))
-	}
-	s.assigned.set(assigned)
 	return nil
 }
 
@@ -91,7 +88,7 @@ func (s *session) assign(polling, writing context.Context, added map[string]map[
 		}
 		s.checked = survey
 	}
-	stored, err := s.sink.assign(writing, partitionsOf(numbers), s.checked.IDs)
+	stored, err := s.sink.Assign(writing, partitionsOf(numbers), s.checked.IDs)
 	for p, last := range stored {
 		start := kgo.NoResetOffset().AtStart()
 		if last != txn.None {
@@ -118,8 +115,8 @@ func (s *session) mirrorOffsets(ctx context.Context) {
 
 func (s *session) mirror(ctx context.Context) {
 	d, next := s.destination.get(), map[string]map[int32]kgo.EpochOffset{}
-	for p := range s.assigned.get() {
-		if last := d.ledger.Last(d.table.State().Apps, p); last != txn.None {
+	for _, p := range s.assigned.get() {
+		if last := d.Ledger.Last(d.Table.State().Apps, p); last != txn.None {
 			if next[p.Topic] == nil {
 				next[p.Topic] = map[int32]kgo.EpochOffset{}
 			}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -17,13 +16,14 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
-	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 // pipeline moves some topics into one table, as one replica among any number.
@@ -46,8 +46,8 @@ type pipeline struct {
 
 	// survey is set before destination, and both before consuming starts.
 	survey      latest[*offsets.Survey]
-	destination latest[*destination]
-	assigned    latest[map[offsets.Partition]bool]
+	destination latest[*sink.Destination]
+	assigned    latest[[]offsets.Partition]
 	stopped     latest[error]
 }
 
@@ -100,9 +100,9 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 	var indexers errgroup.Group
 	finish := make(chan struct{})
 	d := p.destination.get()
-	for _, t := range []*table.Table{d.table, d.letters.Table} {
-		x := &indexing{table: t, policy: p.policy, logger: p.logger, owns: p.owns}
-		indexers.Go(func() error { return x.run(background, finish) })
+	for _, t := range []*table.Table{d.Table, d.Letters.Table} {
+		x := &sink.Indexing{Table: t, Policy: p.policy, Logger: p.logger, Owns: p.owns}
+		indexers.Go(func() error { return x.Run(background, finish) })
 	}
 
 	if err = p.consume(consuming, writing, goal); err != nil || consuming.Err() != nil {
@@ -127,20 +127,19 @@ func (p *pipeline) consume(consuming, writing context.Context, goal goal) error 
 		if err != nil && writing.Err() != nil {
 			return errors.New("the last commit was not confirmed in time; nothing is lost, and the next start resumes from the table")
 		}
-		if !isRecoverable(err) {
+		if !sink.IsRecoverable(err) {
 			return err
 		}
 		p.logger.Warn("dropping uncommitted records, to resume from the table", "cause", err)
-		if !pause(consuming, retryPause/4+rand.N(retryPause/2)) {
+		if !pause(consuming, chance.Around(retryPause/2)) {
 			return nil
 		}
 	}
 }
 
-func isRecoverable(err error) bool {
-	return slices.ContainsFunc(
-		[]error{txn.ErrFenced, txn.ErrUndecided, table.ErrSchemaChanged, staging.ErrDiverged, errRejoin},
-		func(cause error) bool { return errors.Is(err, cause) })
+// owns reports whether the work of that name falls to this replica.
+func (p *pipeline) owns(name string) bool {
+	return slices.Contains(p.assigned.get(), sink.Owner(name, p.survey.get().Partitions()))
 }
 
 // outlastHooks repeats a commit for as long as a hook aborts it. A run that is meant to end does not.

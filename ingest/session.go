@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
@@ -20,10 +21,12 @@ const (
 	// pollRecords bounds how far a buffer overshoots, and how long a rebalance waits.
 	pollRecords  = 4096
 	leaveTimeout = time.Second
+	// goalInterval is how often a run until caught up looks at other replicas' progress.
+	goalInterval = time.Second
 )
 
 // errOutOfRange ends a session whose records are good, but which cannot fetch more. The next one finds out why.
-var errOutOfRange = fmt.Errorf("%w: the brokers no longer have what comes next", errRejoin)
+var errOutOfRange = fmt.Errorf("%w: the brokers no longer have what comes next", sink.ErrAdrift)
 
 // session is one membership of the consumer group.
 type session struct {
@@ -39,7 +42,7 @@ type session struct {
 	// back-pressure, so a replica that cannot reach the store is in the end
 	// dropped from a rebalance, and its partitions go to one that can.
 	mu   sync.Mutex
-	sink *sink
+	sink *sink.Sink
 	// checked is the survey against which the table's offsets were last found good.
 	checked *offsets.Survey
 }
@@ -50,11 +53,11 @@ func (p *pipeline) runSession(consuming, writing context.Context, goal goal) (er
 	defer interrupt(nil)
 	s := &session{pipeline: p, goal: goal, interrupt: interrupt, landed: make(chan struct{}, 1)}
 	if s.checked, err = p.checkOffsets(consuming); err == nil {
-		s.sink, err = newSink(p.destination.get(), s.noteLanding)
+		s.sink, err = sink.New(p.destination.get(), s.noteLanding)
 	}
 	if consuming.Err() != nil {
 		return nil
-	} else if err != nil || goal.isMet(s.lastConsumed) {
+	} else if err != nil || goal.isMet(s.sink.Last) {
 		return err
 	}
 
@@ -121,43 +124,30 @@ func (s *session) poll(polling, writing context.Context) error {
 func (s *session) step(ctx context.Context) (wake time.Time, met bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case s.goal.isMet(s.lastConsumed):
-		return wake, true, nil
-	case s.goal.isMet(s.ownShare): // What is left is with other replicas.
-		if err = s.sink.drain(ctx); err == nil {
-			_, err = s.sink.table.Refresh(ctx)
-		}
-		return time.Now().Add(recheckInterval), false, err
-	}
-	if at, holding := s.policy.FlushAt(s.sink.buffer); holding && (!at.After(time.Now()) || s.policy.IsFull(s.sink.buffer)) {
-		err = s.sink.flush(ctx)
-		s.waiting.report(s.sink.schemaless)
-	}
 	wake = time.Now().Add(surveyInterval)
 	if s.goal != nil {
-		wake = time.Now().Add(recheckInterval)
+		wake = time.Now().Add(goalInterval)
 	}
-	if at, holding := s.policy.FlushAt(s.sink.buffer); holding && at.Before(wake) {
-		wake = at
+	switch {
+	case s.goal.isMet(s.sink.Last):
+		return wake, true, nil
+	case s.goal.isMet(s.ownShare): // What is left is with other replicas.
+		if err = s.sink.Drain(ctx); err == nil {
+			_, err = s.destination.get().Table.Refresh(ctx)
+		}
+	default:
+		wake, err = s.sink.FlushIfDue(ctx, wake)
+		s.waiting.report(s.sink.Schemaless())
 	}
 	return wake, false, err
 }
 
-// lastConsumed is the last offset of p that this replica holds, or if p is another's, that the table does.
-func (s *session) lastConsumed(p offsets.Partition) int64 {
-	if at := s.sink.positions[p]; at != nil {
-		return at.consumed
-	}
-	return s.sink.ledger.Last(s.sink.table.State().Apps, p)
-}
-
-// ownShare is lastConsumed, with other replicas' partitions taken as done.
+// ownShare is the last offset consumed from p, with other replicas' partitions taken as done.
 func (s *session) ownShare(p offsets.Partition) int64 {
-	if s.sink.positions[p] == nil {
+	if !s.sink.Has(p) {
 		return s.goal[p].End
 	}
-	return s.lastConsumed(p)
+	return s.sink.Last(p)
 }
 
 // prepare waits until the format has what it needs to decode the records. It fails only when polling ends.
@@ -167,7 +157,7 @@ func (s *session) prepare(polling, writing context.Context, fetches kgo.Fetches)
 			continue
 		}
 		s.mu.Lock()
-		err := s.sink.flush(writing) // What was decoded before need not wait.
+		err := s.sink.Flush(writing) // What was decoded before need not wait.
 		s.mu.Unlock()
 		if err != nil {
 			s.interrupt(err)
@@ -205,7 +195,7 @@ func (s *session) takePartition(ctx context.Context, p offsets.Partition, fetche
 	if reached {
 		s.client.PauseFetchPartitions(map[string][]int32{p.Topic: {p.Number}})
 	}
-	return s.sink.add(ctx, p, records, last)
+	return s.sink.Add(ctx, p, records, last)
 }
 
 // judge returns an error for the fetch errors that waiting does not mend.
@@ -235,12 +225,11 @@ func (s *session) close(ctx context.Context, err error, metGoal bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == nil || errors.Is(err, errOutOfRange) {
-		err = cmp.Or(s.sink.drain(ctx), err)
+		err = cmp.Or(s.sink.Drain(ctx), err)
 	}
-	if err == nil && metGoal && s.sink.buffer.HoldsRows() {
-		err = s.sink.schemaless
+	if err == nil && metGoal {
+		err = s.sink.Schemaless()
 	}
-	_ = s.sink.wait() // Its failure is err, or a later session finds it.
-	_ = s.sink.fail(errRejoin)
+	s.sink.Close()
 	return err
 }

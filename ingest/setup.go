@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
@@ -20,11 +21,11 @@ func (e *setupError) Unwrap() error { return e.error }
 
 // setUp checks the settings against the table, the store and the brokers.
 func (p *pipeline) setUp(ctx context.Context) (err error) {
-	d := &destination{
-		layout: p.layout, policy: p.policy, stopOnMisfit: p.settings.OnError == "stop",
-		committed: p.metrics.countBatch, outlast: p.outlastHooks,
+	d := &sink.Destination{
+		Layout: p.layout, Policy: p.policy, StopOnMisfit: p.settings.OnError == "stop",
+		Committed: p.metrics.countBatch, Outlast: p.outlastHooks,
 	}
-	if d.table, err = table.Open(ctx, p.store, p.tableOptions); err != nil {
+	if d.Table, err = table.Open(ctx, p.store, p.tableOptions); err != nil {
 		return err
 	}
 	var survey *offsets.Survey
@@ -38,18 +39,18 @@ func (p *pipeline) setUp(ctx context.Context) (err error) {
 	if err := store.Probe(ctx, p.store); err != nil {
 		return err
 	}
-	if d.letters, err = wiring.DeadLetters(ctx, p.config, p.settings, d.table, p.logger); err != nil {
+	if d.Letters, err = wiring.DeadLetters(ctx, p.config, p.settings, d.Table, p.logger); err != nil {
 		return err
 	}
-	if d.ledger, err = p.openLedger(ctx, d.table.State().Apps, survey); err != nil {
+	if d.Ledger, err = p.openLedger(ctx, d.Table.State().Apps, survey); err != nil {
 		return err
 	}
-	if err := d.ledger.CheckApp(d.table.State().Apps, survey); err != nil {
+	if err := d.Ledger.CheckApp(d.Table.State().Apps, survey); err != nil {
 		return err
 	}
 	p.survey.set(survey)
 	p.destination.set(d)
-	p.logger.Info("consuming", "topics", survey.Topics(), "group", p.group, "table", d.table.Location())
+	p.logger.Info("consuming", "topics", survey.Topics(), "group", p.group, "table", d.Table.Location())
 	return nil
 }
 
@@ -82,7 +83,7 @@ func (p *pipeline) openLedger(ctx context.Context, stored txn.AppVersions, surve
 // checkOffsets returns an error unless consuming can resume from the table without a jump.
 func (p *pipeline) checkOffsets(ctx context.Context) (survey *offsets.Survey, err error) {
 	d := p.destination.get()
-	before := d.table.State()
+	before := d.Table.State()
 	err = p.kafka.await(ctx, false, func() (err error) {
 		survey, err = p.kafka.survey(ctx, p.subscription)
 		return err
@@ -91,8 +92,8 @@ func (p *pipeline) checkOffsets(ctx context.Context) (survey *offsets.Survey, er
 		return nil, err
 	}
 	p.survey.set(survey)
-	if err := d.letters.Publish(ctx); err != nil { // This also refreshes the table.
+	if err := d.Letters.Publish(ctx); err != nil { // This also refreshes the table.
 		return nil, err
 	}
-	return survey, d.ledger.Check(before.Apps, survey, d.table.State().Apps)
+	return survey, d.Ledger.Check(before.Apps, survey, d.Table.State().Apps)
 }

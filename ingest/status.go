@@ -51,15 +51,15 @@ func (p *pipeline) status() Status {
 		s.Problem = cmp.Or(s.Problem, errStarting)
 		return s
 	}
-	state, survey := d.table.State(), p.survey.get()
+	state, survey := d.Table.State(), p.survey.get()
 	s.StagedRows, s.StagedFiles, s.StagedBytes, s.OldestStaged = state.Staged.Rows, state.Staged.Files, state.Staged.Bytes, state.OldestStaged
 	s.IndexedRows, s.IndexedFiles, s.Revisions = state.Indexed.Rows, state.Indexed.Files, max(len(state.Index.Revisions)-1, 0)
-	assigned := p.assigned.get()
-	for partition, extent := range survey.Extents {
-		// Nobody else may be left to report a stopped pipeline's lag.
-		if assigned[partition] || s.Stopped {
-			s.Lag += extent.Lag(d.ledger.Last(state.Apps, partition))
-		}
+	partitions := p.assigned.get()
+	if s.Stopped { // Nobody else may be left to report the lag.
+		partitions = survey.Partitions()
+	}
+	for _, partition := range partitions {
+		s.Lag += survey.Extents[partition].Lag(d.Ledger.Last(state.Apps, partition))
 	}
 	return s
 }

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 )
 
 // After any other error from [Log.Commit], as after these two, nothing was committed.
@@ -108,7 +109,7 @@ func (l *Log) Commit(ctx context.Context, prepare func(*Snapshot) (*Transaction,
 // backOff spreads out writers that keep meeting. One loss only means that our snapshot was old.
 func backOff(ctx context.Context, losses int) error {
 	select {
-	case <-time.After(rand.N(time.Duration(min(losses, 10))*10*time.Millisecond + 1)):
+	case <-time.After(chance.Around(time.Duration(min(losses, 10)) * 5 * time.Millisecond)):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -2,12 +2,12 @@ package deadletter
 
 import (
 	"errors"
-	"math/rand/v2"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/envelope"
@@ -105,11 +105,8 @@ type Batch struct {
 
 // NewBatch returns a batch without letters.
 func NewBatch() *Batch {
-	return &Batch{number: randomNumber(), rows: column.NewBatch(letterSchema), partitions: map[offsets.Partition]bool{}}
+	return &Batch{number: chance.ID(), rows: column.NewBatch(letterSchema), partitions: map[offsets.Partition]bool{}}
 }
-
-// randomNumber is small enough for readers that parse JSON into doubles.
-func randomNumber() int64 { return rand.Int64N(1<<53-1) + 1 }
 
 // Add copies a record into the batch.
 func (b *Batch) Add(r *kgo.Record, cause error) {

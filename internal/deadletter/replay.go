@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -117,7 +118,7 @@ func (r *Replay) flush(ctx context.Context, likely []*table.File) error {
 	if err != nil || len(r.pending) == 0 {
 		return err
 	}
-	number := randomNumber()
+	number := chance.ID()
 	receipt, err := json.Marshal(slices.Collect(maps.Values(r.pending)))
 	if err != nil {
 		return err

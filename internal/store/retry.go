@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,14 +12,16 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/minio/minio-go/v7"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 )
 
 const (
 	// An attempt gets attemptTimeout, plus the time to move its bytes at slowestRate a second.
 	attemptTimeout = 20 * time.Second
 	slowestRate    = 1 << 20
+	firstPause     = 100 * time.Millisecond
 	longestPause   = 5 * time.Second
 )
 
@@ -50,27 +53,28 @@ func retry[T any](ctx context.Context, r *Retrying, size int, call func(context.
 	var failure *error
 	defer func() { r.outage.CompareAndSwap(failure, nil) }()
 
-	attempt := func() (T, error) {
-		attemptCtx, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		result, err := call(attemptCtx)
-		if attemptCtx.Err() != nil {
+	start := time.Now()
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		attempt, cancel := context.WithTimeout(ctx, timeout)
+		result, err := call(attempt)
+		if attempt.Err() != nil {
 			timeout += timeout / 2 // The object may be large, or the link slow.
 		}
-		if isAnswer(err) || isRefusal(err) && !r.proven.Load() {
-			err = backoff.Permanent(err)
+		cancel()
+		if err == nil || isAnswer(err) || isRefusal(err) && !r.proven.Load() || r.Patience > 0 && time.Since(start)+pause > r.Patience {
+			return result, err
 		}
-		return result, err
+		if ctx.Err() == nil {
+			failure = &err
+			r.outage.Store(failure)
+			r.Logger.Warn("the store failed; trying again", "error", err)
+		}
+		select {
+		case <-time.After(chance.Around(pause)):
+		case <-ctx.Done():
+			return result, context.Cause(ctx)
+		}
 	}
-	report := func(err error, pause time.Duration) {
-		failure = &err
-		r.outage.Store(failure)
-		r.Logger.Warn("the store failed; trying again", "error", err, "pause", pause.Round(time.Millisecond))
-	}
-	pauses := &backoff.ExponentialBackOff{
-		InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: longestPause,
-	}
-	return backoff.Retry(ctx, attempt, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(r.Patience), backoff.WithNotify(report))
 }
 
 func isAnswer(err error) bool {
@@ -131,11 +135,12 @@ func (r *Retrying) List(ctx context.Context, dir, after string) ([]fs.FileInfo, 
 
 // Delete implements [Store]. A refusal is always returned: a writer need not have the right to delete.
 func (r *Retrying) Delete(ctx context.Context, name string) error {
-	return r.do(ctx, 0, func(ctx context.Context) error {
-		err := r.Store.Delete(ctx, name)
-		if isRefusal(err) {
-			return backoff.Permanent(err)
+	var refusal error
+	err := r.do(ctx, 0, func(ctx context.Context) (err error) {
+		if err = r.Store.Delete(ctx, name); isRefusal(err) {
+			refusal, err = err, nil
 		}
 		return err
 	})
+	return cmp.Or(err, refusal)
 }

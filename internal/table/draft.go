@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"math/rand/v2"
 	"runtime"
 	"strconv"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/datafile"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
@@ -98,7 +98,7 @@ func (d *draft) indexBatch(ctx context.Context, batch *column.Batch) error {
 	return group.Wait()
 }
 
-func newPacking() string { return strconv.FormatUint(rand.Uint64(), 36) }
+func newPacking() string { return strconv.FormatInt(chance.ID(), 36) }
 
 func (d *draft) write(ctx context.Context, batch *column.Batch, runs [][]uint32, tags map[string]string) error {
 	if err := ctx.Err(); err != nil {

@@ -1,4 +1,4 @@
-package ingest
+package sink
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 
 // flush is a sealed batch on its way to the table.
 type flush struct {
-	to       *destination
+	to       *Destination
 	batch    *staging.Batch
 	rejects  *deadletter.Batch
 	direct   bool
@@ -23,18 +23,18 @@ type flush struct {
 
 func (f flush) commit(ctx context.Context) error {
 	d := f.to
-	return d.letters.Commit(ctx, d.ledger.App, f.rejects, func(handOver table.Advances) error {
+	return d.Letters.Commit(ctx, d.Ledger.App, f.rejects, func(handOver table.Advances) error {
 		advances := func(stored txn.AppVersions) ([]txn.Advance, error) {
-			consumed, err := d.ledger.Advances(stored, f.moves, f.topicIDs)
+			consumed, err := d.Ledger.Advances(stored, f.moves, f.topicIDs)
 			rejected, handOverErr := handOver(stored)
 			return append(consumed, rejected...), errors.Join(err, handOverErr)
 		}
-		err := d.outlast(ctx, func() error {
-			_, err := d.table.Append(ctx, f.batch.Rows, f.direct, advances)
+		err := d.Outlast(ctx, func() error {
+			_, err := d.Table.Append(ctx, f.batch.Rows, f.direct, advances)
 			return err
 		})
 		if err == nil {
-			d.committed(f.batch)
+			d.Committed(f.batch)
 		}
 		return err
 	})
