@@ -40,7 +40,7 @@ linters:
             - { pkg: github.com/qbeast-ingest/qbeast-ingest/ingest, desc: only commands start the daemon }
             - { pkg: go.uber.org/fx, desc: constructors are plain functions }
         below-the-table:
-          files: ["!$test", "**/staging/**", "**/hooks/**", "**/config/**", "**/internal/datafile/**", "**/internal/decode/**", "**/internal/store/**"]
+          files: ["!$test", "**/staging/**", "**/hooks/**", "**/config/**", "**/internal/datafile/**", "**/internal/decode/**", "**/internal/filter/**", "**/internal/stats/**", "**/internal/store/**"]
           deny:
             - { pkg: github.com/qbeast-ingest/qbeast-ingest/internal/table, desc: the table imports this package }
         the-index-does-no-io:

@@ -3,11 +3,12 @@ package verify
 import (
 	"encoding/json"
 	"fmt"
-	"iter"
 	"strconv"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stats"
 )
 
 // statsJudge holds a file's Delta statistics against its rows. Any statistic may be absent, and a bound need not be tight.
@@ -26,61 +27,42 @@ type nullCount struct {
 
 type bound struct {
 	node   *schema.Node
-	side   side
+	side   stats.Side
 	stated json.RawMessage
-	order  order
+	limit  scalar.Key
 	beyond int64
 }
 
 func newStatsJudge(s *schema.Schema, text string) *statsJudge {
 	j := &statsJudge{}
-	var stats struct {
-		NumRecords                      *int64
-		MinValues, MaxValues, NullCount json.RawMessage
-	}
-	if err := json.Unmarshal([]byte(text), &stats); err != nil && text != "" {
+	delta, err := stats.Parse(text)
+	if err != nil {
 		j.unreadable = append(j.unreadable, "its statistics cannot be read: "+err.Error())
 		return j
 	}
-	j.statedRows = stats.NumRecords
-	for node, stated := range statedColumns(s.Root, stats.NullCount) {
+	j.statedRows = delta.NumRecords
+	for node, stated := range stats.Stated(s.Root, delta.NullCount) {
 		if count, err := strconv.ParseInt(string(stated), 10, 64); err == nil {
 			j.nulls = append(j.nulls, nullCount{node: node, stated: count})
 		} else if !node.Type.IsRepeated() { // Some writers count the nulls inside a collection, in an object.
 			j.unreadable = append(j.unreadable, fmt.Sprintf("column %q: the null count %s is not a number", node.Path(), stated))
 		}
 	}
-	j.addBounds(s, minimum, stats.MinValues)
-	j.addBounds(s, maximum, stats.MaxValues)
+	j.addBounds(s, stats.Minimum, delta.MinValues)
+	j.addBounds(s, stats.Maximum, delta.MaxValues)
 	return j
 }
 
-func (j *statsJudge) addBounds(s *schema.Schema, side side, values json.RawMessage) {
-	for node, stated := range statedColumns(s.Root, values) {
-		if order, ok := parseBound(node.Type, side, stated); !ok {
-			j.unreadable = append(j.unreadable, fmt.Sprintf("column %q: the %s %s is not of type %s", node.Path(), side, stated, node.Type))
-		} else if order != nil {
-			j.bounds = append(j.bounds, bound{node: node, side: side, stated: stated, order: order})
+func (j *statsJudge) addBounds(s *schema.Schema, side stats.Side, values json.RawMessage) {
+	for node, stated := range stats.Stated(s.Root, values) {
+		if !stats.IsBounded(node.Type) {
+			continue
 		}
-	}
-}
-
-// statedColumns yields the values in an object that is nested like the struct parent.
-func statedColumns(parent *schema.Node, object json.RawMessage) iter.Seq2[*schema.Node, json.RawMessage] {
-	return func(yield func(*schema.Node, json.RawMessage) bool) {
-		var values map[string]json.RawMessage
-		_ = json.Unmarshal(object, &values) // What is not an object says nothing of the fields.
-		for _, child := range parent.Children {
-			value := values[child.Name]
-			if child.Type.Kind == schema.Struct {
-				for node, value := range statedColumns(child, value) {
-					if !yield(node, value) {
-						return
-					}
-				}
-			} else if value != nil && string(value) != "null" && !yield(child, value) {
-				return
-			}
+		// A string's maximum is taken as it stands: a bare prefix hides rows from delta-rs.
+		if limit, ok := stats.ParseBound(node.Type, side, stated); !ok {
+			j.unreadable = append(j.unreadable, fmt.Sprintf("column %q: the %s %s is not of type %s", node.Path(), side, stated, node.Type))
+		} else {
+			j.bounds = append(j.bounds, bound{node: node, side: side, stated: stated, limit: limit})
 		}
 	}
 }
@@ -101,7 +83,7 @@ func (j *statsJudge) Add(batch *column.Batch) {
 		b := &j.bounds[i]
 		c := batch.Columns[b.node.FirstLeaf]
 		for row := range rows {
-			if !c.IsNull(row) && b.order(c, row) == int(b.side) {
+			if !c.IsNull(row) && scalar.At(c, row).Compare(b.limit) == int(b.side) {
 				b.beyond++
 			}
 		}
