@@ -39,6 +39,8 @@ type Buffer struct {
 	estimate estimate
 
 	held []run
+	// refusals say why held records added no column. The decoder could only say that one is missing.
+	refusals map[*kgo.Record]error
 	// heldBytes and rejectedBytes are the memory of the records that are not rows.
 	heldBytes, rejectedBytes int64
 
@@ -121,8 +123,11 @@ func (b *Buffer) decode(run run, mayHold bool) (rest []*kgo.Record, err error) {
 			if i > 0 {
 				b.batch.Last[run.partition] = r.Offset - 1
 			}
-			if mayHold && errors.Is(cause, decode.ErrNoColumn) {
-				return run.records[i:], nil
+			if errors.Is(cause, decode.ErrNoColumn) {
+				if mayHold {
+					return run.records[i:], nil
+				}
+				cause = cmp.Or(b.refusals[r], cause)
 			}
 			if err := b.reject(r, cause); err != nil {
 				return nil, err
@@ -157,6 +162,8 @@ func (b *Buffer) heldRows() iter.Seq[*kgo.Record] {
 func (b *Buffer) Seal(table *schema.Schema) (*Batch, error) {
 	var err error
 	if len(b.held) > 0 {
+		b.refusals = map[*kgo.Record]error{}
+		defer func() { b.refusals = nil }()
 		if err := b.settleSchema(table); err != nil {
 			b.since = time.Now()
 			return nil, err
@@ -188,7 +195,7 @@ func (b *Buffer) settleSchema(table *schema.Schema) (err error) {
 		}
 	}
 	if s == nil || b.layout.Evolves {
-		s, err = b.layout.Infer(s, b.heldRows())
+		s, err = b.layout.infer(s, b.heldRows(), func(r *kgo.Record, cause error) { b.refusals[r] = cause })
 	} else {
 		s, err = b.layout.Complete(s)
 	}

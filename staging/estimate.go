@@ -48,7 +48,9 @@ func (b *Buffer) heldRatio() float64 {
 	if err != nil {
 		return 0
 	}
-	w := b.layout.newWriter(column.NewBatch(s))
+	layout := b.layout
+	layout.Format = layout.Format.Uncounted()
+	w := layout.newWriter(column.NewBatch(s))
 	for _, r := range trial {
 		_ = w.write(r) // What does not fit takes no room.
 	}

@@ -54,6 +54,10 @@ func (l Layout) Complete(s *schema.Schema) (*schema.Schema, error) {
 
 // Infer returns base, which may be nil, with the columns that records add.
 func (l Layout) Infer(base *schema.Schema, records iter.Seq[*kgo.Record]) (*schema.Schema, error) {
+	return l.infer(base, records, func(*kgo.Record, error) {})
+}
+
+func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], refused func(*kgo.Record, error)) (*schema.Schema, error) {
 	var known *schema.Schema
 	if base != nil {
 		known = base.Select(l.isPayload)
@@ -61,7 +65,10 @@ func (l Layout) Infer(base *schema.Schema, records iter.Seq[*kgo.Record]) (*sche
 	inference := l.Format.NewInference(known)
 	var refusal error
 	for r := range records {
-		refusal = cmp.Or(refusal, inference.Observe(r.Value)) // The decoder will refuse it again.
+		if err := inference.Observe(r.Value); err != nil {
+			refusal = cmp.Or(refusal, err)
+			refused(r, err)
+		}
 	}
 	found, err := inference.Schema()
 	if err == nil { // A field with the name of a part gets no column.

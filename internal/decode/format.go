@@ -23,6 +23,8 @@ type Format interface {
 	NewDecoder(s *schema.Schema) Decoder
 	// NewInference starts from base, which may be nil.
 	NewInference(base *schema.Schema) Inference
+	// Uncounted returns the same format without the counters of its [Options], for records that will be decoded again.
+	Uncounted() Format
 }
 
 // Decoder reads records as rows of one schema.

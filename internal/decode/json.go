@@ -59,5 +59,11 @@ func (JSON) Prepare(context.Context, []byte) error { return nil }
 // NewDecoder implements [Format].
 func (j JSON) NewDecoder(s *schema.Schema) Decoder { return newDecoder(Options(j), s) }
 
+// Uncounted implements [Format].
+func (j JSON) Uncounted() Format {
+	j.OnIgnored, j.OnUntyped = nil, nil
+	return j
+}
+
 // NewInference implements [Format].
 func (j JSON) NewInference(base *schema.Schema) Inference { return newInference(Options(j), base) }

@@ -158,6 +158,13 @@ func (s *Sink) Last(p offsets.Partition) int64 {
 	return s.to.Ledger.Last(s.to.Table.State().Apps, p)
 }
 
+// NoteEarliest says where p's log starts, so that a gap before the first record ever consumed is counted too.
+func (s *Sink) NoteEarliest(p offsets.Partition, offset int64) {
+	if at := s.positions[p]; at != nil && at.consumed == txn.None {
+		at.consumed = offset - 1
+	}
+}
+
 // Add takes over records, which account for a partition's offsets up to last.
 func (s *Sink) Add(ctx context.Context, p offsets.Partition, records []*kgo.Record, last int64) error {
 	at := s.positions[p]

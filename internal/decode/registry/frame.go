@@ -43,6 +43,12 @@ func (j JSON) NewInference(base *schema.Schema) decode.Inference {
 	return framedInference{decode.JSON(j).NewInference(base)}
 }
 
+// Uncounted implements [decode.Format].
+func (j JSON) Uncounted() decode.Format {
+	j.OnIgnored, j.OnUntyped = nil, nil
+	return j
+}
+
 // unframed is never in doubt, because no JSON text starts with a zero byte.
 func unframed(record []byte) []byte {
 	if _, ok := schemaID(record); ok {

@@ -69,6 +69,12 @@ func (f *format) Prepare(ctx context.Context, record []byte) error {
 	return f.schemas.Prepare(ctx, record)
 }
 
+func (f *format) Uncounted() decode.Format {
+	options := f.options
+	options.OnIgnored, options.OnUntyped = nil, nil
+	return &format{options, f.schemas}
+}
+
 func (f *format) NewDecoder(s *schema.Schema) decode.Decoder { return f.newDecoder(s, f.options) }
 
 func (f *format) newDecoder(s *schema.Schema, options decode.Options) *decoder {
