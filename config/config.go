@@ -13,6 +13,7 @@ type Config struct {
 	S3             S3             `key:"s3"`
 	Log            Log            `key:"log"`
 	Listen         string         `key:"listen" default:"127.0.0.1:9464" help:"Address of /metrics, /healthz and /readyz. Port 0 picks a free one."`
+	Profiling      bool           `key:"profiling" help:"Also serve Go's profiles, at /debug/pprof/."`
 	MemoryLimit    Size           `key:"memory_limit" default:"1GiB" help:"Memory for all pipelines together."`
 	UntilCaughtUp  bool           `key:"until_caught_up" help:"Commit up to the offsets at which the topics end now, finish the indexing that is due, and exit."`
 	Pipelines      []Pipeline     `key:"pipelines"`
@@ -20,11 +21,12 @@ type Config struct {
 
 // Kafka says how to reach the brokers.
 type Kafka struct {
-	Brokers        []string      `key:"brokers" help:"Seed brokers, as host:port."`
-	SessionTimeout time.Duration `key:"session_timeout" default:"45s" help:"How long the group waits for a silent replica before it moves its partitions."`
-	GroupProtocol  string        `key:"group_protocol" default:"classic" oneof:"classic,consumer" help:"consumer is KIP-848, where the brokers have it. They then set the session time-out."`
-	TLS            TLS           `key:"tls"`
-	SASL           SASL          `key:"sasl"`
+	Brokers          []string      `key:"brokers" help:"Seed brokers, as host:port."`
+	SessionTimeout   time.Duration `key:"session_timeout" default:"45s" help:"How long the group waits for a silent replica before it moves its partitions."`
+	MetadataInterval time.Duration `key:"metadata_interval" default:"10s" help:"How often to look for new topics and partitions, and to measure the lag."`
+	GroupProtocol    string        `key:"group_protocol" default:"classic" oneof:"classic,consumer" help:"consumer is KIP-848, where the brokers have it. They then set the session time-out."`
+	TLS              TLS           `key:"tls"`
+	SASL             SASL          `key:"sasl"`
 }
 
 // TLS says how to encrypt a connection.

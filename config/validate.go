@@ -22,7 +22,7 @@ import (
 
 const (
 	leastMemoryPerPipeline = 16 << 20
-	leastSessionTimeout    = 100 * time.Millisecond
+	leastKafkaInterval     = 100 * time.Millisecond
 	largestRecord          = 1 << 30
 )
 
@@ -97,7 +97,8 @@ func (k *checker) kafka(c Kafka, needed bool) {
 	for _, broker := range c.Brokers {
 		k.require(isAddress(broker) || !strings.Contains(broker, ":"), "kafka.brokers", "broker %q is not host:port", broker)
 	}
-	k.require(c.SessionTimeout >= leastSessionTimeout, "kafka.session_timeout", "kafka.session_timeout must be at least %s", leastSessionTimeout)
+	k.require(c.SessionTimeout >= leastKafkaInterval, "kafka.session_timeout", "kafka.session_timeout must be at least %s", leastKafkaInterval)
+	k.require(c.MetadataInterval >= leastKafkaInterval && c.MetadataInterval <= time.Hour, "kafka.metadata_interval", "kafka.metadata_interval must be from %s to 1h", leastKafkaInterval)
 	k.tls("kafka.tls", c.TLS)
 	k.url("kafka.sasl.token_url", c.SASL.TokenURL)
 	switch s, signsIn := c.SASL, c.SASL.Username != "" && c.SASL.Password.IsSet(); s.Mechanism {

@@ -13,10 +13,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
-const (
-	surveyInterval = 10 * time.Second
-	requestTimeout = 15 * time.Second
-)
+const requestTimeout = 15 * time.Second
 
 // cluster is a pipeline's way to Kafka, and its knowledge of whether Kafka answers.
 type cluster struct {
@@ -72,8 +69,11 @@ func (c *cluster) survey(ctx context.Context, subscription offsets.Subscription)
 func (c *cluster) await(ctx context.Context, atStart bool, attempt func() error) error {
 	for {
 		err := attempt()
-		if err == nil || atStart && (errors.Is(err, offsets.ErrTopic) || wiring.IsRefusal(err)) {
+		if err == nil || atStart && errors.Is(err, offsets.ErrTopic) {
 			return err
+		}
+		if refusal := wiring.Refusal(err); refusal != nil && atStart {
+			return refusal
 		}
 		if c.report(err); !pause(ctx, retryPause) {
 			return ctx.Err()

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -83,7 +82,7 @@ func (d *Daemon) start(ctx context.Context, registry *prometheus.Registry, shutd
 		}
 		d.pipelines = append(d.pipelines, p)
 	}
-	if d.server, err = serve(ctx, d.config.Listen, registry, d.Status); err != nil {
+	if d.server, err = serve(ctx, d.config.Listen, d.routes(registry)); err != nil {
 		return err
 	}
 	d.logger.Info("serving metrics and health", "address", d.Addr())
@@ -113,15 +112,11 @@ func exitCode(err error) int {
 // daemon in which no pipeline could start has only been given wrong settings.
 func (d *Daemon) run(consuming, writing context.Context) error {
 	var group sync.WaitGroup
-	var started atomic.Bool
 	errs := make([]error, len(d.pipelines))
 	for i, p := range d.pipelines {
 		group.Go(func() {
 			err := p.run(consuming, writing)
 			_, unstarted := errors.AsType[*setupError](err)
-			if !unstarted {
-				started.Store(true)
-			}
 			ends := unstarted || d.config.UntilCaughtUp || consuming.Err() != nil
 			if ends && err != nil && len(d.pipelines) > 1 {
 				errs[i] = fmt.Errorf("pipeline %q: %w", p.settings.Name, err)
@@ -132,12 +127,12 @@ func (d *Daemon) run(consuming, writing context.Context) error {
 			if err != nil && (!ends || len(d.pipelines) > 1) {
 				p.logger.Error("the pipeline has stopped", "reason", err)
 			}
+			if !ends {
+				p.watchLag(consuming)
+			}
 		})
 	}
 	group.Wait()
-	if started.Load() && !d.config.UntilCaughtUp {
-		<-consuming.Done()
-	}
 	return errors.Join(errs...)
 }
 

@@ -22,12 +22,13 @@ const (
 )
 
 func (s *session) groupOptions(polling, writing context.Context) []kgo.Opt {
-	timeout := s.kafka.settings.SessionTimeout
+	timeout, interval := s.kafka.settings.SessionTimeout, s.kafka.settings.MetadataInterval
 	options := []kgo.Opt{
-		kgo.ConsumerGroup(s.group), kgo.ConsumeTopics(s.subscription.Topics...), kgo.MetadataMaxAge(surveyInterval),
+		kgo.ConsumerGroup(s.group), kgo.ConsumeTopics(s.subscription.Topics...),
+		kgo.MetadataMaxAge(interval), kgo.MetadataMinAge(min(interval/2, 5*time.Second)),
 		kgo.SessionTimeout(timeout), kgo.HeartbeatInterval(min(timeout/4, 3*time.Second)),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.FetchMaxBytes(fetchBytes), kgo.BrokerMaxReadBytes(largestFetch), kgo.FetchMaxWait(time.Second), kgo.WithPools(&pools),
+		kgo.FetchMaxBytes(fetchBytes), kgo.BrokerMaxReadBytes(largestFetch), kgo.FetchMaxWait(min(interval, time.Second)), kgo.WithPools(&pools),
 		// The table is the only record of progress, and the client must never jump by itself.
 		kgo.DisableAutoCommit(), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()), kgo.BlockRebalanceOnPoll(),
 		kgo.AdjustFetchOffsetsFn(func(_ context.Context, added map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
@@ -129,13 +130,13 @@ func (s *session) mirror(ctx context.Context) {
 // watchTopics keeps the lag current, and ends the session if a topic is made again, which the client is slow to notice.
 func (s *session) watchTopics(ctx context.Context) {
 	before := s.survey.get()
-	for pause(ctx, surveyInterval) {
+	for pause(ctx, s.kafka.settings.MetadataInterval) {
 		survey, err := s.kafka.survey(ctx, s.subscription)
 		if err != nil {
 			s.kafka.report(err)
 			continue
 		}
-		s.survey.set(survey)
+		s.noteSurvey(survey)
 		for topic, id := range survey.IDs {
 			if offsets.Differ(id, before.IDs[topic]) {
 				s.interrupt(errOutOfRange)

@@ -23,11 +23,11 @@ func newRegistry() *prometheus.Registry {
 
 // metrics are one pipeline's. Every series exists from the start.
 type metrics struct {
-	rows, letters, markers, tombstones, gaps, allLetters, ignored, untyped, hookFailures prometheus.Counter
-	commits, bytes                                                                       *prometheus.CounterVec
-	conflicts, failures                                                                  prometheus.Counter
-	commitSeconds, indexSeconds                                                          prometheus.Histogram
-	lastCommit                                                                           prometheus.Gauge
+	rows, letters, markers, tombstones, gaps, allLetters, ignored, untyped prometheus.Counter
+	commits, bytes, hookFailures                                           *prometheus.CounterVec
+	conflicts, failures                                                    prometheus.Counter
+	commitSeconds, indexSeconds, hookSeconds                               prometheus.Histogram
+	lastCommit                                                             prometheus.Gauge
 }
 
 func newMetrics(registry prometheus.Registerer, pipeline string, policy staging.Policy, status func() Status) *metrics {
@@ -47,7 +47,8 @@ func newMetrics(registry prometheus.Registerer, pipeline string, policy staging.
 		allLetters:    counters("dead_letters_total", "Records that did not fit, and were committed as dead letters.").WithLabelValues(),
 		ignored:       counters("ignored_fields_total", "Values dropped because unknown_fields is ignore.").WithLabelValues(),
 		untyped:       counters("untyped_fields_total", "Nulls and empty lists in fields that have no column yet.").WithLabelValues(),
-		hookFailures:  counters("hook_failures_total", "Commits that a hook aborted.").WithLabelValues(),
+		hookFailures:  counters("hook_failures_total", "Commits that a hook aborted.", "hook"),
+		hookSeconds:   seconds("hook_duration_seconds", "Time that all the hooks of a commit took."),
 		commits:       counters("commits_total", "Delta commits made.", "kind"),
 		bytes:         counters("written_bytes_total", "Bytes of data files committed.", "kind"),
 		conflicts:     counters("commit_conflicts_total", "Races for a version, a partition or a file that another writer won.").WithLabelValues(),
@@ -65,33 +66,48 @@ func newMetrics(registry prometheus.Registerer, pipeline string, policy staging.
 		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value(status()) })
 	}
 	gauge("lag_records", "Offsets of this replica's partitions that the table does not have yet.", func(s Status) float64 { return float64(s.Lag) })
+	gauge("lag_seconds", "Age of the oldest record of this replica's partitions that the table does not have yet.", func(s Status) float64 { return age(s.OldestWaiting) })
+	gauge("assigned_partitions", "Partitions that the group has given this replica.", func(s Status) float64 { return float64(s.Partitions) })
 	gauge("staged_bytes", "Bytes in the table's staging area.", func(s Status) float64 { return float64(s.StagedBytes) })
 	gauge("staging_size_bytes", "Staged bytes at which indexing starts.", func(Status) float64 { return float64(policy.Size) })
-	gauge("staged_age_seconds", "Age of the oldest staged file.", Status.stagedAge)
+	gauge("staged_age_seconds", "Age of the oldest staged file.", func(s Status) float64 { return age(s.OldestStaged) })
 	gauge("staging_max_age_seconds", "Age at which indexing starts, or 0 for none.", func(Status) float64 { return policy.MaxAge.Seconds() })
 	gauge("staged_files", "Files in the table's staging area.", func(s Status) float64 { return float64(s.StagedFiles) })
 	gauge("indexed_files", "Indexed files in the table.", func(s Status) float64 { return float64(s.IndexedFiles) })
 	gauge("revisions", "Revisions of the table's index, beside the staging area.", func(s Status) float64 { return float64(s.Revisions) })
-	gauge("pipeline_stopped", "1 if a fault has stopped the pipeline. /readyz has the reason.", func(s Status) float64 {
-		if s.Stopped {
-			return 1
-		}
-		return 0
-	})
+	gauge("pipeline_stopped", "1 if a fault has stopped the pipeline. /readyz has the reason.", func(s Status) float64 { return oneIf(s.Stopped) })
+	gauge("pipeline_ready", "0 while the pipeline is starting, stopped, or waiting out an outage.", func(s Status) float64 { return oneIf(s.Problem == nil) })
 	return m
 }
 
-func (s Status) stagedAge() float64 {
-	if s.OldestStaged.IsZero() {
+// age is 0 for the zero time, and for one that another machine's clock puts in the future.
+func age(t time.Time) float64 {
+	if t.IsZero() {
 		return 0
 	}
-	return time.Since(s.OldestStaged).Seconds()
+	return max(time.Since(t).Seconds(), 0)
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+func (m *metrics) expectHooks(all []hooks.Hook) {
+	for _, hook := range all {
+		m.hookFailures.WithLabelValues(hook.Name())
+	}
 }
 
 func (m *metrics) countCommit(c table.Commit) {
 	m.conflicts.Add(float64(c.LostRaces))
-	if _, aborted := errors.AsType[*hooks.Error](c.Err); aborted {
-		m.hookFailures.Inc()
+	if c.Hooks > 0 {
+		m.hookSeconds.Observe(c.Hooks.Seconds())
+	}
+	if failure, aborted := errors.AsType[*hooks.Error](c.Err); aborted {
+		m.hookFailures.WithLabelValues(failure.Hook).Inc()
 	}
 	switch {
 	case errors.Is(c.Err, txn.ErrFenced) || errors.Is(c.Err, txn.ErrConflict) || errors.Is(c.Err, table.ErrSchemaChanged):
@@ -104,7 +120,7 @@ func (m *metrics) countCommit(c table.Commit) {
 		m.bytes.WithLabelValues(string(c.Kind)).Add(float64(c.Added.Bytes))
 		m.commitSeconds.Observe(c.Committing.Seconds())
 		if c.Kind != table.Stage {
-			m.indexSeconds.Observe(c.Writing.Seconds())
+			m.indexSeconds.Observe((c.Writing - c.Hooks).Seconds())
 		}
 	}
 }

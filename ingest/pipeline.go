@@ -42,13 +42,15 @@ type pipeline struct {
 	store   *store.Retrying
 	kafka   *cluster
 	// These are the other things that it may be waiting for.
-	registry, hooks, waiting *outage
+	denial, registry, hooks, waiting *outage
 
 	// survey is set before destination, and both before consuming starts.
 	survey      latest[*offsets.Survey]
 	destination latest[*sink.Destination]
 	assigned    latest[[]offsets.Partition]
 	stopped     latest[error]
+	// fetched has the records' own times, and surveyed when the brokers were first seen to hold them.
+	fetched, surveyed arrivals
 }
 
 func newPipeline(c config.Config, settings config.Pipeline, embedded []hooks.Hook, logger *slog.Logger, registry prometheus.Registerer) (_ *pipeline, err error) {
@@ -56,6 +58,7 @@ func newPipeline(c config.Config, settings config.Pipeline, embedded []hooks.Hoo
 	p := &pipeline{
 		config: c, settings: settings, policy: wiring.Policy(c, settings), logger: logger,
 		kafka:    &cluster{outage: newOutage("cannot consume from Kafka", logger), settings: c.Kafka},
+		denial:   newOutage("the brokers refuse to be read", logger),
 		registry: newOutage("cannot read the schema registry", logger),
 		hooks:    newOutage("a hook failed", logger),
 		waiting:  newOutage("there is no schema yet", logger),
@@ -76,6 +79,7 @@ func newPipeline(c config.Config, settings config.Pipeline, embedded []hooks.Hoo
 		return nil, usage.Wrap(err)
 	}
 	p.tableOptions.Hooks = append(p.tableOptions.Hooks, embedded...)
+	p.metrics.expectHooks(p.tableOptions.Hooks)
 	p.tableOptions.OnCommit = p.reportCommit
 	// Two tables must never split one topic between them.
 	p.group = cmp.Or(settings.Group, fmt.Sprintf("qbeast-ingest-%.8x", sha256.Sum256([]byte(p.store.Location()))))

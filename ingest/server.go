@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"strings"
 	"time"
 
@@ -19,23 +20,31 @@ type server struct {
 	done    chan struct{}
 }
 
-func serve(ctx context.Context, address string, registry *prometheus.Registry, status func() []Status) (*server, error) {
+func serve(ctx context.Context, address string, routes http.Handler) (*server, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	// No outage is mended by a restart, so health is only that the process answers.
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { readiness(w, status()) })
-
-	s := &server{listener.Addr().String(), &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}, make(chan struct{})}
+	s := &server{listener.Addr().String(), &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}, make(chan struct{})}
 	go func() {
 		defer close(s.done)
 		_ = s.http.Serve(listener) // It retries what can be retried, and ends when it is closed.
 	}()
 	return s, nil
+}
+
+func (d *Daemon) routes(registry *prometheus.Registry) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	// No outage is mended by a restart, so health is only that the process answers.
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { readiness(w, d.Status()) })
+	if d.config.Profiling { // Not pprof.Cmdline, since a command line may hold a secret.
+		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	}
+	return mux
 }
 
 func readiness(w http.ResponseWriter, pipelines []Status) {

@@ -23,6 +23,8 @@ const (
 	leaveTimeout = time.Second
 	// goalInterval is how often a run until caught up looks at other replicas' progress.
 	goalInterval = time.Second
+	// denialLife outlasts the client's longest back-off. A refusal that is not repeated within it has been lifted.
+	denialLife = 30 * time.Second
 )
 
 // errOutOfRange ends a session whose records are good, but which cannot fetch more. The next one finds out why.
@@ -44,7 +46,8 @@ type session struct {
 	mu   sync.Mutex
 	sink *sink.Sink
 	// checked is the survey against which the table's offsets were last found good.
-	checked *offsets.Survey
+	checked  *offsets.Survey
+	deniedAt time.Time
 }
 
 // runSession returns nil once the goal is met, or consuming has ended and what was held is committed.
@@ -82,6 +85,7 @@ func (p *pipeline) runSession(consuming, writing context.Context, goal goal) (er
 	_ = s.client.LeaveGroupContext(leaving) // If it fails, the group notices after the session time-out.
 	disconnect()
 	s.client.Close()
+	s.client.AllowRebalance() // Close polls once more, which would block its own second leave for good.
 	p.assigned.set(nil)
 	return err
 }
@@ -124,9 +128,12 @@ func (s *session) poll(polling, writing context.Context) error {
 func (s *session) step(ctx context.Context) (wake time.Time, met bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	wake = time.Now().Add(surveyInterval)
+	if time.Since(s.deniedAt) > denialLife {
+		s.denial.report(nil)
+	}
+	wake = time.Now().Add(s.kafka.settings.MetadataInterval)
 	if s.goal != nil {
-		wake = time.Now().Add(goalInterval)
+		wake = time.Now().Add(min(goalInterval, s.kafka.settings.MetadataInterval))
 	}
 	switch {
 	case s.goal.isMet(s.sink.Last):
@@ -191,6 +198,11 @@ func (s *session) takePartition(ctx context.Context, p offsets.Partition, fetche
 	if err := s.judge(p, fetched.Err); err != nil || len(fetched.Records) == 0 {
 		return err
 	}
+	s.denial.report(nil)
+	if first := fetched.Records[0].Offset; fetched.LogStartOffset >= 0 {
+		s.sink.NoteEarliest(p, min(fetched.LogStartOffset, first))
+	}
+	s.fetched.note(p, fetched.Records[len(fetched.Records)-1].Offset, fetched.Records[0].Timestamp)
 	records, last, reached := s.goal.trim(p, fetched.Records)
 	if reached {
 		s.client.PauseFetchPartitions(map[string][]int32{p.Topic: {p.Number}})
@@ -211,13 +223,21 @@ func (s *session) judge(p offsets.Partition, err error) error {
 	case errors.Is(err, kerr.InvalidSessionTimeout):
 		return usage.Errorf("the brokers refuse a kafka.session_timeout of %s; see their group.min.session.timeout.ms", s.kafka.settings.SessionTimeout)
 	case errors.Is(err, kerr.GroupAuthorizationFailed):
-		s.kafka.report(fmt.Errorf("access to group %q is denied; grant Read on it, or choose another with --group", s.group))
+		s.deny(fmt.Errorf("access to group %q is denied; grant Read on it, or choose another with --group", s.group))
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		s.deny(fmt.Errorf("access to topic %q is denied; grant Describe and Read on it", p.Topic))
 	case p.Topic != "":
 		s.kafka.report(fmt.Errorf("%s: %w", p, err))
 	default:
 		s.kafka.report(err)
 	}
 	return nil
+}
+
+// deny keeps a refusal on show, though the brokers answer other questions.
+func (s *session) deny(err error) {
+	s.denial.report(err)
+	s.deniedAt = time.Now()
 }
 
 // close commits what the sink holds if that is still good, and makes sure that it commits nothing after.

@@ -91,7 +91,7 @@ func (p *pipeline) checkOffsets(ctx context.Context) (survey *offsets.Survey, er
 	if err != nil {
 		return nil, err
 	}
-	p.survey.set(survey)
+	p.noteSurvey(survey)
 	if err := d.Letters.Publish(ctx); err != nil { // This also refreshes the table.
 		return nil, err
 	}

@@ -16,6 +16,11 @@ type Status struct {
 
 	// Lag counts the offsets of this replica's partitions that the table does not have yet.
 	Lag int64
+	// OldestWaiting is when the oldest of those records was produced, or zero. If it
+	// has not been fetched yet, it is when the brokers were first seen to hold it.
+	OldestWaiting time.Time
+	// Partitions counts those that the group has given this replica.
+	Partitions int
 
 	StagedRows, IndexedRows   int64
 	StagedFiles, IndexedFiles int64
@@ -43,7 +48,7 @@ func (l *latest[T]) get() (value T) {
 func (p *pipeline) status() Status {
 	stopped := p.stopped.get()
 	s := Status{Pipeline: p.settings.Name, Stopped: stopped != nil, Problem: cmp.Or(stopped, p.store.Outage())}
-	for _, o := range []*outage{p.kafka.outage, p.registry, p.hooks, p.waiting} {
+	for _, o := range []*outage{p.kafka.outage, p.denial, p.registry, p.hooks, p.waiting} {
 		s.Problem = cmp.Or(s.Problem, o.current.get())
 	}
 	d := p.destination.get()
@@ -55,11 +60,17 @@ func (p *pipeline) status() Status {
 	s.StagedRows, s.StagedFiles, s.StagedBytes, s.OldestStaged = state.Staged.Rows, state.Staged.Files, state.Staged.Bytes, state.OldestStaged
 	s.IndexedRows, s.IndexedFiles, s.Revisions = state.Indexed.Rows, state.Indexed.Files, max(len(state.Index.Revisions)-1, 0)
 	partitions := p.assigned.get()
-	if s.Stopped { // Nobody else may be left to report the lag.
+	if s.Partitions = len(partitions); s.Stopped { // Nobody else may be left to report the lag.
 		partitions = survey.Partitions()
 	}
 	for _, partition := range partitions {
-		s.Lag += survey.Extents[partition].Lag(d.Ledger.Last(state.Apps, partition))
+		extent, last := survey.Extents[partition], d.Ledger.Last(state.Apps, partition)
+		s.Lag += extent.Lag(last)
+		for _, a := range []*arrivals{&p.fetched, &p.surveyed} {
+			if at, waiting := a.since(partition, extent.Next(last)); waiting && (s.OldestWaiting.IsZero() || at.Before(s.OldestWaiting)) {
+				s.OldestWaiting = at
+			}
+		}
 	}
 	return s
 }

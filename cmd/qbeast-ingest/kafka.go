@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -33,7 +35,7 @@ func withKafka(ctx context.Context, c config.Config, subscription offsets.Subscr
 	if errors.Is(err, offsets.ErrTopic) {
 		return err
 	} else if err != nil {
-		return fmt.Errorf("cannot reach Kafka at %s: %w", c.Kafka.Brokers, err)
+		return cmp.Or(wiring.Refusal(err), fmt.Errorf("cannot reach Kafka at %s: %w", strings.Join(c.Kafka.Brokers, ","), err))
 	}
 	return body(ctx, client, survey)
 }

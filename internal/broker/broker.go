@@ -16,6 +16,7 @@ func Start(address string, options ...kfake.Opt) (*kfake.Cluster, error) {
 	return kfake.NewCluster(append([]kfake.Opt{
 		kfake.NumBrokers(1), kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(Partitions),
 		kfake.GroupMinSessionTimeout(100 * time.Millisecond),
+		kfake.BrokerConfigs(map[string]string{"group.consumer.heartbeat.interval.ms": "100"}),                 // So that KIP-848 rebalances promptly.
 		kfake.ListenFn(func(network, _ string) (net.Listener, error) { return net.Listen(network, address) }), //nolint:noctx // kfake has none to give.
 	}, options...)...)
 }

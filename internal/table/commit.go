@@ -38,6 +38,8 @@ type Commit struct {
 	Added, Removed Totals
 	// Writing is the time that the files and hooks took, and Committing the time that the log took.
 	Writing, Committing time.Duration
+	// Hooks is their part of Writing.
+	Hooks time.Duration
 	// Err is nil if the commit was made.
 	Err error
 }
@@ -93,7 +95,9 @@ func (d *draft) commit(ctx context.Context, c change, start time.Time) (commit C
 			return commit, err
 		}
 		seen := hooks.Commit{Table: t.Location(), Operation: transaction.Operation, Actions: transaction.Actions()}
-		if transaction.Tags, err = hooks.Run(ctx, t.options.Hooks, seen); err != nil {
+		called := time.Now()
+		transaction.Tags, err = hooks.Run(ctx, t.options.Hooks, seen)
+		if commit.Hooks = time.Since(called); err != nil {
 			return commit, err
 		}
 	}

@@ -55,10 +55,17 @@ func Kafka(c config.Config) (Dialer, error) {
 	}, nil
 }
 
-// IsRefusal reports whether the brokers and we do not accept each other's credentials.
-func IsRefusal(err error) bool {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return untrusted || errors.Is(err, kerr.SaslAuthenticationFailed) || errors.Is(err, kerr.UnsupportedSaslMechanism)
+// Refusal returns err with the settings to check, if it says that the brokers
+// and we do not accept each other's credentials. Otherwise it returns nil.
+func Refusal(err error) error {
+	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
+	case untrusted:
+		return fmt.Errorf("the broker is not trusted; check kafka.tls.ca_file and kafka.tls.server_name: %w", err)
+	case errors.Is(err, kerr.SaslAuthenticationFailed) || errors.Is(err, kerr.UnsupportedSaslMechanism):
+		return fmt.Errorf("the broker refused to sign us in; check kafka.sasl: %w", err)
+	default:
+		return nil
+	}
 }
 
 // tlsConfig returns nil for a connection in the clear.
