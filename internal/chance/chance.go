@@ -21,4 +21,6 @@ func (source) Uint64() uint64 {
 func ID() int64 { return rand.New(source{}).Int64N(1<<53-1) + 1 }
 
 // Around returns from half of d to one and a half times d, so that writers that failed together do not retry together.
-func Around(d time.Duration) time.Duration { return d/2 + time.Duration(rand.New(source{}).Int64N(int64(d)+1)) }
+func Around(d time.Duration) time.Duration {
+	return d/2 + time.Duration(rand.New(source{}).Int64N(int64(d)+1))
+}
