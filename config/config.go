@@ -97,6 +97,7 @@ type Pipeline struct {
 	TableProperties map[string]string `key:"table_properties" help:"Properties to set on the table, such as delta.logRetentionDuration."`
 	Index           Index             `key:"index"`
 	Staging         Staging           `key:"staging"`
+	Vacuum          string            `key:"vacuum" default:"auto" oneof:"auto,always,never" help:"Whether files and log entries past the table's retention are deleted. auto means only in tables that qbeast-ingest created."`
 	Hooks           []Hook            `key:"hooks"`
 }
 

@@ -57,7 +57,7 @@ func newMetrics(registry prometheus.Registerer, pipeline string, policy staging.
 		indexSeconds:  seconds("indexing_duration_seconds", "Time to index a batch and write its files."),
 		lastCommit:    factory.NewGauge(prometheus.GaugeOpts{Name: "last_commit_timestamp_seconds", Help: "When this replica last committed records."}),
 	}
-	for _, kind := range []table.Kind{table.Stage, table.Direct, table.Index} {
+	for _, kind := range []table.Kind{table.Stage, table.Direct, table.Index, table.Merge, table.Amend} {
 		m.commits.WithLabelValues(string(kind))
 		m.bytes.WithLabelValues(string(kind))
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
@@ -101,20 +100,18 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 
 	background, stopBackground := context.WithCancel(consuming)
 	defer stopBackground()
-	var indexers errgroup.Group
-	finish := make(chan struct{})
-	d := p.destination.get()
-	for _, t := range []*table.Table{d.Table, d.Letters.Table} {
-		x := &sink.Indexing{Table: t, Policy: p.policy, Logger: p.logger, Owns: p.owns}
-		indexers.Go(func() error { return x.Run(background, finish) })
+	upkeep := &sink.Upkeep{
+		Destination: p.destination.get(), Logger: p.logger, Owns: p.owns, Vacuums: p.vacuums, OnlyIndexes: p.config.UntilCaughtUp,
 	}
+	finish, upkept := make(chan struct{}), make(chan error, 1)
+	go func() { upkept <- upkeep.Run(background, finish) }()
 
 	if err = p.consume(consuming, writing, goal); err != nil || consuming.Err() != nil {
 		stopBackground()
 	} else {
 		close(finish)
 	}
-	if indexErr := indexers.Wait(); background.Err() == nil {
+	if indexErr := <-upkept; background.Err() == nil {
 		err = indexErr
 	}
 	if usage.Is(err) {
@@ -144,6 +141,10 @@ func (p *pipeline) consume(consuming, writing context.Context, goal goal) error 
 // owns reports whether the work of that name falls to this replica.
 func (p *pipeline) owns(name string) bool {
 	return slices.Contains(p.assigned.get(), sink.Owner(name, p.survey.get().Partitions()))
+}
+
+func (p *pipeline) vacuums(state *table.State) bool {
+	return p.settings.Vacuum == "always" || p.settings.Vacuum == "auto" && state.IsOurs()
 }
 
 // outlastHooks repeats a commit for as long as a hook aborts it. A run that is meant to end does not.

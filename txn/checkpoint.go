@@ -19,6 +19,9 @@ const (
 	lastCheckpointPath = logDir + "/_last_checkpoint"
 	// checkpointRows is how many actions are converted at a time.
 	checkpointRows = 1024
+	// tombstoneGrace keeps an expired tombstone until a vacuum has seen it.
+	// Without one, its file looks like an upload that may yet be committed.
+	tombstoneGrace = 3 * time.Hour
 )
 
 // lastCheckpoint is only a hint: it may be absent, stale or damaged.
@@ -40,7 +43,7 @@ func (l *Log) Checkpoint() *Checkpoint {
 	if s.Version <= 0 || s.Version%s.checkpointInterval() != 0 {
 		return nil
 	}
-	expired := time.Now().Add(-s.FileRetention()).UnixMilli()
+	expired := time.Now().Add(-s.FileRetention() - tombstoneGrace).UnixMilli()
 	maps.DeleteFunc(s.tombstones, func(_ string, remove *Remove) bool { return remove.DeletionTimestamp <= expired })
 	return &Checkpoint{l.store, s.Version, s.actions()}
 }
@@ -122,7 +125,7 @@ func (s *Snapshot) applyCheckpoint(data []byte) (err error) {
 	}
 	r := parquet.NewGenericReader[Action](file)
 	defer r.Close()
-	for rows := make([]Action, checkpointRows); ; clear(rows) {
+	for rows := make([]Action, min(file.NumRows()+1, checkpointRows)); ; clear(rows) {
 		n, err := r.Read(rows)
 		for _, action := range rows[:n] {
 			action.dropPlaceholders()

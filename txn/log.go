@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"iter"
 	"maps"
-	"regexp"
-	"strconv"
 )
 
 // Store holds a table's objects under slash-separated names. It does its own retrying.
@@ -104,19 +102,22 @@ func (l *Log) read(ctx context.Context, version int64) (commit, error) {
 }
 
 // load builds a new snapshot from the newest checkpoint and the commits after it.
-func (l *Log) load(ctx context.Context) error {
-	hint, err := l.checkpointHint(ctx)
-	if err != nil {
-		return err
+// A clean-up can take those away meanwhile, but only once there is a newer checkpoint.
+func (l *Log) load(ctx context.Context) (failure error) {
+	for tried := int64(-2); ; {
+		found, err := l.find(ctx)
+		if err != nil {
+			return err
+		} else if found.checkpointVersion <= tried {
+			return failure
+		}
+		if tried, failure = found.checkpointVersion, l.replay(ctx, found); failure == nil {
+			return nil
+		}
 	}
-	found, err := l.list(ctx, hint)
-	if err == nil && found.checkpointVersion < 0 && hint > 0 {
-		found, err = l.list(ctx, 0)
-	}
-	if err != nil {
-		return err
-	}
+}
 
+func (l *Log) replay(ctx context.Context, found listing) (err error) {
 	s := newSnapshot()
 	for _, part := range found.checkpoint {
 		if err := l.readCheckpoint(ctx, s, part); err != nil {
@@ -145,40 +146,4 @@ func (l *Log) load(ctx context.Context) error {
 	}
 	*l.snapshot, l.anchor, l.loadedFrom = *s, s.mark(), found.checkpointVersion
 	return nil
-}
-
-// logFile matches a commit, or a checkpoint: classic, one part of several, or with a UUID.
-var logFile = regexp.MustCompile(`^(\d{20})\.(?:json|(checkpoint)\.(?:parquet|\d{10}\.(\d{10})\.parquet|([0-9a-f-]{36})\.(?:json|parquet)))$`)
-
-type listing struct {
-	newest int64
-	// checkpoint has the parts of the newest complete one.
-	checkpoint        []fs.FileInfo
-	checkpointVersion int64
-}
-
-func (l *Log) list(ctx context.Context, from int64) (listing, error) {
-	found := listing{newest: -1, checkpointVersion: -1}
-	objects, err := l.store.List(ctx, logDir, versionName(from))
-	parts := map[string][]fs.FileInfo{}
-	for _, object := range objects {
-		match := logFile.FindStringSubmatch(object.Name())
-		if match == nil {
-			continue
-		}
-		if match[4] != "" {
-			return found, unsupported("v2Checkpoint")
-		}
-		version, _ := strconv.ParseInt(match[1], 10, 64)
-		if match[2] == "" {
-			found.newest = version
-			continue
-		}
-		total, _ := strconv.Atoi(match[3])
-		set := match[1] + match[3]
-		if parts[set] = append(parts[set], object); len(parts[set]) == max(total, 1) {
-			found.checkpoint, found.checkpointVersion = parts[set], version
-		}
-	}
-	return found, err
 }

@@ -7,13 +7,32 @@ import (
 	"time"
 )
 
-const day = 24 * time.Hour
+const (
+	day     = 24 * time.Hour
+	forever = 100 * 365 * day
+)
 
+// checkpointInterval grows with the checkpoint, so that a commit's share of the cost does not.
+// It takes round steps, so that writers whose snapshots differ a little agree on it.
 func (s *Snapshot) checkpointInterval() int64 {
 	if interval, err := strconv.ParseInt(s.Property("delta.checkpointInterval"), 10, 64); err == nil && interval > 0 {
 		return interval
 	}
-	return 10
+	const actionsPerCommit = 50
+	for _, interval := range []int{10, 20, 40, 80, 160} {
+		if len(s.files)+len(s.tombstones) <= interval*actionsPerCommit {
+			return int64(interval)
+		}
+	}
+	return 320
+}
+
+// LogRetention is how long a version must stay readable.
+func (s *Snapshot) LogRetention() time.Duration {
+	if strings.EqualFold(s.Property("delta.enableExpiredLogCleanup"), "false") {
+		return forever
+	}
+	return s.duration("delta.logRetentionDuration", 30*day)
 }
 
 // FileRetention is how long a removed file must stay readable.
@@ -29,7 +48,6 @@ var intervalUnits = map[string]time.Duration{
 // duration reads a property such as "interval 1 week 2 days". One that cannot
 // be read counts as for ever, so that nothing expires by mistake.
 func (s *Snapshot) duration(property string, unset time.Duration) (total time.Duration) {
-	const forever = 100 * 365 * day
 	words := strings.Fields(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(s.Property(property))), "interval"))
 	if len(words) == 0 {
 		return unset

@@ -77,6 +77,9 @@ func (s *Snapshot) applyCommit(c commit) {
 // Files yields the table's data files, in no order.
 func (s *Snapshot) Files() iter.Seq[*Add] { return maps.Values(s.files) }
 
+// Tombstones yields the files that were removed, in no order. Those past [Snapshot.FileRetention] may be missing.
+func (s *Snapshot) Tombstones() iter.Seq[*Remove] { return maps.Values(s.tombstones) }
+
 // AppVersions returns how far each application has got.
 func (s *Snapshot) AppVersions() AppVersions {
 	versions := make(AppVersions, len(s.txns))

@@ -41,7 +41,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(
 		demoCommand(), brokerCommand(), runCommand(), loadCommand(), convertCommand(), optimizeCommand(), inspectCommand(),
-		histogramCommand(), verifyCommand(), offsetsCommand(), deadLettersCommand(), schemaCommand(), configCommand(),
+		histogramCommand(), verifyCommand(), vacuumCommand(), offsetsCommand(), deadLettersCommand(), schemaCommand(), configCommand(),
 	)
 	root.SetArgs(args)
 	root.SetOut(stdout)

@@ -23,7 +23,7 @@ import (
 // A replay is the hand-over in reverse. It uploads a receipt that lists the
 // letters that fit, commits their rows together with the receipt's number, and
 // then takes them out of the dead-letter table under the same txn. A replay
-// that finds the two tables different first does that last step.
+// or a daemon that finds the two tables different first does that last step.
 const replayApp = "qbeast-ingest/replay"
 
 func receiptName(number int64) string { return fmt.Sprintf("_qbeast_ingest/replay-%d.json", number) }
@@ -59,7 +59,8 @@ func (r *Replay) Run(ctx context.Context, from *Table) error {
 	r.from = from
 	for {
 		err := r.attempt(ctx)
-		if !errors.Is(err, txn.ErrFenced) && !errors.Is(err, table.ErrSchemaChanged) && !errors.Is(err, staging.ErrDiverged) {
+		lostRaces := []error{txn.ErrFenced, txn.ErrConflict, txn.ErrUndecided, table.ErrSchemaChanged, staging.ErrDiverged}
+		if ctx.Err() != nil || !slices.ContainsFunc(lostRaces, func(cause error) bool { return errors.Is(err, cause) }) {
 			return err
 		}
 	}
@@ -69,7 +70,8 @@ func (r *Replay) attempt(ctx context.Context) error {
 	if err := r.from.Publish(ctx); err != nil {
 		return err
 	}
-	if err := r.settle(ctx, nil); err != nil {
+	var err error
+	if r.number, err = r.from.settle(ctx, nil); err != nil {
 		return err
 	}
 	// Only a replay takes letters out, and another one would fence this. So these files stay true, even once replaced.
@@ -131,26 +133,36 @@ func (r *Replay) flush(ctx context.Context, likely []*table.File) error {
 	}
 	r.Moved += int64(len(r.pending))
 	clear(r.pending)
-	if err := r.settle(ctx, likely); err != nil || r.number == number {
+	if r.number, err = r.from.settle(ctx, likely); err != nil || r.number == number {
 		return err
 	}
 	return txn.ErrFenced // Another replay has moved letters since, which our files still show.
 }
 
-// settle takes out the letters of the main table's last receipt, unless that is done. likely files are searched first.
-func (r *Replay) settle(ctx context.Context, likely []*table.File) error {
+// Settle finishes whatever a process that died has left between the two tables.
+func (t *Table) Settle(ctx context.Context) error {
+	err := t.Publish(ctx)
+	if err == nil {
+		_, err = t.settle(ctx, nil)
+	}
+	return err
+}
+
+// settle takes out the letters of the main table's last receipt, unless that
+// is done, and returns its number. likely files are searched first.
+func (t *Table) settle(ctx context.Context, likely []*table.File) (number int64, _ error) {
 	for {
-		settled, err := r.from.Refresh(ctx)
+		settled, err := t.Refresh(ctx)
 		if err != nil {
-			return err
+			return 0, err
 		}
-		recorded, err := r.from.main.Refresh(ctx)
+		recorded, err := t.main.Refresh(ctx)
 		advance := txn.Advance{AppID: replayApp, From: settled.Apps.Of(replayApp), To: recorded.Apps.Of(replayApp)}
-		if r.number = advance.To; err != nil || advance.From == advance.To || advance.To == txn.None {
-			return err
+		if err != nil || advance.From == advance.To || advance.To == txn.None {
+			return advance.To, err
 		}
-		if err := r.from.takeOut(ctx, advance, likely); err != nil && !errors.Is(err, txn.ErrConflict) && !errors.Is(err, txn.ErrFenced) {
-			return err
+		if err := t.takeOut(ctx, advance, likely); err != nil && !errors.Is(err, txn.ErrConflict) && !errors.Is(err, txn.ErrFenced) {
+			return 0, err
 		}
 	}
 }

@@ -66,11 +66,14 @@ func (t *Table) Commit(ctx context.Context, app offsets.App, letters *Batch, com
 	if err != nil {
 		return err
 	}
-	name := fileName(letters.number)
+	name, upload := fileName(letters.number), t.main.State().NewUpload()
 	if err := t.Store().Put(ctx, name, file.Data); err != nil {
 		return err
 	}
 	err = commit(func(stored txn.AppVersions) (advances []txn.Advance, _ error) {
+		if upload.MayBeVacuumed(stored) {
+			return nil, fmt.Errorf("%w: a vacuum may have taken this batch's dead letters", txn.ErrFenced)
+		}
 		for _, p := range slices.SortedFunc(maps.Keys(letters.partitions), offsets.Compare) {
 			// Starting from the published number fences this commit if that is not the stored one.
 			advance := txn.Advance{AppID: app.Dead(p), From: t.State().Apps.Of(app.Dead(p)), To: letters.number}
@@ -144,8 +147,10 @@ func (t *Table) publishFile(ctx context.Context, number int64, size fileSize, ad
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		t.logger.Error("a file of dead letters has been deleted, so they are lost; going on without them", "table", t.Location(), "file", name)
-		_, err = t.Record(ctx, "STREAMING UPDATE", table.Fixed(advances...))
+		// If another replica has published it and a vacuum taken it since, this is fenced.
+		if _, err = t.Record(ctx, "STREAMING UPDATE", table.Fixed(advances...)); err == nil {
+			t.logger.Error("a file of dead letters has been deleted, so they are lost; going on without them", "table", t.Location(), "file", name)
+		}
 	case err == nil:
 		_, err = t.AppendFile(ctx, name, size.bytes, size.rows, table.Fixed(advances...))
 	}
@@ -162,6 +167,20 @@ func (t *Table) measure(ctx context.Context, name string) (fileSize, error) {
 		return fileSize{}, fmt.Errorf("%s: %w", name, err)
 	}
 	return fileSize{int64(len(data)), reader.Rows()}, nil
+}
+
+// Vacuum is [table.Table.Vacuum], sparing the files that only the main table names yet.
+func (t *Table) Vacuum(ctx context.Context, v table.Vacuum) (table.Totals, error) {
+	v.Sponsor = t.main
+	v.Sponsored = func(stored txn.AppVersions) (names []string) {
+		for appID, number := range stored {
+			if offsets.IsDead(appID) {
+				names = append(names, fileName(number))
+			}
+		}
+		return names
+	}
+	return t.Table.Vacuum(ctx, v)
 }
 
 // Letters yields the letters in some of the table's files.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"hash/crc32"
-	"log/slog"
 	"time"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
@@ -18,29 +18,31 @@ const (
 	refreshInterval = 30 * time.Second
 	// recheckInterval is how often it looks again at a round that is due but not its own.
 	recheckInterval = time.Second
+	// slowMergeInterval parts merges during a backlog, and after one has failed.
+	slowMergeInterval = 10 * time.Minute
 )
 
-// Indexing empties a table's staging area while consumption goes on.
-type Indexing struct {
-	Table  *table.Table
-	Policy staging.Policy
-	Logger *slog.Logger
-	// Owns reports whether the work of that name falls to this replica.
-	// That only saves work: if two replicas index a file, one commit conflicts.
-	Owns func(name string) bool
+// indexing empties a table's staging area, and merges in the time that is left.
+type indexing struct {
+	*Upkeep
+	table *table.Table
+
+	lastMerge   time.Time
+	mergeFailed bool
+	// merged is what the table held when there was last nothing to merge.
+	merged table.Totals
 }
 
-// Run indexes this replica's rounds as they fall due. Once finish is closed,
-// it indexes all that are due and returns.
-func (x *Indexing) Run(ctx context.Context, finish <-chan struct{}) error {
-	refresh := time.NewTicker(refreshInterval)
-	defer refresh.Stop()
-	for {
-		state, started := x.Table.State(), time.Now()
+func (x *indexing) run(ctx context.Context, finish <-chan struct{}) error {
+	refresh := time.After(chance.Around(refreshInterval))
+	for ctx.Err() == nil {
+		state, started := x.table.State(), time.Now()
 		outdated, due := state.Outdated(), (<-chan time.Time)(nil)
 		if waiting, err := x.indexDue(ctx, x.Owns); err != nil && ctx.Err() == nil {
 			x.Logger.Error("staged files were not indexed; they stay queryable, and will be tried again", "error", err)
 			outdated = nil
+		} else if x.merge(ctx) {
+			continue
 		} else if waiting {
 			due = time.After(recheckInterval)
 		} else if at, ok := x.Policy.IndexAt(state.OldestStaged); ok && at.After(started) {
@@ -50,19 +52,20 @@ func (x *Indexing) Run(ctx context.Context, finish <-chan struct{}) error {
 		select {
 		case <-outdated:
 		case <-due:
-		case <-refresh.C:
-			_, _ = x.Table.Refresh(ctx) // The next commit reports a table that cannot be read.
+		case <-refresh:
+			_, _ = x.table.Refresh(ctx) // The next commit reports a table that cannot be read.
+			refresh = time.After(chance.Around(refreshInterval))
 		case <-finish:
 			return x.finish(ctx)
 		case <-ctx.Done():
-			return ctx.Err()
 		}
 	}
+	return ctx.Err()
 }
 
-func (x *Indexing) finish(ctx context.Context) error {
+func (x *indexing) finish(ctx context.Context) error {
 	for {
-		if _, err := x.Table.Refresh(ctx); err != nil {
+		if _, err := x.table.Refresh(ctx); err != nil {
 			return err
 		}
 		if waiting, err := x.indexDue(ctx, func(string) bool { return true }); err != nil || !waiting {
@@ -72,24 +75,43 @@ func (x *Indexing) finish(ctx context.Context) error {
 }
 
 // indexDue reports whether a round that is due was left to, or lost to, another writer.
-func (x *Indexing) indexDue(ctx context.Context, owns func(string) bool) (waiting bool, err error) {
-	state := x.Table.State()
-	if !x.Policy.IsDue(state.Staged.Bytes, state.OldestStaged, time.Now()) || x.Table.AwaitsRows(state.Staged.Rows) {
+func (x *indexing) indexDue(ctx context.Context, owns func(string) bool) (waiting bool, err error) {
+	state := x.table.State()
+	if !x.Policy.IsDue(state.Staged.Bytes, state.OldestStaged, time.Now()) || x.table.AwaitsRows(state.Staged.Rows) {
 		return false, nil
 	}
-	files, err := x.Table.Staged(ctx)
+	files, err := x.table.Staged(ctx)
 	for _, round := range staging.Rounds(x.Policy, files, time.Now()) {
 		if !owns(round[0].Path) {
 			waiting = true
 			continue
 		}
-		if _, failure := x.Table.IndexFiles(ctx, round); errors.Is(failure, txn.ErrConflict) {
+		if _, failure := x.table.IndexFiles(ctx, round); errors.Is(failure, txn.ErrConflict) || errors.Is(failure, txn.ErrUndecided) {
 			return true, err
 		} else if failure != nil {
 			err = failure // One damaged file must not hold up the rounds after it.
 		}
 	}
 	return waiting, err
+}
+
+// merge does at most one, so that indexing gets its turn between any two. It reports whether there may be more.
+func (x *indexing) merge(ctx context.Context) bool {
+	indexed := x.table.State().Indexed
+	if x.OnlyIndexes || indexed == x.merged || !x.Owns(tableWide) ||
+		(x.mergeFailed || x.hasBacklog()) && time.Since(x.lastMerge) < slowMergeInterval {
+		return false
+	}
+	found, err := x.table.Merge(ctx)
+	if x.mergeFailed = isFailure(ctx, err); x.mergeFailed {
+		x.Logger.Error("small files were not merged; they stay queryable, and will be tried again", "error", err)
+	}
+	if found {
+		x.lastMerge = time.Now()
+	} else {
+		x.merged = indexed
+	}
+	return found
 }
 
 // Owner returns the partition whose holder does the work of that name.

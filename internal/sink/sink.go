@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -47,6 +48,12 @@ type Destination struct {
 	Outlast func(context.Context, func() error) error
 
 	breaker breaker
+	// filled is when, in Unix nanoseconds, a buffer last filled before its flush was due.
+	filled atomic.Int64
+}
+
+func (d *Destination) hasBacklog() bool {
+	return time.Since(time.Unix(0, d.filled.Load())) < d.Policy.FlushInterval
 }
 
 // Sink buffers and commits records. While one batch is being committed the next
@@ -214,6 +221,9 @@ func (s *Sink) Flush(ctx context.Context) error {
 		return s.err
 	}
 	full, direct := s.to.Policy.IsFull(s.buffer), s.to.Policy.IsDirect(s.buffer)
+	if full {
+		s.to.filled.Store(time.Now().UnixNano())
+	}
 	batch, stop := s.buffer.Seal(s.to.Table.Schema())
 	if s.schemaless = nil; errors.Is(stop, decode.ErrNoColumns) {
 		// Not even a dead letter can be committed before there is a table.

@@ -13,8 +13,8 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
-// errStale means that the files were made for an index that has changed since.
-var errStale = errors.New("the index has changed")
+// errStale means that the files must be written again: the index has changed since, or a vacuum may have taken them.
+var errStale = errors.New("the files are out of date")
 
 // Kind is what a commit does.
 type Kind string
@@ -25,8 +25,10 @@ const (
 	Stage Kind = "stage"
 	// Direct appends rows as indexed files.
 	Direct Kind = "direct"
-	// Index rewrites files as indexed ones.
+	// Index rewrites staged files as indexed ones.
 	Index Kind = "index"
+	// Merge rewrites indexed files.
+	Merge Kind = "merge"
 	// Amend changes only the log.
 	Amend Kind = "amend"
 )
@@ -130,6 +132,8 @@ func (d *draft) kind(c change) Kind {
 	switch indexed := len(d.adds) > 0 && d.adds[0].Tags != nil; {
 	case c.transaction.Rearranges && len(d.uploads) == 0:
 		return Amend
+	case c.transaction.Rearranges && slices.ContainsFunc(c.replaces, (*File).isIndexed):
+		return Merge
 	case c.transaction.Rearranges:
 		return Index
 	case indexed:
@@ -145,9 +149,12 @@ func (d *draft) prepare(transaction *txn.Transaction, commit *Commit, c change, 
 	if err := t.sync(); err != nil {
 		return err
 	}
+	if len(d.uploads) > 0 && d.upload.MayBeVacuumed(t.State().Apps) {
+		return errStale
+	}
 	if d.overwrites {
 		replaces = slices.Collect(maps.Values(t.view.files))
-	} else if commit.Kind == Index && len(t.view.dependents(replaces)) > 0 {
+	} else if commit.Kind == Merge && len(t.view.dependents(replaces)) > 0 {
 		return errStale
 	}
 	transaction.Replaces, commit.Removed = nil, Totals{}
@@ -172,7 +179,7 @@ func (c *Commit) metrics(took time.Duration) map[string]string {
 	switch c.Kind {
 	case Amend:
 		return nil
-	case Index:
+	case Index, Merge:
 		metrics["numAddedFiles"], metrics["numAddedBytes"] = text(c.Added.Files), text(c.Added.Bytes)
 	default:
 		metrics["numFiles"], metrics["numOutputBytes"] = text(c.Added.Files), text(c.Added.Bytes)

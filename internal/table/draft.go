@@ -31,6 +31,7 @@ type draft struct {
 	table *Table
 	// base is the state that the files were made for.
 	base   *State
+	upload Upload
 	schema *schema.Schema
 	index  *indexer.Writer
 	// statsColumns are those that get min/max statistics.
@@ -53,6 +54,7 @@ func (t *Table) newDraft(ctx context.Context, s *schema.Schema, open func(*index
 	d := &draft{table: t, schema: s}
 	return d, t.withTurn(ctx, func() (err error) {
 		d.base = t.State()
+		d.upload = d.base.NewUpload()
 		d.statsColumns = statsColumns(s, t.properties(d.base))
 		d.index, err = open(d.base.Index)
 		return usage.Wrap(err)

@@ -23,7 +23,12 @@ const wholeFileBytes = 8 << 20
 // Read yields those columns of a file that s has, in the file's own schema. A batch is valid until the next.
 func (t *Table) Read(ctx context.Context, f *File, s *schema.Schema) iter.Seq2[*column.Batch, error] {
 	return func(yield func(*column.Batch, error) bool) {
-		fail := func(err error) { yield(nil, fmt.Errorf("data file %q: %w", f.Path, err)) }
+		fail := func(err error) {
+			if errors.Is(err, fs.ErrNotExist) && t.hasLost(ctx, f) {
+				err = fmt.Errorf("%w: the file was removed and vacuumed", txn.ErrConflict)
+			}
+			yield(nil, fmt.Errorf("data file %q: %w", f.Path, err))
+		}
 		reader, err := t.open(ctx, f, s)
 		if err != nil {
 			fail(err)
@@ -39,6 +44,12 @@ func (t *Table) Read(ctx context.Context, f *File, s *schema.Schema) iter.Seq2[*
 			}
 		}
 	}
+}
+
+// hasLost reports whether a file is known to have left the table.
+func (t *Table) hasLost(ctx context.Context, f *File) (lost bool) {
+	_, err := t.Refresh(ctx)
+	return err == nil && t.withTurn(ctx, func() error { lost = t.view.files[txn.DecodePath(f.Path)] == nil; return nil }) == nil && lost
 }
 
 func (t *Table) open(ctx context.Context, f *File, s *schema.Schema) (*datafile.Reader, error) {

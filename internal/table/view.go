@@ -65,6 +65,8 @@ type File struct {
 	Rows int64
 }
 
+func (f *File) isIndexed() bool { return f.Revision != indexer.Staging }
+
 // Bytes is the file's size.
 func (f *File) Bytes() int64 { return f.Size }
 

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+)
+
+func vacuumCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "vacuum TABLE",
+		Short: "Delete the files and log entries that are past the table's retention",
+		Long: "Delete from a table and its dead letters the data files removed longer ago than delta.deletedFileRetentionDuration\n" +
+			"(7 days), the log older than delta.logRetentionDuration (30 days), and uploads that were not committed within\n" +
+			"7 days. Time travel to those versions ends. It is safe beside the daemon, which does the same to tables that it created.",
+		Example: "  qbeast-ingest vacuum s3://lake/events --dry-run",
+		Args:    cobra.ExactArgs(1),
+	}
+	s := newSettings(cmd)
+	dryRun := cmd.Flags().Bool("dry-run", false, "list what would be deleted, and change nothing")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, out := cmd.Context(), cmd.OutOrStdout()
+		t, err := s.open(args[0], writableQbeast)
+		if err != nil {
+			return err
+		}
+		letters, err := t.deadLetters(ctx)
+		if err == nil && !*dryRun {
+			err = t.probe(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		var files, bytes int64
+		vacuum := func(location string, run func(context.Context, table.Vacuum) (table.Totals, error)) error {
+			deleted, err := run(ctx, table.Vacuum{DryRun: *dryRun, Deleted: func(name string) {
+				if *dryRun {
+					fmt.Fprintln(out, printable(location+"/"+name))
+				}
+			}})
+			files, bytes = files+deleted.Files, bytes+deleted.Bytes
+			return err
+		}
+		if err = vacuum(t.Location(), t.Vacuum); err == nil {
+			err = vacuum(letters.Location(), letters.Vacuum)
+		}
+		verb := map[bool]string{false: "Deleted", true: "Would delete"}[*dryRun]
+		if files > 0 {
+			fmt.Fprintf(out, "%s %s, %s.\n", verb, count(files, "file"), humanize.IBytes(uint64(bytes)))
+		} else if err == nil {
+			fmt.Fprintln(out, "Nothing is past its retention.")
+		}
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,114 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+)
+
+// The more rows are packed together, the less of each column a file spans. So
+// merging gathers packings of like size, and packs their rows again as one.
+// Each merge makes a packing mergeWidth times larger, which bounds how often a
+// row is rewritten, and one that is half full is never touched again.
+const (
+	mergeWidth = 8
+	// A packing is full at this many cube sizes of rows, or this many bytes.
+	fullCubes = 64
+	fullBytes = 1 << 30
+)
+
+// packing is files that were indexed together.
+type packing struct {
+	files []*File
+	// fullness is 1 for a packing that is full.
+	fullness float64
+}
+
+// tier is the packings that are merged with each other.
+type tier struct {
+	level    int
+	overflow bool
+}
+
+// Merge does the most pressing merge, and reports whether there was one. It
+// fails with [txn.ErrConflict] if another writer gets to one of the files first.
+func (t *Table) Merge(ctx context.Context) (merged bool, err error) {
+	files, err := t.Files(ctx)
+	if files = nextMerge(files, t.State().Index); err != nil || len(files) == 0 {
+		return false, err
+	}
+	r := rewrite{files: files}
+	if files[0].Revision == indexer.Overflow {
+		r.revision = indexer.Overflow
+	}
+	_, err = t.rewrite(ctx, r)
+	return true, err
+}
+
+// nextMerge chooses among files, which are oldest first. Small tiers go first: they gain the most for their cost.
+func nextMerge(files []*File, index *indexer.Index) []*File {
+	if index.Newest == indexer.Staging {
+		return nil
+	}
+	tiers := map[tier][]*packing{}
+	for _, p := range packings(files, index.Settings.CubeSize) {
+		first := p.files[0]
+		// Another writer's file is good if it is of a good size.
+		if isGood := p.fullness >= 0.5 || !first.ClaimsSoundAlone() && p.fullness*fullCubes >= 0.5; !isGood {
+			key := tier{int(-math.Log(p.fullness) / math.Log(mergeWidth)), first.Revision == indexer.Overflow}
+			tiers[key] = append(tiers[key], p)
+		}
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(tiers), func(a, b tier) int {
+		return cmp.Or(cmp.Compare(b.level, a.level), cmp.Compare(tiers[a][0].files[0].Path, tiers[b][0].files[0].Path))
+	}) {
+		var merge packing
+		for i, p := range tiers[key] {
+			merge = packing{append(merge.files, p.files...), merge.fullness + p.fullness}
+			if merge.fullness >= 1 || i+1 >= mergeWidth && i+1 == len(tiers[key]) {
+				return merge.files
+			}
+		}
+	}
+	return smallOldRevisions(files, index)
+}
+
+// packings groups the indexed files. They stay in order, so that neighbours are close in time.
+func packings(files []*File, cubeSize int) (all []*packing) {
+	type key struct {
+		tag      string
+		overflow bool
+	}
+	byKey := map[key]*packing{}
+	for _, f := range files {
+		if f.Revision == indexer.Staging {
+			continue
+		}
+		k := key{cmp.Or(f.Tags[packingTag], f.Path), f.Revision == indexer.Overflow}
+		if byKey[k] == nil {
+			byKey[k] = &packing{}
+			all = append(all, byKey[k])
+		}
+		byKey[k].files = append(byKey[k].files, f)
+		byKey[k].fullness += max(float64(max(f.Rows, 1))/float64(cubeSize)/fullCubes, float64(f.Size)/fullBytes)
+	}
+	return all
+}
+
+// smallOldRevisions returns the files of those that have less than a cube of rows. Every sample walks each revision.
+func smallOldRevisions(files []*File, index *indexer.Index) (small []*File) {
+	rows := map[int64]int64{}
+	for _, f := range files {
+		rows[f.Revision] += f.Rows
+	}
+	for _, f := range files {
+		if f.Revision != indexer.Staging && f.Revision < index.Newest && rows[f.Revision] < int64(index.Settings.CubeSize) {
+			small = append(small, f)
+		}
+	}
+	return small
+}
