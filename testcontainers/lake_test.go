@@ -1,0 +1,136 @@
+package testcontainers
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const bucket, region = "lake", "us-east-1"
+
+// lake is a broker and a bucket. A topic goes into the table of the same name.
+type lake struct {
+	tb           testing.TB
+	kafka, minio server
+	producer     *kgo.Client
+	s3           *minio.Client
+	// env leads a program to the bucket.
+	env []string
+}
+
+func newLake(tb testing.TB) *lake {
+	tb.Helper()
+	l := &lake{tb: tb, minio: startMinIO(tb), kafka: startKafka(tb)}
+	l.env = []string{
+		"AWS_ENDPOINT_URL=http://" + l.minio.address, "AWS_REGION=" + region, "AWS_ALLOW_HTTP=true",
+		"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey, "AWS_EC2_METADATA_DISABLED=true",
+	}
+	var err error
+	l.s3, err = minio.New(l.minio.address, &minio.Options{Creds: credentials.NewStaticV4(accessKey, secretKey, ""), Region: region})
+	check(tb, err)
+	check(tb, l.s3.MakeBucket(tb.Context(), bucket, minio.MakeBucketOptions{}))
+	l.producer, err = kgo.NewClient(kgo.SeedBrokers(l.kafka.address), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.DisableClientMetrics())
+	check(tb, err)
+	tb.Cleanup(l.producer.Close)
+	return l
+}
+
+func location(table string) string { return "s3://" + bucket + "/" + table }
+
+func (l *lake) createTopic(topic string, partitions int32) {
+	l.tb.Helper()
+	_, err := kadm.NewClient(l.producer).CreateTopic(l.tb.Context(), partitions, 1, nil, topic)
+	check(l.tb, err)
+}
+
+func (l *lake) produce(topic string, values ...[]byte) error {
+	records := make([]*kgo.Record, len(values))
+	for i, value := range values {
+		records[i] = &kgo.Record{Topic: topic, Value: value}
+	}
+	return l.producer.ProduceSync(l.tb.Context(), records...).FirstErr()
+}
+
+// cli returns a command line of the product.
+func (l *lake) cli(args ...string) *exec.Cmd { return command(l.tb, l.env, binary, args...) }
+
+// run returns the command line of a daemon for a topic.
+func (l *lake) run(topic string, flags ...string) *exec.Cmd {
+	return l.cli(append([]string{
+		"run", "--brokers", l.kafka.address, "--topic", topic, "--table", location(topic),
+		"--listen", "127.0.0.1:0", "--set", "log.format=json",
+	}, flags...)...)
+}
+
+// catchUp ingests all that a topic holds.
+func (l *lake) catchUp(topic string, flags ...string) {
+	l.tb.Helper()
+	output(l.tb, l.run(topic, append(flags, "--until-caught-up")...))
+}
+
+type inspection struct {
+	Staged, Indexed struct{ Rows int }
+}
+
+func (l *lake) inspect(table string) (report inspection, err error) {
+	text, err := try(l.cli("inspect", location(table), "--json"))
+	if err != nil {
+		return report, err
+	}
+	return report, json.Unmarshal(text, &report)
+}
+
+// awaitRows returns once a table has at least that many rows.
+func (l *lake) awaitRows(table string, rows int) {
+	l.tb.Helper()
+	eventually(l.tb, func() error {
+		report, err := l.inspect(table)
+		if got := report.Staged.Rows + report.Indexed.Rows; err == nil && got < rows {
+			return fmt.Errorf("the table has %d of %d rows", got, rows)
+		}
+		return err
+	})
+}
+
+func (l *lake) verify(table string) {
+	l.tb.Helper()
+	output(l.tb, l.cli("verify", location(table)))
+}
+
+// download copies a table's objects to a directory.
+func (l *lake) download(table, dir string) {
+	l.tb.Helper()
+	for object := range l.s3.ListObjectsIter(l.tb.Context(), bucket, minio.ListObjectsOptions{Prefix: table + "/", Recursive: true}) {
+		check(l.tb, object.Err)
+		file := filepath.Join(dir, strings.TrimPrefix(object.Key, table))
+		check(l.tb, l.s3.FGetObject(l.tb.Context(), bucket, object.Key, file, minio.GetObjectOptions{}))
+	}
+}
+
+func needDeltaRS(tb testing.TB) {
+	tb.Helper()
+	_, err := try(command(tb, nil, "python3", "-c", "import deltalake"))
+	giveUpOn(tb, err)
+}
+
+// read returns a table's schema and rows as delta-rs sees them.
+func read[Row any](l *lake, table string) (schema string, rows []Row) {
+	l.tb.Helper()
+	text := output(l.tb, command(l.tb, l.env, "python3", "testdata/read.py", location(table)))
+	lines := slices.Collect(bytes.Lines(text))
+	rows = make([]Row, len(lines)-1)
+	for i, line := range lines[1:] {
+		check(l.tb, json.Unmarshal(line, &rows[i]))
+	}
+	return string(bytes.TrimSpace(lines[0])), rows
+}
