@@ -34,8 +34,8 @@ type draft struct {
 	upload Upload
 	schema *schema.Schema
 	index  *indexer.Writer
-	// statsColumns are those that get min/max statistics.
-	statsColumns []*schema.Node
+	// properties are base's, with those that the user has asked for.
+	properties map[string]string
 	// packing, if set, is the tag of every batch. Otherwise each has its own.
 	packing string
 	// overwrites means that the draft replaces all files and revisions, and the schema.
@@ -55,7 +55,7 @@ func (t *Table) newDraft(ctx context.Context, s *schema.Schema, open func(*index
 	return d, t.withTurn(ctx, func() (err error) {
 		d.base = t.State()
 		d.upload = d.base.NewUpload()
-		d.statsColumns = statsColumns(s, t.properties(d.base))
+		d.properties = t.properties(d.base)
 		d.index, err = open(d.base.Index)
 		return usage.Wrap(err)
 	})
@@ -114,7 +114,7 @@ func (d *draft) write(ctx context.Context, batch *column.Batch, runs [][]uint32,
 	}
 	add := &txn.Add{
 		Path: uuid.NewString() + ".parquet", Size: int64(len(encoded.Data)), ModificationTime: time.Now().UnixMilli(),
-		Stats: encoded.Stats(d.statsColumns), Tags: tags,
+		Stats: encoded.Stats(d.statsColumns()), Tags: tags,
 	}
 	if tags == nil {
 		add.Path = "staged-" + add.Path

@@ -40,6 +40,7 @@ func (d *draft) metadata(now *State) (*txn.Metadata, error) {
 	if err := d.index.Declare(properties); err != nil {
 		return nil, err
 	}
+	d.declareStatsCount(properties)
 
 	m := txn.Metadata{ID: uuid.NewString(), Format: txn.Format{Provider: "parquet"}, CreatedTime: time.Now().UnixMilli()}
 	if now.Exists() {
@@ -98,4 +99,11 @@ func (t *Table) properties(s *State) map[string]string {
 	}
 	maps.Copy(properties, t.pendingProperties)
 	return properties
+}
+
+// HasNewSettings reports whether the table exists and lacks index settings that the options give. Only an indexing records them.
+func (t *Table) HasNewSettings() bool {
+	state := t.State()
+	changes, _ := state.Index.Changes(t.options.Index) // Opening the table has refused a conflict.
+	return state.Exists() && (changes.Columns != nil || changes.CubeSize != 0 || changes.ColumnStats != "")
 }

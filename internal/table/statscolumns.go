@@ -8,32 +8,78 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 )
 
-const defaultStatsColumns = 32
+// Delta's properties for the columns that have statistics. The list overrides the count.
+const (
+	statsListProperty  = "delta.dataSkippingStatsColumns"
+	statsCountProperty = "delta.dataSkippingNumIndexedCols"
+	defaultStatsCount  = 32
+)
 
-// statsColumns returns the columns for which a table's properties ask for statistics.
-func statsColumns(s *schema.Schema, properties map[string]string) (columns []*schema.Node) {
-	for n := range s.Root.All() {
-		if n.Rep == 0 && n.Type.Kind != schema.Struct {
-			columns = append(columns, n)
+// statsColumns returns the columns that get statistics: those that the table's properties ask for, and the indexed ones.
+func (d *draft) statsColumns() []*schema.Node {
+	leaves := statsLeaves(d.schema)
+	count, err := strconv.Atoi(d.properties[statsCountProperty])
+	if err != nil {
+		count = d.statsCount()
+	}
+	list := strings.Split(strings.ToLower(strings.NewReplacer("`", "", " ", "").Replace(d.properties[statsListProperty])), ",")
+	var columns []*schema.Node
+	for i, leaf := range leaves {
+		asked := count < 0 || i < count
+		if list[0] != "" {
+			asked = isListed(leaf, list)
+		}
+		if asked || d.mayIndex(leaf) {
+			columns = append(columns, leaf)
 		}
 	}
-	if list := properties["delta.dataSkippingStatsColumns"]; list != "" {
-		names := strings.Split(strings.ToLower(strings.NewReplacer("`", "", " ", "").Replace(list)), ",")
-		return slices.DeleteFunc(columns, func(n *schema.Node) bool {
-			for ; n.Parent != nil; n = n.Parent {
-				if slices.Contains(names, strings.ToLower(n.Path())) {
-					return false
-				}
-			}
+	return columns
+}
+
+// statsLeaves returns the columns that Delta counts, in which an array or map is one.
+func statsLeaves(s *schema.Schema) (leaves []*schema.Node) {
+	for n := range s.Root.All() {
+		if n.Rep == 0 && n.Type.Kind != schema.Struct {
+			leaves = append(leaves, n)
+		}
+	}
+	return leaves
+}
+
+func isListed(n *schema.Node, list []string) bool {
+	return n.Parent != nil && (slices.Contains(list, strings.ToLower(n.Path())) || isListed(n.Parent, list))
+}
+
+// mayIndex reports whether a column is indexed. Until auto-indexing has chosen, any may be.
+func (d *draft) mayIndex(n *schema.Node) bool {
+	columns, _ := d.index.Choice()
+	for _, c := range columns {
+		if d.schema.Root.Child(c.Name) == n {
 			return true
-		})
+		}
 	}
-	count, err := strconv.Atoi(properties["delta.dataSkippingNumIndexedCols"])
-	if err != nil {
-		count = defaultStatsColumns
+	return columns == nil
+}
+
+// statsCount returns how many columns get statistics if the table does not say.
+// Engines read none past the count, so a new table's reaches its last indexed column.
+// An older table's stays: delta-rs can skip a file that lacks statistics within the count.
+func (d *draft) statsCount() int {
+	count := defaultStatsCount
+	if d.overwrites || !d.base.Exists() || len(d.base.Index.Revisions) == 0 && d.base.Property(creatorProperty) != "" {
+		for i, leaf := range statsLeaves(d.schema) {
+			if d.mayIndex(leaf) {
+				count = max(count, i+1)
+			}
+		}
 	}
-	if count < 0 {
-		return columns
+	return count
+}
+
+// declareStatsCount records a count that is not Delta's default, once the indexed columns are known.
+func (d *draft) declareStatsCount(properties map[string]string) {
+	columns, _ := d.index.Choice()
+	if count := d.statsCount(); columns != nil && count > defaultStatsCount && properties[statsCountProperty]+properties[statsListProperty] == "" {
+		properties[statsCountProperty] = strconv.Itoa(count)
 	}
-	return columns[:min(count, len(columns))]
 }
