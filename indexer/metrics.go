@@ -19,7 +19,8 @@ type Metrics struct {
 	IdealHeight int     `json:"idealHeight"`
 	Fanout      float64 `json:"avgFanout"`
 	IdealFanout float64 `json:"idealFanout"`
-	Bytes       int64   `json:"bytes"`
+	// Bytes is the files times their rounded mean size, as in qbeast-spark, so it can be a few short.
+	Bytes int64 `json:"bytes"`
 
 	CubeRows      Spread `json:"cubeElementCountStats"`
 	BlockRows     Spread `json:"blockElementCountStats"`
@@ -114,9 +115,10 @@ func (s *Survey) Metrics() Metrics {
 	r := s.revision
 	m := Metrics{
 		Revision: r.ID, Dimensions: len(r.Transformers), CubeSize: r.CubeSize, IdealFanout: math.Exp2(float64(len(r.Transformers))),
-		Columns: columnsOf(r.Transformers).String(), Bytes: sum(s.fileBytes),
+		Columns:   columnsOf(r.Transformers).String(),
 		FileBytes: spreadOf(s.fileBytes), BlocksPerFile: spreadOf(s.blocksPerFile),
 	}
+	m.Bytes = int64(m.FileBytes.Count) * m.FileBytes.Mean
 	if r.ID == Staging {
 		m.Columns = strings.ReplaceAll(m.Columns, ",", ":empty,") + ":empty"
 	}

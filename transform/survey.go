@@ -97,7 +97,12 @@ func (t *tally[T]) edges(bins int) (json.RawMessage, error) {
 	case bins == 0:
 		return nil, fmt.Errorf("it has over %d distinct values; ask for fewer with --bins", mostDistinct)
 	default:
-		edges = evenlySpaced(slices.SortedFunc(slices.Values(slices.Concat(t.sample, t.ends)), t.compare), bins)
+		values := slices.Clone(t.sample)
+		if t.seen > len(values) {
+			values = append(values, t.ends...)
+		}
+		slices.SortFunc(values, t.compare)
+		edges = evenlySpaced(values, bins)
 	}
 	if len(edges) < 2 {
 		return nil, fmt.Errorf("it has %d distinct values, and bins need two", len(edges))

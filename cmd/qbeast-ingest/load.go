@@ -129,9 +129,11 @@ func (l *loader) run(ctx context.Context, files *source.Files) error {
 		return err
 	}
 	bar, policy := newProgress(l.stderr, "loading", files.Size()), wiring.Policy(l.config, l.pipeline)
-	commit, err := l.Load(ctx, table.Load{
-		Schema: s, Rows: files.Batches(s, bar.set), StagingSize: policy.Size, Advances: l.advances, Overwrite: l.mode == "overwrite",
-	})
+	load := table.Load{Schema: s, Rows: files.Batches(s, bar.set), StagingSize: policy.Size, Advances: l.advances, Overwrite: l.mode == "overwrite"}
+	if !load.Overwrite && l.HasNewSettings() {
+		load.StagingSize = 0 // Staging the rows would drop the settings.
+	}
+	commit, err := l.Load(ctx, load)
 	if bar.close(); err != nil {
 		return err
 	}

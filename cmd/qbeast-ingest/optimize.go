@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
@@ -23,7 +24,8 @@ type selection struct {
 	revision *int64
 	all      bool
 	paths    []string
-	below    config.Size
+	// Files from minSize on are left alone, and those over maxSize are split.
+	minSize, maxSize config.Size
 }
 
 func optimizeCommand() *cobra.Command {
@@ -37,13 +39,12 @@ func optimizeCommand() *cobra.Command {
 		Args: cobra.MinimumNArgs(1),
 	}
 	var chosen selection
-	var maxFileSize config.Size
 	s, flags := newSettings(cmd), cmd.Flags()
 	revision := flags.Int64("revision", 0, "rewrite the revision with this `NUMBER`; 0 is the staging area (default: the newest)")
 	flags.BoolVar(&chosen.all, "all", false, "rewrite every revision, and index the staging area")
 	flags.StringArrayVar(&chosen.paths, "file", nil, "rewrite the data file at this `PATH`, and those that follow")
-	flags.Func("min-file-size", "leave files of this `SIZE` or more alone", chosen.below.Set)
-	flags.Func("max-file-size", "write files of about this `SIZE` at most (default: the cube size decides)", maxFileSize.Set)
+	flags.Func("min-file-size", "leave files of this `SIZE` or more alone", chosen.minSize.Set)
+	flags.Func("max-file-size", "write files of about this `SIZE` at most (default: the cube size decides)", chosen.maxSize.Set)
 	cmd.MarkFlagsMutuallyExclusive("revision", "all", "file")
 	s.memoryFlag()
 
@@ -69,7 +70,21 @@ func optimizeCommand() *cobra.Command {
 		if err := t.probe(cmd.Context()); err != nil {
 			return err
 		}
-		return t.optimize(cmd.Context(), files, int64(maxFileSize), cmd.OutOrStdout(), cmd.ErrOrStderr())
+		rewrite := func(files []*table.File) error {
+			return t.optimize(cmd.Context(), files, int64(chosen.maxSize), cmd.OutOrStdout(), cmd.ErrOrStderr())
+		}
+		staged := slices.DeleteFunc(slices.Clone(files), func(f *table.File) bool { return f.Revision != indexer.Staging })
+		if !chosen.all || len(staged) == 0 {
+			return rewrite(files)
+		}
+		// Staged rows join their revision first, to be packed with the rest of it.
+		if err := rewrite(staged); err != nil {
+			return err
+		}
+		if files, err = chosen.of(cmd.Context(), t.Table); err != nil || len(files) == 0 {
+			return err
+		}
+		return rewrite(files)
 	}
 	return cmd
 }
@@ -79,21 +94,30 @@ func (s selection) of(ctx context.Context, t *table.Table) ([]*table.File, error
 	if err != nil {
 		return nil, err
 	}
-	if s.below > 0 && len(s.paths) == 0 {
-		files = slices.DeleteFunc(files, func(f *table.File) bool { return f.Size >= int64(s.below) })
-	}
 	index := t.State().Index
 	switch {
 	case len(s.paths) > 0:
 		return s.named(files, t.Location())
 	case s.all:
-		return table.Unsettled(files), nil
+		return s.worthRewriting(files), nil
 	case s.revision == nil:
 		s.revision = &index.Newest
 	case *s.revision != 0 && index.Revisions[*s.revision] == nil:
 		return nil, usage.Errorf("the table has no revision %d; it has %d", *s.revision, slices.Sorted(maps.Keys(index.Revisions)))
 	}
-	return table.Unsettled(slices.DeleteFunc(files, func(f *table.File) bool { return f.Revision != *s.revision })), nil
+	return s.worthRewriting(slices.DeleteFunc(files, func(f *table.File) bool { return f.Revision != *s.revision })), nil
+}
+
+// worthRewriting keeps the files that are too large, and those of the small ones that would gain by it.
+func (s selection) worthRewriting(files []*table.File) []*table.File {
+	chosen := map[*table.File]bool{}
+	for _, f := range table.Unsettled(slices.DeleteFunc(slices.Clone(files), func(f *table.File) bool { return s.minSize > 0 && f.Size >= int64(s.minSize) })) {
+		chosen[f] = true
+	}
+	return slices.DeleteFunc(files, func(f *table.File) bool {
+		tooLarge := s.maxSize > 0 && f.Size > int64(s.maxSize) && f.Rows != 1
+		return !tooLarge && !chosen[f]
+	})
 }
 
 // named takes a path as the log has it, or with the table's location before it.

@@ -34,6 +34,9 @@ func (t *Table) Convert(ctx context.Context) (c Conversion, err error) {
 	files = slices.DeleteFunc(files, func(f *File) bool { return f.Revision == indexer.Staging || !indexer.HasOldTags(f.Tags) })
 	c.Upgraded = len(files)
 	c.Declared = index.Revisions[indexer.Staging] == nil && (index.Settings.Auto == 0 || t.changes.Columns != nil)
+	if !c.Declared && t.HasNewSettings() {
+		return Conversion{}, usage.Errorf("%s is a Qbeast table already, with other index settings; 'load' and 'run' apply new ones", t.Location())
+	}
 	if !c.Declared && c.Upgraded == 0 {
 		return c, nil
 	}
