@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -45,6 +46,8 @@ type mistake struct {
 }
 
 type checker struct {
+	// daemon is unset for a command, which needs less.
+	daemon   bool
 	pipeline int
 	// label names the pipeline, if there are many.
 	label    string
@@ -64,8 +67,8 @@ func (k *checker) require(ok bool, key, format string, args ...any) {
 }
 
 func (c Config) check(daemon bool) []mistake {
-	k := &checker{pipeline: -1}
-	k.kafka(c.Kafka, daemon)
+	k := &checker{daemon: daemon, pipeline: -1}
+	k.kafka(c.Kafka)
 	k.tls("schema_registry.tls", c.SchemaRegistry.TLS)
 	k.url("schema_registry.url", c.SchemaRegistry.URL)
 	k.url("s3.endpoint", c.S3.Endpoint)
@@ -85,15 +88,15 @@ func (c Config) check(daemon bool) []mistake {
 			k.require(p.Group == "" || p.Group != other.Group || sameTable(p.Table, other.Table), "group", "two tables cannot share a group, which would split their records")
 		}
 		k.require(p.Format == "json" || c.SchemaRegistry.URL != "", "format", "format %s needs a registry; set --schema-registry or schema_registry.url", p.Format)
-		k.source(p, daemon)
+		k.source(p)
 		k.require(p.Table != "" || !daemon, "table", "no table is given; set --table or table")
 		k.destination(p)
 	}
 	return k.mistakes
 }
 
-func (k *checker) kafka(c Kafka, needed bool) {
-	k.require(len(c.Brokers) > 0 || !needed, "kafka.brokers", "no brokers are given; set --brokers or kafka.brokers")
+func (k *checker) kafka(c Kafka) {
+	k.require(len(c.Brokers) > 0 || !k.daemon, "kafka.brokers", "no brokers are given; set --brokers or kafka.brokers")
 	for _, broker := range c.Brokers {
 		k.require(isAddress(broker) || !strings.Contains(broker, ":"), "kafka.brokers", "broker %q is not host:port", broker)
 	}
@@ -114,6 +117,17 @@ func (k *checker) kafka(c Kafka, needed bool) {
 
 func (k *checker) tls(key string, t TLS) {
 	k.require(t.CertFile == "" == (t.KeyFile == ""), key, "%[1]s.cert_file and %[1]s.key_file go together", key)
+	k.file(key+".ca_file", t.CAFile)
+	k.file(key+".cert_file", t.CertFile)
+	k.file(key+".key_file", t.KeyFile)
+}
+
+// file leaves a command alone, which may have no use for the daemon's files.
+func (k *checker) file(key, path string) {
+	if k.daemon && path != "" {
+		_, err := os.Stat(path)
+		k.require(err == nil, key, "%s: %w", key, err)
+	}
 }
 
 // url does not repeat the text, which may hold a password.
@@ -122,8 +136,8 @@ func (k *checker) url(key, text string) {
 	k.require(text == "" || err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https"), key, "%s must be a URL that starts with http:// or https://", key)
 }
 
-func (k *checker) source(p Pipeline, needed bool) {
-	k.require(len(p.Topics) > 0 || p.TopicPattern != "" || !needed, "topics", "no topic is given; set --topic or topics")
+func (k *checker) source(p Pipeline) {
+	k.require(len(p.Topics) > 0 || p.TopicPattern != "" || !k.daemon, "topics", "no topic is given; set --topic or topics")
 	k.require(len(p.Topics) == 0 || p.TopicPattern == "", "topic_pattern", "give either topics or topic_pattern")
 	for _, topic := range p.Topics {
 		k.require(topicName.MatchString(topic), "topics", "%q is not a Kafka topic name, which has only letters, digits, '.', '_' and '-'", topic)
@@ -132,6 +146,7 @@ func (k *checker) source(p Pipeline, needed bool) {
 	k.add("topic_pattern", err)
 	_, err = offsets.ParsePoint(p.Start)
 	k.add("start", err)
+	k.file("schema", p.Schema)
 	k.require(p.AppID != "", "app_id", "the app-id must not be empty")
 	_, err = time.LoadLocation(p.Decode.TimeZone)
 	k.require(err == nil, "decode.time_zone", "%q is not a time zone such as UTC or Europe/Madrid", p.Decode.TimeZone)

@@ -135,3 +135,26 @@ func TestADeniedGroupStaysOnShowUntilItIsGranted(t *testing.T) {
 	s.await(numbered(0, 10)...)
 	r.awaitReadiness(http.StatusOK, "ok")
 }
+
+func TestReadingTheTopicAndTheGroupIsEnough(t *testing.T) {
+	t.Parallel()
+	allow := func(resource kmsg.ACLResourceType, prefix string, operation kmsg.ACLOperation) kfake.ACL {
+		return kfake.ACL{Resource: resource, Name: prefix, Pattern: kmsg.ACLResourcePatternTypePrefixed, Operation: operation, Allow: true}
+	}
+	group := allow(kmsg.ACLResourceTypeGroup, "qbeast-ingest-", kmsg.ACLOperationRead)
+	s := siteOf(t, brokertest.Start(t, 1, kfake.EnableSASL(), kfake.EnableACLs(), kfake.Superuser("PLAIN", "producer", "p"),
+		kfake.User("PLAIN", "stranger", "p", group),
+		kfake.User("PLAIN", "onlooker", "p", group, allow(kmsg.ACLResourceTypeTopic, brokertest.Topic, kmsg.ACLOperationDescribe)),
+		kfake.User("PLAIN", "reader", "p", group, allow(kmsg.ACLResourceTypeTopic, brokertest.Topic, kmsg.ACLOperationRead))))
+	s.ClientOptions = []kgo.Opt{kgo.SASL(plain.Auth{User: "producer", Pass: "p"}.AsMechanism())}
+	s.Fill(0, 10)
+	as := func(user string) []string {
+		return []string{"group=", "kafka.sasl.mechanism=plain", "kafka.sasl.password=p", "kafka.sasl.username=" + user}
+	}
+	s.expectError(s.start(as("stranger")...).end(), "access is denied")
+	onlooker := s.start(as("onlooker")...)
+	onlooker.awaitReadiness(http.StatusServiceUnavailable, `access to topic "events" is denied`)
+	s.Must(onlooker.stop())
+	s.Must(s.catchUp(as("reader")...))
+	s.expect(numbered(0, 10)...)
+}

@@ -3,6 +3,7 @@ package ingest_test
 import (
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -33,7 +34,7 @@ func (r *replica) series() []string {
 	return regexp.MustCompile(`(?m)^qbeast_ingest_\S+`).FindAllString(body, -1)
 }
 
-func TestEverySeriesExistsBeforeABrokerAnswers(t *testing.T) {
+func TestEverySeriesIsDocumentedAndExistsBeforeABrokerAnswers(t *testing.T) {
 	s := newSite(t, 1)
 	s.Fill(0, 10)
 	s.Send("not JSON")
@@ -43,6 +44,13 @@ func TestEverySeriesExistsBeforeABrokerAnswers(t *testing.T) {
 	r := s.start("staging.max_age=1ms", "hooks.gate.url="+gate.URL)
 	r.awaitMetric(0, "pipeline_ready")
 	atStart := strings.Join(r.series(), "\n")
+	manual, err := os.ReadFile("../docs/operations.md")
+	s.Must(err)
+	for _, match := range regexp.MustCompile(`(?m)^qbeast_ingest_(\w+?)(_bucket|_sum|_count)?\{`).FindAllStringSubmatch(atStart, -1) {
+		if !strings.Contains(string(manual), "`"+match[1]+"`") {
+			t.Errorf("docs/operations.md does not have the metric %s", match[1])
+		}
+	}
 	s.Down.Store(false)
 	s.eventually("an indexing is counted", func() bool { return r.metric("commits_total", "index") > 0 })
 	if later := strings.Join(r.series(), "\n"); later != atStart {

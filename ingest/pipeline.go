@@ -166,3 +166,10 @@ func (p *pipeline) reportCommit(c table.Commit) {
 			"size", humanize.IBytes(uint64(c.Added.Bytes)), "took", (c.Writing + c.Committing).Round(time.Millisecond))
 	}
 }
+
+func (p *pipeline) reportBatch(b *staging.Batch) {
+	p.metrics.countBatch(b)
+	if b.Rejected > 0 {
+		p.logger.Warn("some records did not fit; 'qbeast-ingest dead-letters list' says why", "records", b.Rejected)
+	}
+}

@@ -23,7 +23,7 @@ func (e *setupError) Unwrap() error { return e.error }
 func (p *pipeline) setUp(ctx context.Context) (err error) {
 	d := &sink.Destination{
 		Layout: p.layout, Policy: p.policy, StopOnMisfit: p.settings.OnError == "stop",
-		Committed: p.metrics.countBatch, Outlast: p.outlastHooks,
+		Committed: p.reportBatch, Outlast: p.outlastHooks,
 	}
 	if d.Table, err = table.Open(ctx, p.store, p.tableOptions); err != nil {
 		return err

@@ -65,8 +65,12 @@ func importOffsetsCommand() *cobra.Command {
 			for _, partition := range slices.SortedFunc(maps.Keys(starts), offsets.Compare) {
 				g.row(partition.Topic, partition.Number, starts[partition], p.survey.Extents[partition].Lag(starts[partition]-1))
 			}
-			if err := g.Flush(); err != nil || *dryRun {
+			if err := g.Flush(); err != nil {
 				return err
+			}
+			if *dryRun {
+				fmt.Fprintln(cmd.OutOrStdout(), "The table would resume there. Nothing was changed.")
+				return nil
 			}
 			return p.set(cmd, "IMPORT OFFSETS", next, offsets.App(from.app))
 		})

@@ -145,6 +145,12 @@ func (l Ledger) Set(stored txn.AppVersions, next map[Partition]int64, survey *Su
 			advances[appID], after[appID] = txn.Advance{AppID: appID, From: stored.Of(appID), To: version}, version
 		}
 	}
+	// A topic that was made again may have fewer partitions. If it regains one, all of that is new.
+	for _, e := range Entries(stored) {
+		if _, exists := survey.Extents[e.Partition]; e.App == l.App && !exists && !l.Applies(stored, survey, e.Partition.Topic) {
+			set(l.App.Offset(e.Partition), -1)
+		}
+	}
 	for p, offset := range next {
 		set(l.App.Offset(p), offset-1)
 		set(l.App.id(p.Topic), survey.IDs[p.Topic])
