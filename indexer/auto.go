@@ -74,7 +74,7 @@ func candidatesOf(batch *column.Batch) (candidates []*candidate, passed []string
 			continue
 		}
 		next := &candidate{node: node}
-		if next.rank(c, sortKeys(c, scratch), sample, present); next.distinct < 2 {
+		if next.rank(c, sortKeys(c, sharedPrefix(c), scratch), sample, present); next.distinct < 2 {
 			passed = append(passed, node.Name+" (constant)")
 			continue
 		}

@@ -1,6 +1,7 @@
 package indexer
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 
@@ -11,8 +12,8 @@ import (
 
 // sortKeys returns a key for each row that is ordered as min/max statistics
 // order the values, whatever the column's transformation is. Nulls come first.
-// numbers is scratch.
-func sortKeys(c *column.Column, numbers []float64) []uint64 {
+// Strings are told apart by what follows prefix. numbers is scratch.
+func sortKeys(c *column.Column, prefix []byte, numbers []float64) []uint64 {
 	keys := make([]uint64, c.Len())
 	if c.Leaf.Type.Kind != schema.String {
 		transform.Numbers(numbers, c, math.Inf(-1))
@@ -21,10 +22,11 @@ func sortKeys(c *column.Column, numbers []float64) []uint64 {
 		}
 		return keys
 	}
-	shared := sharedPrefix(c)
 	for i := range keys {
-		if !c.IsNull(i) {
-			keys[i] = stringKey(c.Bytes(i)[len(shared):])
+		if rest, ok := bytes.CutPrefix(c.Bytes(i), prefix); ok {
+			keys[i] = stringKey(rest)
+		} else if bytes.Compare(rest, prefix) > 0 {
+			keys[i] = math.MaxUint64
 		}
 	}
 	return keys
@@ -41,9 +43,16 @@ func stringKey(s []byte) uint64 {
 	return binary.BigEndian.Uint64(start[:])
 }
 
+func sharedPrefixes(columns []*column.Column) (prefixes [][]byte) {
+	for _, c := range columns {
+		prefixes = append(prefixes, sharedPrefix(c))
+	}
+	return prefixes
+}
+
 // sharedPrefix returns what all of a column's strings start with, and keys need not hold.
 func sharedPrefix(c *column.Column) (prefix []byte) {
-	first := true
+	first := c.Leaf.Type.Kind == schema.String
 	for i := 0; i < c.Len() && (first || len(prefix) > 0); i++ {
 		if c.IsNull(i) {
 			continue

@@ -2,6 +2,7 @@ package indexer
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -11,11 +12,13 @@ import (
 // Its cut lies cubeSize/domain above its parent's, so that it would hold about
 // cubeSize rows if the old files were rewritten too. They are not.
 type placer struct {
+	*space
 	old      *Tree
 	cubeSize float64
-	weights  []Weight
-	// cells[d][row] is the row's position in dimension d.
-	cells [][]uint32
+	// stride is how many rows each one stands for.
+	stride float64
+	// planned has the cuts that were fixed for a larger set of rows, of which these are a part.
+	planned map[CubeID]Weight
 
 	cubes []placedCube
 	// cubeOf[row] indexes cubes.
@@ -42,6 +45,14 @@ type region struct {
 	taken int64
 }
 
+func newPlacer(r *Revision, old *Tree, p *space) *placer {
+	cubeSize := float64(r.CubeSize)
+	if r.ID == Overflow {
+		cubeSize = math.Inf(1) // Its root is its only cube.
+	}
+	return &placer{space: p, old: old, cubeSize: cubeSize, stride: 1}
+}
+
 func (p *placer) place(rows []uint32) {
 	p.cubeOf, p.halves = make([]int32, len(p.weights)), make([]uint16, len(rows))
 	p.descend(region{
@@ -51,10 +62,12 @@ func (p *placer) place(rows []uint32) {
 }
 
 func (p *placer) descend(r region) {
-	fraction := r.parentCut + p.cubeSize/(r.oldDomain+float64(len(r.rows)))
+	fraction := r.parentCut + p.cubeSize/(r.oldDomain+p.stride*float64(len(r.rows)))
 	cut := weightAt(fraction)
-	// A cut above rows that are already deeper could hide them from a sample.
-	if ceiling := p.old.cube(r.id).lightestBelow; ceiling < cut {
+	if planned, ok := p.planned[r.id]; ok {
+		cut, fraction = planned, planned.fraction()
+	} else if ceiling := p.old.cube(r.id).lightestBelow; ceiling < cut {
+		// A cut above rows that are already deeper could hide them from a sample.
 		cut, fraction = ceiling, ceiling.fraction()
 	}
 	if r.depth == maxDepth {
@@ -98,7 +111,7 @@ func (p *placer) splitIntoSpare(r region) (ends []int) {
 }
 
 // groupBy is a stable counting sort of rows into dst, by groups[i] for rows[i].
-func groupBy[G uint16 | int32](dst, rows []uint32, groups []G, count int) (ends []int) {
+func groupBy(dst, rows []uint32, groups []uint16, count int) (ends []int) {
 	ends = make([]int, count)
 	for _, g := range groups {
 		ends[g]++

@@ -24,6 +24,9 @@ type File struct {
 type Writer struct {
 	// FileRows, if set and below the cube size, is about the rows in a file.
 	FileRows int
+	// Coverage, if set, returns the share of the table's rows, with so many new
+	// ones, that lie within the range of c. Files are cut where they span the most.
+	Coverage func(c *column.Column, rows int) float64
 
 	base     *Index
 	table    string
@@ -100,35 +103,91 @@ func (w *Writer) Forget(p Placement) {
 }
 
 // Index places every row of batch in a cube and a file.
-func (w *Writer) Index(batch *column.Batch) (_ []File, err error) {
+func (w *Writer) Index(batch *column.Batch) ([]File, error) {
 	if batch.Rows() == 0 {
 		return nil, nil
 	}
+	columns, err := w.admit(batch)
+	if err != nil {
+		return nil, err
+	}
+	p := locate(columns, w.revision, sharedPrefixes(columns))
+	return w.files(p, nil, func(rows []uint32) [][][]uint32 {
+		packer, sample := newPacker(p, rows, w.fileRows())
+		packer.rulers = w.rulers(columns, p, sample, len(rows))
+		packer.grow(sample, tierBounds(len(rows), packer.fileRows))
+		return packer.pack(rows)
+	}), nil
+}
+
+// Columns returns those that are indexed. If that is up to auto-indexing, it chooses from batch.
+func (w *Writer) Columns(batch *column.Batch) (_ Columns, err error) {
 	if w.transformers == nil {
 		if w.settings.Columns, w.choice, err = choose(batch, w.settings.Auto); err == nil {
 			err = w.setUp(batch.Schema, "", false)
 		}
-		if err != nil {
-			return nil, err
-		}
 	}
+	return columnsOf(w.transformers), err
+}
+
+// admit makes the revision fit batch, and returns its indexed columns.
+func (w *Writer) admit(batch *column.Batch) ([]*column.Column, error) {
+	if _, err := w.Columns(batch); err != nil {
+		return nil, err
+	}
+	columns := w.columns(batch)
+	if !w.fixed {
+		w.revise(columns)
+	}
+	return columns, nil
+}
+
+func (w *Writer) columns(batch *column.Batch) []*column.Column {
 	columns := make([]*column.Column, len(w.transformers))
 	for i, t := range w.transformers {
 		columns[i] = batch.Columns[batch.Schema.Root.Child(t.Column).FirstLeaf]
 	}
-	if !w.fixed {
-		w.revise(columns)
-	}
+	return columns
+}
 
-	space := locate(columns, w.revision)
-	space.fileRows = min(cmp.Or(w.FileRows, w.revision.CubeSize), w.revision.CubeSize)
-	files := space.files(w.revision, w.tree, space.inside)
-	w.used = append(w.used, w.revision)
-	if len(space.outside) > 0 {
-		files = append(files, space.files(w.overflow(), NewTree(len(columns)), space.outside)...)
-		w.used = append(w.used, w.overflow())
+func (w *Writer) fileRows() int {
+	return min(cmp.Or(w.FileRows, w.revision.CubeSize), w.revision.CubeSize)
+}
+
+// rulers measures the columns by a sample of that many new rows.
+func (w *Writer) rulers(columns []*column.Column, p *space, sample []uint32, rows int) (rulers []ruler) {
+	for d, c := range columns {
+		coverage := 1.0
+		if w.Coverage != nil {
+			coverage = w.Coverage(c, rows)
+		}
+		rulers = append(rulers, newRuler(p.keys[d], sample, coverage))
 	}
-	return files, nil
+	return rulers
+}
+
+// files appends the points to the revision, and those outside it to the overflow. pack returns the runs of each file.
+func (w *Writer) files(p *space, planned map[CubeID]Weight, pack func(rows []uint32) [][][]uint32) (files []File) {
+	add := func(r *Revision, placer *placer, rows []uint32) {
+		placer.place(rows)
+		tally := make([]Block, len(placer.cubes))
+		for _, runs := range pack(rows) {
+			blocks := placer.blocks(runs, tally)
+			placer.old.Add(blocks)
+			files = append(files, File{Placement{r.ID, blocks}, runs})
+		}
+	}
+	if w.used = append(w.used, w.revision); len(p.inside) > 0 {
+		placer := newPlacer(w.revision, w.tree, p)
+		placer.planned = planned
+		add(w.revision, placer, p.inside)
+	}
+	if len(p.outside) > 0 {
+		overflow := w.overflow()
+		w.used = append(w.used, overflow)
+		add(overflow, newPlacer(overflow, NewTree(len(p.cells)), p), p.outside)
+	}
+	return files
 }
 
 // revise starts a new revision if the batch or the settings have outgrown the current one.

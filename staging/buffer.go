@@ -254,5 +254,5 @@ func (b *Buffer) memory() int64 {
 	if b.writer == nil {
 		return b.heldBytes
 	}
-	return b.heldBytes + b.rejectedBytes + b.writer.rows.Size()
+	return b.heldBytes + b.rejectedBytes + b.writer.rows.Footprint()
 }

@@ -34,6 +34,29 @@ func (b *Batch) Size() int64 {
 	return size
 }
 
+// workingBytes is what indexing needs for each row, with three indexed columns.
+const workingBytes = 80
+
+// Footprint is the bytes of memory that the rows take while they are being indexed.
+func (b *Batch) Footprint() int64 { return b.Size() + workingBytes*int64(b.Rows()) }
+
+// AppendRow adds one row of a batch that has the same schema.
+func (b *Batch) AppendRow(src *Batch, row int) {
+	for i, from := range src.Columns {
+		first, end := from.Entries(row)
+		for entry := first; entry < end; entry++ {
+			switch to := b.Columns[i]; {
+			case from.IsNull(entry):
+				to.AppendNull(from.Def[entry], from.rep(entry))
+			case from.Offsets != nil:
+				to.AppendBytes(from.Bytes(entry), from.rep(entry))
+			default:
+				to.AppendWord(from.Words[entry], from.rep(entry))
+			}
+		}
+	}
+}
+
 // Truncate keeps the first rows. It also removes a row that was only partly added.
 func (b *Batch) Truncate(rows int) {
 	for _, c := range b.Columns {

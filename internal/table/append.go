@@ -28,6 +28,7 @@ func (t *Table) Append(ctx context.Context, rows *column.Batch, direct bool, adv
 			case err != nil:
 				return nil, err
 			case direct:
+				d.index.Coverage = inBacklog(d.index.Coverage)
 				return d, d.indexBatch(ctx, rows)
 			default:
 				return d, d.stage(ctx, rows)
@@ -92,12 +93,12 @@ func (t *Table) Load(ctx context.Context, l Load) (Commit, error) {
 			if l.Overwrite {
 				d, err = t.newOverwrite(ctx, l.Schema)
 			} else {
-				d, err = t.newAppend(ctx, l.Schema, true)
+				d, err = t.newAppend(ctx, l.Schema, true, l.Replaces...)
 			}
 			if err != nil {
 				return nil, err
 			}
-			rest, err := d.collect(ctx, l.Rows)
+			rest, err := d.collect(ctx, func(*schema.Schema) batches { return l.Rows })
 			if err != nil {
 				return d, err
 			}

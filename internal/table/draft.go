@@ -3,7 +3,6 @@ package table
 import (
 	"cmp"
 	"context"
-	"iter"
 	"runtime"
 	"strconv"
 	"sync"
@@ -61,8 +60,9 @@ func (t *Table) newDraft(ctx context.Context, s *schema.Schema, open func(*index
 	})
 }
 
-// newAppend starts a commit to the newest revision. Only one that will index needs a copy of its tree.
-func (t *Table) newAppend(ctx context.Context, s *schema.Schema, willIndex bool) (*draft, error) {
+// newAppend starts a commit to the newest revision, in place of the leaving
+// files. Only one that will index needs a copy of its tree.
+func (t *Table) newAppend(ctx context.Context, s *schema.Schema, willIndex bool, leaving ...*File) (*draft, error) {
 	return t.newDraft(ctx, s, func(index *indexer.Index) (*indexer.Writer, error) {
 		var tree *indexer.Tree
 		if willIndex {
@@ -71,7 +71,11 @@ func (t *Table) newAppend(ctx context.Context, s *schema.Schema, willIndex bool)
 		if _, err := index.Changes(t.changes); err != nil { // Another writer may have created the table.
 			return nil, err
 		}
-		return index.Append(t.Location(), s, tree, t.changes)
+		w, err := index.Append(t.Location(), s, tree, t.changes)
+		if err == nil && willIndex {
+			w.Coverage = t.view.coverage(leaving)
+		}
+		return w, err
 	})
 }
 
@@ -89,13 +93,22 @@ func (d *draft) indexBatch(ctx context.Context, batch *column.Batch) error {
 	if err != nil {
 		return usage.Wrap(err)
 	}
-	packing := cmp.Or(d.packing, newPacking())
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0) + 1) // One more, to use the time spent waiting for the store.
-	for _, file := range files {
+	return d.writeIndexed(ctx, batch, files, cmp.Or(d.packing, newPacking()))
+}
+
+func (d *draft) writeIndexed(ctx context.Context, batch *column.Batch, files []indexer.File, packing string) error {
+	return inParallel(ctx, files, func(ctx context.Context, _ int, file indexer.File) error {
 		tags := file.AsTags()
 		tags[packingTag] = packing
-		group.Go(func() error { return d.write(ctx, batch, file.Runs, tags) })
+		return d.write(ctx, batch, file.Runs, tags)
+	})
+}
+
+func inParallel[T any](ctx context.Context, items []T, do func(context.Context, int, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0) + 1) // One more, to use the time spent waiting for the store.
+	for i, item := range items {
+		group.Go(func() error { return do(ctx, i, item) })
 	}
 	return group.Wait()
 }
@@ -129,25 +142,6 @@ func (d *draft) write(ctx context.Context, batch *column.Batch, runs [][]uint32,
 func (d *draft) add(add *txn.Add, rows int64) {
 	d.adds = append(d.adds, add)
 	d.written.count(&File{Add: add, Rows: rows}, 1)
-}
-
-// collect gathers rows, and indexes them whenever they fill the memory allowed. It returns those that are left.
-func (d *draft) collect(ctx context.Context, parts iter.Seq2[*column.Batch, error]) (rest *column.Batch, err error) {
-	limit := min(cmp.Or(d.table.options.BatchSize, column.MaxSize), column.MaxSize)
-	batch := column.NewBatch(d.schema)
-	for part, err := range parts {
-		if err == nil {
-			err = cmp.Or(ctx.Err(), batch.Append(part))
-		}
-		if err == nil && batch.Size() >= limit {
-			err = d.indexBatch(ctx, batch)
-			batch.Truncate(0)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return batch, nil
 }
 
 // discard deletes the files of a draft that is certain never to be committed.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -59,30 +60,38 @@ func (t *Table) newRewrite(ctx context.Context, r rewrite) (*draft, error) {
 	}
 	s := t.Schema()
 	if r.revision == indexer.Staging {
-		return t.newAppend(ctx, s, true)
+		return t.newAppend(ctx, s, true, r.files...)
 	}
-	d, err := t.newDraft(ctx, s, func(index *indexer.Index) (*indexer.Writer, error) {
+	return t.newDraft(ctx, s, func(index *indexer.Index) (*indexer.Writer, error) {
 		if index.Revisions[r.revision] == nil {
 			return nil, fmt.Errorf("%w: revision %d is gone", txn.ErrConflict, r.revision)
 		}
-		return index.Rewrite(s, index.Revisions[r.revision], t.view.tree(r.revision))
+		w, err := index.Rewrite(s, index.Revisions[r.revision], t.view.tree(r.revision))
+		w.Coverage = t.view.coverage(r.files)
+		return w, err
 	})
-	return d, err
 }
 
 func (d *draft) rewrite(ctx context.Context, r rewrite) error {
+	for _, f := range r.files {
+		d.index.Forget(f.Placement)
+	}
 	var rows int64
-	rest, err := d.collect(ctx, func(yield func(*column.Batch, error) bool) {
-		for _, f := range r.files {
-			d.index.Forget(f.Placement)
-			for part, err := range d.table.Read(ctx, f, d.schema) {
-				if !yield(part, err) {
-					return
+	var reported int
+	rest, err := d.collect(ctx, func(wanted *schema.Schema) batches {
+		return func(yield func(*column.Batch, error) bool) {
+			rows = 0
+			for i, f := range r.files {
+				for part, err := range d.table.Read(ctx, f, wanted) {
+					if !yield(part, err) {
+						return
+					}
+					rows += int64(part.Rows())
 				}
-				rows += int64(part.Rows())
-			}
-			if r.progress != nil {
-				r.progress(f)
+				if r.progress != nil && wanted == d.schema && i == reported {
+					reported++
+					r.progress(f)
+				}
 			}
 		}
 	})

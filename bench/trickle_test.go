@@ -1,0 +1,164 @@
+// Package bench measures how a table fares over time. The speed of the daemon is compare.py's job.
+package bench
+
+import (
+	"bufio"
+	"context"
+	"flag"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/qbeast-ingest/qbeast-ingest/config"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
+)
+
+var (
+	events   = flag.String("events", "", "JSON Lines `file` to trickle")
+	location = flag.String("table", "", "`directory` of the new table")
+	rate     = flag.Int("rate", 40, "rows a second")
+	settings []config.Override
+)
+
+func init() {
+	flag.Func("set", "config `key=value`", func(setting string) error {
+		key, value, _ := strings.Cut(setting, "=")
+		settings = append(settings, config.Override{Key: key, Value: value})
+		return nil
+	})
+}
+
+// TestTrickle feeds the daemon's own sink and upkeep on a fake clock, and reports what that cost.
+func TestTrickle(t *testing.T) {
+	if *events == "" {
+		t.Skip("this is a benchmark, which needs -events and -table; only a test can have a fake clock")
+	}
+	input, err := os.Open(*events)
+	check(t, err)
+	defer input.Close()
+
+	var mu sync.Mutex
+	written := map[table.Kind]int64{}
+	synctest.Test(t, func(t *testing.T) {
+		d := destination(t, func(c table.Commit) {
+			mu.Lock()
+			defer mu.Unlock()
+			written[c.Kind] += c.Added.Bytes
+		})
+		ctx, stop := context.WithCancel(t.Context())
+		upkeep := &sink.Upkeep{Destination: d, Logger: slog.Default(), Owns: func(string) bool { return true }, Vacuums: (*table.State).IsOurs}
+		var background sync.WaitGroup
+		background.Go(func() { _ = upkeep.Run(ctx, nil) })
+		defer background.Wait()
+		defer stop()
+
+		s, err := sink.New(d, func(error) {})
+		check(t, err)
+		partition := offsets.Partition{Topic: "events"}
+		_, err = s.Assign(ctx, []offsets.Partition{partition}, nil)
+		check(t, err)
+
+		var took []time.Duration
+		var firstHeap int64
+		lines := bufio.NewScanner(input)
+		for offset := int64(0); ; {
+			var records []*kgo.Record
+			for len(records) < *rate*int(d.Policy.FlushInterval.Seconds()) && lines.Scan() {
+				records, offset = append(records, &kgo.Record{Offset: offset, Value: slices.Clone(lines.Bytes())}), offset+1
+			}
+			if check(t, lines.Err()); records == nil {
+				break
+			}
+			check(t, s.Add(ctx, partition, records, offset-1))
+			start := realTime(t)
+			check(t, s.Drain(ctx))
+			took = append(took, realTime(t)-start)
+			if time.Sleep(d.Policy.FlushInterval); len(took) == 1 {
+				firstHeap = liveHeap()
+			}
+		}
+
+		state, tenth := d.Table.State(), max(len(took)/10, 1)
+		size := float64(state.Indexed.Bytes + state.Staged.Bytes)
+		t.Logf("%d flushes; %d indexed and %d staged files; %.1f MiB", len(took), state.Indexed.Files, state.Staged.Files, size/(1<<20))
+		t.Logf("written, over the table's bytes: staged %.2f, indexed %.2f, merged %.2f, log %.2f",
+			float64(written[table.Stage])/size, float64(written[table.Index]+written[table.Direct])/size, float64(written[table.Merge])/size, float64(logBytes(t))/size)
+		t.Logf("median flush: %v in the first tenth, %v in the last", median(took[:tenth]), median(took[len(took)-tenth:]))
+		t.Logf("the live heap grew by %.1f MiB", float64(liveHeap()-firstHeap)/(1<<20))
+		runtime.KeepAlive(s)
+	})
+}
+
+func destination(t *testing.T, onCommit func(table.Commit)) *sink.Destination {
+	t.Helper()
+	c, err := config.LoadFor(*location, config.Sources{Overrides: settings})
+	check(t, err)
+	p, logger := c.Pipelines[0], slog.Default()
+	d := &sink.Destination{
+		Ledger: offsets.Ledger{App: offsets.App(p.AppID)}, Policy: wiring.Policy(c, p),
+		Committed: func(*staging.Batch) {}, Outlast: func(_ context.Context, commit func() error) error { return commit() },
+	}
+	d.Layout, err = wiring.Layout(c, p, func(int) {}, func(int) {})
+	check(t, err)
+	objects, err := wiring.Store(c, p.Table, logger)
+	check(t, err)
+	options, err := wiring.TableOptions(c, p, logger)
+	check(t, err)
+	options.OnCommit = onCommit
+	d.Table, err = table.Open(t.Context(), objects, options)
+	check(t, err)
+	d.Letters, err = wiring.DeadLetters(t.Context(), c, p, d.Table, logger)
+	check(t, err)
+	return d
+}
+
+func check(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// realTime reads the machine's clock, which the fake one hides from package time.
+func realTime(t *testing.T) time.Duration {
+	t.Helper()
+	var now syscall.Timeval
+	check(t, syscall.Gettimeofday(&now))
+	return time.Duration(now.Nano())
+}
+
+func median(all []time.Duration) time.Duration { return slices.Sorted(slices.Values(all))[len(all)/2] }
+
+func liveHeap() int64 {
+	runtime.GC()
+	runtime.GC() // The second empties the pools.
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func logBytes(t *testing.T) (size int64) {
+	t.Helper()
+	check(t, filepath.Walk(filepath.Join(*location, "_delta_log"), func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			size += info.Size()
+		}
+		return err
+	}))
+	return size
+}

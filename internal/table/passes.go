@@ -1,0 +1,149 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+)
+
+// sampleRows is the most that a plan is made from.
+const sampleRows = 1 << 17
+
+// batches yields rows in any schema that fits the table's. A batch is valid until the next.
+type batches = iter.Seq2[*column.Batch, error]
+
+// source is rows that can be read many times. Columns other than the wanted ones may be left out.
+type source func(wanted *schema.Schema) batches
+
+func (d *draft) memory() int64 {
+	return min(cmp.Or(d.table.options.BatchSize, column.MaxSize), column.MaxSize)
+}
+
+// collect returns all the rows if they fit in memory. If not, it indexes them, and returns none.
+func (d *draft) collect(ctx context.Context, rows source) (*column.Batch, error) {
+	batch := column.NewBatch(d.schema)
+	for part, err := range rows(d.schema) {
+		if err == nil {
+			err = cmp.Or(ctx.Err(), batch.Append(part))
+		}
+		if err != nil {
+			return nil, err
+		}
+		if batch.Footprint() >= d.memory() {
+			break
+		}
+	}
+	if batch.Footprint() < d.memory() {
+		return batch, nil
+	}
+	return batch, d.indexInPasses(ctx, rows, batch)
+}
+
+// indexInPasses samples the rows, sorts them into parts on disk, and indexes each
+// part. batch holds as many of them as fit in memory, and is left empty.
+func (d *draft) indexInPasses(ctx context.Context, rows source, batch *column.Batch) error {
+	plan, err := d.plan(ctx, rows, batch)
+	if err != nil {
+		return err
+	}
+	spill, err := newSpill()
+	if err != nil {
+		return err
+	}
+	defer spill.file.Close()
+
+	var parts int
+	err = d.fill(ctx, batch, rows(d.schema), func() error {
+		split := plan.Split(batch)
+		parts = len(split)
+		return inParallel(ctx, split, func(_ context.Context, part int, rows []uint32) error {
+			if len(rows) == 0 {
+				return nil
+			}
+			return spill.write(part, batch, rows)
+		})
+	})
+	packing := cmp.Or(d.packing, newPacking())
+	for part := 0; part < parts && err == nil; part++ {
+		err = d.fill(ctx, batch, spill.read(part), func() error { return d.writeIndexed(ctx, batch, plan.Index(batch), packing) })
+	}
+	return err
+}
+
+// fill calls full each time that batch has taken the memory allowed, and for the rest. It leaves batch empty.
+func (d *draft) fill(ctx context.Context, batch *column.Batch, rows batches, full func() error) error {
+	batch.Truncate(0)
+	defer batch.Truncate(0)
+	for part, err := range rows {
+		if err == nil {
+			err = cmp.Or(ctx.Err(), batch.Append(part))
+		}
+		if err == nil && batch.Footprint() >= d.memory() {
+			err = full()
+			batch.Truncate(0)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if batch.Rows() == 0 {
+		return nil
+	}
+	return full()
+}
+
+func (d *draft) plan(ctx context.Context, rows source, first *column.Batch) (*indexer.Plan, error) {
+	indexed, err := d.index.Columns(first)
+	if err != nil {
+		return nil, usage.Wrap(err)
+	}
+	keys := d.schema.Select(func(n *schema.Node) bool {
+		return slices.ContainsFunc(indexed, func(c indexer.Column) bool { return d.schema.Root.Child(c.Name) == n })
+	})
+	s := sampler{rows: column.NewBatch(keys), stride: 1, memory: d.memory() / 2, random: rand.New(rand.NewPCG(0, 0))}
+	conformed := column.NewBatch(keys)
+	for part, err := range rows(keys) {
+		if conformed.Truncate(0); err == nil {
+			err = cmp.Or(ctx.Err(), conformed.Append(part))
+		}
+		if err != nil {
+			return nil, err
+		}
+		s.add(conformed)
+	}
+	// A part's size is known only from the sample, and its rows may be wider than the first.
+	plan, err := d.index.Plan(s.rows, s.stride, first.Rows()*7/8)
+	return plan, usage.Wrap(err)
+}
+
+// sampler keeps one row in stride, and doubles that whenever it has too many.
+type sampler struct {
+	rows   *column.Batch
+	stride int
+	memory int64
+	random *rand.Rand
+	// skip is how many rows come before the next one to keep.
+	skip int
+}
+
+func (s *sampler) add(batch *column.Batch) {
+	// The steps are uneven, so that periodic data cannot mislead it.
+	for ; s.skip < batch.Rows(); s.skip += 1 + s.random.IntN(2*s.stride-1) {
+		s.rows.AppendRow(batch, s.skip)
+	}
+	s.skip -= batch.Rows()
+	for s.rows.Rows() > sampleRows || s.rows.Rows() > 1 && s.rows.Footprint() > s.memory {
+		half := column.NewBatch(s.rows.Schema)
+		for row := 0; row+1 < s.rows.Rows(); row += 2 {
+			half.AppendRow(s.rows, row+s.random.IntN(2))
+		}
+		s.rows, s.stride = half, 2*s.stride
+	}
+}
