@@ -101,9 +101,9 @@ func (ix *Index) IsQbeast() bool {
 func (ix *Index) IsUndecided(changes Settings) bool { return ix.Settings.with(changes).Columns == nil }
 
 // Restart returns an index without revisions, for a table whose files are all
-// replaced. It keeps the settings, unless other columns are given.
+// replaced. It keeps the settings, unless other columns, or auto, are given.
 func (ix *Index) Restart(given Settings) *Index {
-	if given.Columns != nil && !slices.EqualFunc(given.Columns, ix.Settings.Columns, Column.sameName) {
+	if given.Auto != 0 || given.Columns != nil && !slices.EqualFunc(given.Columns, ix.Settings.Columns, Column.sameName) {
 		return &Index{Settings: Settings{CubeSize: ix.Settings.CubeSize}}
 	}
 	return &Index{Settings: ix.Settings}

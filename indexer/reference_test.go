@@ -1,6 +1,7 @@
 package indexer
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -87,4 +88,15 @@ func TestCubesAreThoseOfQbeastSpark(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestPointsThatQbeastSparkRejectsGoToTheOverflow(t *testing.T) {
+	m := newModel(t, "x:double")
+	m.append(Settings{Columns: on(t, "x"), ColumnStats: `{"x_min":0,"x_max":1}`}, `{"x":0}`, `{"x":1}`)
+	for _, c := range reference.Vectors[struct{ Rejected []struct{ Point []string } }](t, "cubes").Rejected {
+		w, err := m.index().Rewrite(m.schema, m.index().Revisions[1], NewTree(1))
+		must(t, err)
+		m.commit(w, []string{fmt.Sprintf(`{"x":%q}`, c.Point[0])})
+	}
+	m.wantRows("0:0 1:2 1000000:3")
 }

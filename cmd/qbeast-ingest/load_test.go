@@ -148,6 +148,10 @@ func TestLoadSaysWhatAutoChose(t *testing.T) {
 	if got := inspected(t, dir).IndexedColumns; got != "id:linear,price:linear" || !strings.Contains(stderr, "price correlates at most") {
 		t.Errorf("chose %s, and said %q", got, stderr)
 	}
+	// An overwrite chooses anew.
+	succeeds(t, "load", dir, tempFile(t, "other.csv", "city", "Oslo", "Lima"), "--columns-to-index", "auto", "--mode", "overwrite", "--overwrite-schema")
+	succeeds(t, "optimize", dir)
+	says(t, "city:hashing", "inspect", dir)
 }
 
 func TestTheTableFormatIsDelta(t *testing.T) {

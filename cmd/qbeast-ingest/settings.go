@@ -54,7 +54,7 @@ func (s *settings) toggle(name, key, help string) {
 }
 
 func (s *settings) kafkaFlags() {
-	s.flag("brokers", "kafka.brokers", "seed brokers, as `HOST:PORT,…`")
+	s.flag("brokers", "kafka.brokers", "seed brokers, as `HOST:PORT,...`")
 	var topics []string
 	s.cmd.Flags().Func("topic", "`TOPIC` to consume; may be repeated", func(topic string) error {
 		topics = append(topics, topic)
@@ -91,7 +91,7 @@ func (s *settings) daemonFlags() {
 }
 
 func (s *settings) indexFlags() {
-	s.flag("columns-to-index", "index.columns", "columns of a new table's index, as `NAME[:TYPE],…` or auto")
+	s.flag("columns-to-index", "index.columns", "columns of a new table's index, as `NAME[:TYPE],...` or auto")
 	s.flag("column-stats", "index.column_stats", "ranges and bins of the indexed columns, as `JSON`")
 	s.flag("cube-size", "index.cube_size", "`ROWS` in a cube, and about those in a file (default: the table's, or 500000)")
 	s.flag("staging-size", "staging.size", "Parquet `SIZE` at which staged rows are indexed; 0 stages nothing (default 256MiB)")
