@@ -122,6 +122,11 @@ func TestTablesOfQbeastSparkTakeAppendsAndRewrites(t *testing.T) {
 			f.optimize(slices.DeleteFunc(theirs, func(file *table.File) bool {
 				return !slices.ContainsFunc(file.Blocks, func(b indexer.Block) bool { return b.Cube == "" })
 			}))
+			for _, file := range f.files() {
+				if missing := f.State().Index.MissingCuts(file.Blocks); missing != nil {
+					t.Fatalf("%s is left without the cuts %v", file.Path, missing)
+				}
+			}
 			staged, err := f.Staged(t.Context())
 			must(t, err)
 			f.optimize(staged)
