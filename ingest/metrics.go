@@ -27,10 +27,10 @@ type metrics struct {
 	commits, bytes, hookFailures                                           *prometheus.CounterVec
 	conflicts, failures                                                    prometheus.Counter
 	commitSeconds, indexSeconds, hookSeconds                               prometheus.Histogram
-	lastCommit                                                             prometheus.Gauge
+	lastCommit, reloadFailed                                               prometheus.Gauge
 }
 
-func newMetrics(registry prometheus.Registerer, pipeline string, policy staging.Policy, status func() Status) *metrics {
+func newMetrics(registry prometheus.Registerer, pipeline string, policy func() staging.Policy, status func() Status) *metrics {
 	registry = prometheus.WrapRegistererWith(prometheus.Labels{"pipeline": pipeline}, registry)
 	factory := promauto.With(prometheus.WrapRegistererWithPrefix("qbeast_ingest_", registry))
 	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
@@ -55,6 +55,7 @@ func newMetrics(registry prometheus.Registerer, pipeline string, policy staging.
 		failures:      counters("commit_failures_total", "Commits given up for another cause than a conflict.").WithLabelValues(),
 		commitSeconds: seconds("commit_duration_seconds", "Time from a commit's files being written to its being in the log."),
 		indexSeconds:  seconds("indexing_duration_seconds", "Time to index a batch and write its files."),
+		reloadFailed:  factory.NewGauge(prometheus.GaugeOpts{Name: "config_reload_failed", Help: "1 if the last reload found a mistake, and kept the old settings."}),
 		lastCommit:    factory.NewGauge(prometheus.GaugeOpts{Name: "last_commit_timestamp_seconds", Help: "When this replica last committed records."}),
 	}
 	for _, kind := range []table.Kind{table.Stage, table.Direct, table.Index, table.Merge, table.Amend} {
@@ -69,9 +70,9 @@ func newMetrics(registry prometheus.Registerer, pipeline string, policy staging.
 	gauge("lag_seconds", "Age of the oldest record of this replica's partitions that the table does not have yet.", func(s Status) float64 { return age(s.OldestWaiting) })
 	gauge("assigned_partitions", "Partitions that the group has given this replica.", func(s Status) float64 { return float64(s.Partitions) })
 	gauge("staged_bytes", "Bytes in the table's staging area.", func(s Status) float64 { return float64(s.StagedBytes) })
-	gauge("staging_size_bytes", "Staged bytes at which indexing starts.", func(Status) float64 { return float64(policy.Size) })
+	gauge("staging_size_bytes", "Staged bytes at which indexing starts.", func(Status) float64 { return float64(policy().Size) })
 	gauge("staged_age_seconds", "Age of the oldest staged file.", func(s Status) float64 { return age(s.OldestStaged) })
-	gauge("staging_max_age_seconds", "Age at which indexing starts, or 0 for none.", func(Status) float64 { return policy.MaxAge.Seconds() })
+	gauge("staging_max_age_seconds", "Age at which indexing starts, or 0 for none.", func(Status) float64 { return policy().MaxAge.Seconds() })
 	gauge("staged_files", "Files in the table's staging area.", func(s Status) float64 { return float64(s.StagedFiles) })
 	gauge("indexed_files", "Indexed files in the table.", func(s Status) float64 { return float64(s.IndexedFiles) })
 	gauge("revisions", "Revisions of the table's index, beside the staging area.", func(s Status) float64 { return float64(s.Revisions) })

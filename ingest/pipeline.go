@@ -33,7 +33,7 @@ type pipeline struct {
 	start        offsets.Point
 	group        string
 	layout       staging.Layout
-	policy       staging.Policy
+	policy       *sink.Policy
 	tableOptions table.Options
 
 	logger  *slog.Logger
@@ -55,14 +55,14 @@ type pipeline struct {
 func newPipeline(c config.Config, settings config.Pipeline, embedded []hooks.Hook, logger *slog.Logger, registry prometheus.Registerer) (_ *pipeline, err error) {
 	logger = logger.With("pipeline", settings.Name)
 	p := &pipeline{
-		config: c, settings: settings, policy: wiring.Policy(c, settings), logger: logger,
+		config: c, settings: settings, policy: sink.NewPolicy(wiring.Policy(c, settings)), logger: logger,
 		kafka:    &cluster{outage: newOutage("cannot consume from Kafka", logger), settings: c.Kafka},
 		denial:   newOutage("the brokers refuse to be read", logger),
 		registry: newOutage("cannot read the schema registry", logger),
 		hooks:    newOutage("a hook failed", logger),
 		waiting:  newOutage("there is no schema yet", logger),
 	}
-	p.metrics = newMetrics(registry, settings.Name, p.policy, p.status)
+	p.metrics = newMetrics(registry, settings.Name, p.policy.Get, p.status)
 
 	var errs [6]error
 	p.subscription, errs[0] = wiring.Subscription(settings)

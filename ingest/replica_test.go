@@ -55,21 +55,24 @@ func siteOf(t *testing.T, kafka *brokertest.Kafka) *site {
 	return &site{kafka, t, filepath.Join(t.TempDir(), "events")}
 }
 
-// config is of one quick pipeline, changed by settings that are written as for --set.
-func (s *site) config(settings ...string) config.Config {
-	s.t.Helper()
-	return s.load("", append([]string{"topics=events", "table=" + s.table, "group=replicas", "index.columns=seq", "staging.flush_interval=20ms"}, settings...)...)
+// quick returns the settings of one quick pipeline, changed by others. All are written as for --set.
+func (s *site) quick(settings ...string) []string {
+	return append([]string{"topics=events", "table=" + s.table, "group=replicas", "index.columns=seq", "staging.flush_interval=20ms"}, settings...)
 }
 
-func (s *site) load(file string, settings ...string) config.Config {
-	s.t.Helper()
+func (s *site) sources(file string, settings ...string) config.Sources {
 	sources := config.Sources{File: file}
 	common := []string{"listen=127.0.0.1:0", "kafka.brokers=" + s.Address, "kafka.metadata_interval=200ms"}
 	for _, setting := range append(common, settings...) {
 		key, value, _ := strings.Cut(setting, "=")
 		sources.Overrides = append(sources.Overrides, config.Override{Key: key, Value: value})
 	}
-	c, err := config.Load(sources)
+	return sources
+}
+
+func (s *site) load(file string, settings ...string) config.Config {
+	s.t.Helper()
+	c, err := config.Load(s.sources(file, settings...))
 	s.Must(err)
 	return c
 }
@@ -83,7 +86,7 @@ func (s *site) file(text string) string {
 
 func (s *site) start(settings ...string) *replica {
 	s.t.Helper()
-	return s.embed(s.config(settings...))
+	return s.embed(s.load("", s.quick(settings...)...))
 }
 
 // catchUp runs a replica until it has caught up, and returns how it ended.

@@ -25,13 +25,15 @@ func runCommand() *cobra.Command {
 	s := newSettings(cmd)
 	s.daemonFlags()
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		watch := watchConfig(s.sources.File)
+		defer watch.close()
 		c, err := config.Load(s.sources)
 		if err != nil {
 			return usage.Wrap(err)
 		}
 		limitMemory(c)
-		return withDaemon(cmd.Context(), c, newLogger(c.Log, cmd.ErrOrStderr()), func(ctx context.Context, _ *ingest.Daemon) error {
-			<-ctx.Done()
+		return withDaemon(cmd.Context(), c, newLogger(c.Log, cmd.ErrOrStderr()), func(ctx context.Context, daemon *ingest.Daemon) error {
+			watch.run(ctx, func() { _ = daemon.Reload(s.sources) }) // It logs its error.
 			return nil
 		})
 	}

@@ -36,7 +36,7 @@ type indexing struct {
 func (x *indexing) run(ctx context.Context, finish <-chan struct{}) error {
 	refresh := time.After(chance.Around(refreshInterval))
 	for ctx.Err() == nil {
-		state, started := x.table.State(), time.Now()
+		state, reloaded, started := x.table.State(), x.Policy.replaced(), time.Now()
 		outdated, due := state.Outdated(), (<-chan time.Time)(nil)
 		if waiting, err := x.indexDue(ctx, x.Owns); err != nil && ctx.Err() == nil {
 			x.Logger.Error("staged files were not indexed; they stay queryable, and will be tried again", "error", err)
@@ -45,13 +45,14 @@ func (x *indexing) run(ctx context.Context, finish <-chan struct{}) error {
 			continue
 		} else if waiting {
 			due = time.After(recheckInterval)
-		} else if at, ok := x.Policy.IndexAt(state.OldestStaged); ok && at.After(started) {
+		} else if at, ok := x.Policy.Get().IndexAt(state.OldestStaged); ok && at.After(started) {
 			due = time.After(time.Until(at))
 		}
 
 		select {
 		case <-outdated:
 		case <-due:
+		case <-reloaded:
 		case <-refresh:
 			_, _ = x.table.Refresh(ctx) // The next commit reports a table that cannot be read.
 			refresh = time.After(chance.Around(refreshInterval))
@@ -77,11 +78,11 @@ func (x *indexing) finish(ctx context.Context) error {
 // indexDue reports whether a round that is due was left to, or lost to, another writer.
 func (x *indexing) indexDue(ctx context.Context, owns func(string) bool) (waiting bool, err error) {
 	state := x.table.State()
-	if !x.Policy.IsDue(state.Staged.Bytes, state.OldestStaged, time.Now()) || x.table.AwaitsRows(state.Staged.Rows) {
+	if !x.Policy.Get().IsDue(state.Staged.Bytes, state.OldestStaged, time.Now()) || x.table.AwaitsRows(state.Staged.Rows) {
 		return false, nil
 	}
 	files, err := x.table.Staged(ctx)
-	for _, round := range staging.Rounds(x.Policy, files, time.Now()) {
+	for _, round := range staging.Rounds(x.Policy.Get(), files, time.Now()) {
 		if !owns(round[0].Path) {
 			waiting = true
 			continue

@@ -38,7 +38,7 @@ type Destination struct {
 	Letters *deadletter.Table
 	Ledger  offsets.Ledger
 	Layout  staging.Layout
-	Policy  staging.Policy
+	Policy  *Policy
 	// StopOnMisfit makes a record that does not fit an error, not a dead letter.
 	StopOnMisfit bool
 
@@ -53,7 +53,7 @@ type Destination struct {
 }
 
 func (d *Destination) hasBacklog() bool {
-	return time.Since(time.Unix(0, d.filled.Load())) < d.Policy.FlushInterval
+	return time.Since(time.Unix(0, d.filled.Load())) < d.Policy.Get().FlushInterval
 }
 
 // Sink buffers and commits records. While one batch is being committed the next
@@ -205,7 +205,7 @@ func (s *Sink) fail(err error) error {
 
 // FlushIfDue returns when the next flush is due, or latest if that is sooner.
 func (s *Sink) FlushIfDue(ctx context.Context, latest time.Time) (next time.Time, err error) {
-	policy := s.to.Policy
+	policy := s.to.Policy.Get()
 	if at, holding := policy.FlushAt(s.buffer); holding && (!at.After(time.Now()) || policy.IsFull(s.buffer)) {
 		err = s.Flush(ctx)
 	}
@@ -220,7 +220,8 @@ func (s *Sink) Flush(ctx context.Context) error {
 	if s.err != nil {
 		return s.err
 	}
-	full, direct := s.to.Policy.IsFull(s.buffer), s.to.Policy.IsDirect(s.buffer)
+	policy := s.to.Policy.Get()
+	full, direct := policy.IsFull(s.buffer), policy.IsDirect(s.buffer)
 	if full {
 		s.to.filled.Store(time.Now().UnixNano())
 	}

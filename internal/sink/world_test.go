@@ -248,7 +248,7 @@ func (p *process) open(ctx context.Context) (*table.Table, *deadletter.Table, er
 
 func (p *process) destination(ctx context.Context) (d *sink.Destination, err error) {
 	d = &sink.Destination{
-		Ledger: offsets.Ledger{App: "app"}, Layout: staging.Layout{Format: decode.JSON{}, Evolves: true}, Policy: p.policy,
+		Ledger: offsets.Ledger{App: "app"}, Layout: staging.Layout{Format: decode.JSON{}, Evolves: true}, Policy: sink.NewPolicy(p.policy),
 		Committed: func(*staging.Batch) {}, Outlast: func(_ context.Context, commit func() error) error { return commit() },
 	}
 	d.Table, d.Letters, err = p.open(ctx)
