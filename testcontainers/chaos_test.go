@@ -71,8 +71,8 @@ func (f *fleet) kill() {
 func (f *fleet) terminate() {
 	i := f.pick()
 	// A replica may still be backing off from an outage, and says so if that costs it its last commit.
-	if err := f.replicas[i].stop(syscall.SIGTERM); err != nil && !strings.Contains(f.replicas[i].log(), "the last commit was not confirmed") {
-		f.tb.Errorf("%s: after SIGTERM: %v", f.replicas[i].logFile, err)
+	if err := f.replicas[i].stop(syscall.SIGTERM); err != nil && !strings.Contains(err.Error(), "the last commit was not confirmed") {
+		f.tb.Error(err)
 	}
 	f.launch(i)
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -63,10 +62,9 @@ func TestFormatsGiveEqualTables(t *testing.T) {
 	l, registry := newLake(t), srfake.New()
 	defer registry.Close()
 	register := func(id int, kind sr.SchemaType, file string) string {
-		text, err := os.ReadFile(file)
-		check(t, err)
-		registry.SeedSchema(filepath.Base(file), 1, id, sr.Schema{Type: kind, Schema: string(text)})
-		return string(text)
+		text := string(readFile(t, file))
+		registry.SeedSchema(filepath.Base(file), 1, id, sr.Schema{Type: kind, Schema: text})
+		return text
 	}
 	avroSchema, err := avro.Parse(register(1, sr.TypeAvro, "testdata/order.avsc"))
 	check(t, err)
@@ -111,8 +109,7 @@ func TestFormatsGiveEqualTables(t *testing.T) {
 	fromAvro := ingest("avro", "--schema-registry", registry.URL())
 	fromProtobuf := ingest("protobuf", "--schema-registry", registry.URL())
 	// JSON cannot say that an object is a map, or that a string is binary.
-	schemaFile := filepath.Join(t.TempDir(), "order.json")
-	check(t, os.WriteFile(schemaFile, output(t, l.cli("schema", "show", location("avro"))), 0o600))
+	schemaFile := writeFile(t, t.TempDir(), "order.json", output(t, l.cli("schema", "show", location("avro"))))
 	if fromJSON := ingest("json", "--schema", schemaFile); fromJSON != fromAvro || fromProtobuf != fromAvro {
 		t.Errorf("the schemas differ:\n    JSON %s\n    Avro %s\nProtobuf %s", fromJSON, fromAvro, fromProtobuf)
 	}

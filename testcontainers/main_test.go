@@ -93,6 +93,21 @@ func check(tb testing.TB, err error) {
 	}
 }
 
+func readFile(tb testing.TB, path string) []byte {
+	tb.Helper()
+	data, err := os.ReadFile(path)
+	check(tb, err)
+	return data
+}
+
+// writeFile returns the file's path.
+func writeFile(tb testing.TB, dir, name string, data []byte) string {
+	tb.Helper()
+	path := filepath.Join(dir, name)
+	check(tb, os.WriteFile(path, data, 0o600))
+	return path
+}
+
 // eventually repeats attempt until it succeeds.
 func eventually(tb testing.TB, attempt func() error) {
 	tb.Helper()

@@ -9,14 +9,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 )
 
-// shownLines is how much of each process's log a failed test prints.
-const shownLines = 25
+// shownLines is how much of a process's log explains a failure.
+const shownLines = 15
 
 // process is a program that runs beside a test, and at most as long.
 type process struct {
@@ -26,6 +27,8 @@ type process struct {
 	// err is set before exited is closed.
 	exited chan struct{}
 	err    error
+	// stopped means that the test ended it, so its log would only be noise.
+	stopped bool
 }
 
 func start(tb testing.TB, cmd *exec.Cmd) *process {
@@ -43,18 +46,18 @@ func start(tb testing.TB, cmd *exec.Cmd) *process {
 	}()
 	tb.Cleanup(func() {
 		<-p.exited // The end of the test's context has killed it.
-		if tb.Failed() {
-			lines := strings.SplitAfter(p.log(), "\n")
-			tb.Logf("%s ends:\n%s", filepath.Base(p.logFile), strings.Join(lines[max(len(lines)-shownLines, 0):], ""))
+		if tb.Failed() && !p.stopped {
+			tb.Log(p.tail())
 		}
 	})
 	return p
 }
 
-func (p *process) log() string {
-	text, err := os.ReadFile(p.logFile)
-	check(p.tb, err)
-	return string(text)
+func (p *process) log() string { return string(readFile(p.tb, p.logFile)) }
+
+func (p *process) tail() string {
+	lines := slices.Collect(strings.Lines(p.log()))
+	return filepath.Base(p.logFile) + " ends:\n" + strings.Join(lines[max(len(lines)-shownLines, 0):], "")
 }
 
 // mustRun fails the test if the process has ended by itself.
@@ -82,7 +85,10 @@ func (p *process) stop(s syscall.Signal) error {
 	case <-time.After(patience):
 		p.tb.Fatalf("the process of %s outlived signal %d by %s", filepath.Base(p.logFile), s, patience)
 	}
-	return p.err
+	if p.stopped = true; p.err != nil {
+		return fmt.Errorf("after signal %d: %w; %s", s, p.err, p.tail())
+	}
+	return nil
 }
 
 func (p *process) kill() {
@@ -90,7 +96,7 @@ func (p *process) kill() {
 	_ = p.stop(syscall.SIGKILL) // The error says only that it was killed.
 }
 
-// await returns once a URL that the process serves answers 200.
+// await returns once a URL that the process serves answers with success.
 func (p *process) await(url string) {
 	p.tb.Helper()
 	eventually(p.tb, func() error {
@@ -104,14 +110,18 @@ func get(tb testing.TB, url string) ([]byte, error) {
 	tb.Helper()
 	request, err := http.NewRequestWithContext(tb.Context(), http.MethodGet, url, nil)
 	check(tb, err)
-	response, err := (&http.Client{Timeout: patience}).Do(request)
+	return send(&http.Client{Timeout: patience}, request)
+}
+
+func send(client *http.Client, request *http.Request) ([]byte, error) {
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s: %s: %s", url, response.Status, body)
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return nil, fmt.Errorf("%s: %s: %s", request.URL, response.Status, body)
 	}
 	return body, err
 }

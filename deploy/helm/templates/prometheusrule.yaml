@@ -1,0 +1,100 @@
+{{- if .Values.alerts.enabled }}
+{{- $ours := printf "{%s}" (include "qbeast-ingest.series" .) }}
+{{- $byPipeline := "by (namespace, job, pipeline)" }}
+{{- $pipeline := "Pipeline {{ $labels.pipeline }}" }}
+{{- $runbook := .Values.alerts.runbookURL }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "qbeast-ingest.name" . }}
+  {{- include "qbeast-ingest.metadata" . | nindent 2 }}
+    {{- with .Values.alerts.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  groups:
+    - name: qbeast-ingest
+      rules:
+        - alert: QbeastIngestDown
+          expr: absent(up{{ $ours }} == 1)
+          for: 5m
+          labels:
+            severity: critical
+            namespace: {{ quote .Release.Namespace }}
+            job: {{ include "qbeast-ingest.name" . }}
+          annotations:
+            summary: No replica is running.
+            runbook_url: {{ $runbook }}#qbeastingestdown
+
+        - alert: QbeastIngestPipelineStopped
+          expr: max {{ $byPipeline }} (qbeast_ingest_pipeline_stopped{{ $ours }}) == 1
+          for: 1m
+          labels:
+            severity: critical
+          annotations:
+            summary: {{ $pipeline }} has stopped, and will not go on by itself.
+            runbook_url: {{ $runbook }}#qbeastingestpipelinestopped
+
+        # While the brokers cannot be reached the lag is unknown, so no other alert would fire.
+        - alert: QbeastIngestPipelineWaiting
+          expr: |
+            max {{ $byPipeline }} (
+              qbeast_ingest_pipeline_ready{{ $ours }} == 0 unless qbeast_ingest_pipeline_stopped == 1
+            )
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: {{ $pipeline }} is waiting out an outage.
+            runbook_url: {{ $runbook }}#qbeastingestpipelinewaiting
+
+        # Each replica is judged alone, so that the others' commits do not hide one that is stuck.
+        - alert: QbeastIngestNoCommits
+          expr: |
+            sum {{ $byPipeline }} (
+              qbeast_ingest_lag_records{{ $ours }} > 0
+              and changes(qbeast_ingest_last_commit_timestamp_seconds[5m]) == 0
+              unless qbeast_ingest_pipeline_stopped == 1
+            )
+          for: 10m
+          labels:
+            severity: critical
+          annotations:
+            summary: {{ $pipeline }} has records waiting, and is not committing them.
+            runbook_url: {{ $runbook }}#qbeastingestnocommits
+
+        - alert: QbeastIngestLagGrowing
+          expr: |
+            deriv(sum {{ $byPipeline }} (qbeast_ingest_lag_records{{ $ours }})[10m:1m]) > 0
+            and max {{ $byPipeline }} (qbeast_ingest_lag_seconds{{ $ours }}) > {{ .Values.alerts.lagSeconds }}
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: {{ $pipeline }} is falling further behind.
+            runbook_url: {{ $runbook }}#qbeastingestlaggrowing
+
+        - alert: QbeastIngestDeadLetters
+          expr: |
+            sum {{ $byPipeline }} (rate(qbeast_ingest_dead_letters_total{{ $ours }}[10m]))
+            / sum {{ $byPipeline }} (rate(qbeast_ingest_records_total{ {{- include "qbeast-ingest.series" . }}, outcome=~"row|dead_letter"}[10m]))
+            > {{ .Values.alerts.deadLetterRatio }}
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: {{ $pipeline }} rejects {{ "{{ $value | humanizePercentage }}" }} of its records.
+            runbook_url: {{ $runbook }}#qbeastingestdeadletters
+
+        # Every replica reports the whole table's staging area, and the lowest is the freshest.
+        - alert: QbeastIngestStagingNotIndexed
+          expr: |
+            min {{ $byPipeline }} (qbeast_ingest_staged_bytes{{ $ours }} - 2 * qbeast_ingest_staging_size_bytes) > 0
+            or min {{ $byPipeline }} (qbeast_ingest_staged_age_seconds{{ $ours }} - 2 * (qbeast_ingest_staging_max_age_seconds > 0)) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: {{ $pipeline }} has staged rows that are long due to be indexed.
+            runbook_url: {{ $runbook }}#qbeastingeststagingnotindexed
+{{- end }}

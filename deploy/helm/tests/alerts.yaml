@@ -1,0 +1,231 @@
+# Unit tests for promtool. TestAlerts in testcontainers/ renders the rules as rules.yaml beside a copy of
+# this file, for the release "qbeast-ingest" in the namespace "data", with the runbook at http://runbook.
+# In each test the pipeline "bad" must fire, and its neighbours must not.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: one replica is enough, but not another release's
+    interval: 1m
+    input_series:
+      - series: 'up{namespace="data", job="qbeast-ingest", pod="a"}'
+        values: 0x30
+      - series: 'up{namespace="data", job="qbeast-ingest", pod="b"}'
+        values: 1x10 0x9 1x10
+      - series: 'up{namespace="other", job="qbeast-ingest", pod="a"}'
+        values: 1x30
+    alert_rule_test:
+      - { alertname: QbeastIngestDown, eval_time: 14m, exp_alerts: [] }
+      - alertname: QbeastIngestDown
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: { severity: critical, namespace: data, job: qbeast-ingest }
+            exp_annotations:
+              summary: No replica is running.
+              runbook_url: http://runbook#qbeastingestdown
+      - { alertname: QbeastIngestDown, eval_time: 22m, exp_alerts: [] }
+
+  - name: a pipeline stops on one replica
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_pipeline_stopped{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0x4 1x4 0x5
+      - series: 'qbeast_ingest_pipeline_stopped{namespace="data", job="qbeast-ingest", pod="b", pipeline="bad"}'
+        values: 0x15
+      - series: 'qbeast_ingest_pipeline_stopped{namespace="other", job="qbeast-ingest", pod="a", pipeline="elsewhere"}'
+        values: 1x15
+    alert_rule_test:
+      - { alertname: QbeastIngestPipelineStopped, eval_time: 4m, exp_alerts: [] }
+      - alertname: QbeastIngestPipelineStopped
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { severity: critical, namespace: data, job: qbeast-ingest, pipeline: bad }
+            exp_annotations:
+              summary: Pipeline bad has stopped, and will not go on by itself.
+              runbook_url: http://runbook#qbeastingestpipelinestopped
+      - { alertname: QbeastIngestPipelineStopped, eval_time: 11m, exp_alerts: [] }
+
+  - name: a long outage counts, but not a short one or a stop
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_pipeline_ready{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0x15 1x5
+      - series: 'qbeast_ingest_pipeline_stopped{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0x20
+      - series: 'qbeast_ingest_pipeline_ready{namespace="data", job="qbeast-ingest", pod="a", pipeline="brief"}'
+        values: 1x3 0x7 1x9
+      - series: 'qbeast_ingest_pipeline_ready{namespace="data", job="qbeast-ingest", pod="a", pipeline="stopped"}'
+        values: 0x20
+      - series: 'qbeast_ingest_pipeline_stopped{namespace="data", job="qbeast-ingest", pod="a", pipeline="stopped"}'
+        values: 1x20
+    alert_rule_test:
+      - { alertname: QbeastIngestPipelineWaiting, eval_time: 9m, exp_alerts: [] }
+      - alertname: QbeastIngestPipelineWaiting
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: data, job: qbeast-ingest, pipeline: bad }
+            exp_annotations:
+              summary: Pipeline bad is waiting out an outage.
+              runbook_url: http://runbook#qbeastingestpipelinewaiting
+      - { alertname: QbeastIngestPipelineWaiting, eval_time: 17m, exp_alerts: [] }
+
+  - name: one stuck replica counts, but not an idle or a stopped pipeline
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_lag_records{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 50x30
+      - series: 'qbeast_ingest_last_commit_timestamp_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 100x20 1300+60x9
+      - series: 'qbeast_ingest_lag_records{namespace="data", job="qbeast-ingest", pod="b", pipeline="bad"}'
+        values: 50x30
+      - series: 'qbeast_ingest_last_commit_timestamp_seconds{namespace="data", job="qbeast-ingest", pod="b", pipeline="bad"}'
+        values: 0+60x30
+      - series: 'qbeast_ingest_lag_records{namespace="data", job="qbeast-ingest", pod="a", pipeline="busy"}'
+        values: 50x30
+      - series: 'qbeast_ingest_last_commit_timestamp_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="busy"}'
+        values: 0+60x30
+      - series: 'qbeast_ingest_lag_records{namespace="data", job="qbeast-ingest", pod="a", pipeline="idle"}'
+        values: 0x30
+      - series: 'qbeast_ingest_last_commit_timestamp_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="idle"}'
+        values: 100x30
+      - series: 'qbeast_ingest_lag_records{namespace="data", job="qbeast-ingest", pod="a", pipeline="stopped"}'
+        values: 50x30
+      - series: 'qbeast_ingest_last_commit_timestamp_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="stopped"}'
+        values: 100x30
+      - series: 'qbeast_ingest_pipeline_stopped{namespace="data", job="qbeast-ingest", pod="a", pipeline="stopped"}'
+        values: 1x30
+    alert_rule_test:
+      - { alertname: QbeastIngestNoCommits, eval_time: 9m, exp_alerts: [] }
+      - alertname: QbeastIngestNoCommits
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: critical, namespace: data, job: qbeast-ingest, pipeline: bad }
+            exp_annotations:
+              summary: Pipeline bad has records waiting, and is not committing them.
+              runbook_url: http://runbook#qbeastingestnocommits
+      - { alertname: QbeastIngestNoCommits, eval_time: 22m, exp_alerts: [] }
+
+  - name: lag that grows counts, but not a backlog that shrinks or traffic that rises
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_lag_records{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0+1000x30 30000-1000x20
+      - series: 'qbeast_ingest_lag_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0+60x50
+      - series: 'qbeast_ingest_lag_records{namespace="data", job="qbeast-ingest", pod="a", pipeline="backlog"}'
+        values: 90000-1000x50
+      - series: 'qbeast_ingest_lag_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="backlog"}'
+        values: 9000x50
+      - series: 'qbeast_ingest_lag_records{namespace="data", job="qbeast-ingest", pod="a", pipeline="rising"}'
+        values: 0+1000x50
+      - series: 'qbeast_ingest_lag_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="rising"}'
+        values: 10x50
+    alert_rule_test:
+      - { alertname: QbeastIngestLagGrowing, eval_time: 19m, exp_alerts: [] }
+      - alertname: QbeastIngestLagGrowing
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: data, job: qbeast-ingest, pipeline: bad }
+            exp_annotations:
+              summary: Pipeline bad is falling further behind.
+              runbook_url: http://runbook#qbeastingestlaggrowing
+      - { alertname: QbeastIngestLagGrowing, eval_time: 45m, exp_alerts: [] }
+
+  - name: dead letters count as a share of records, without markers
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_dead_letters_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0+50x15 750x15
+      - series: 'qbeast_ingest_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad", outcome="dead_letter"}'
+        values: 0+50x15 750x15
+      - series: 'qbeast_ingest_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad", outcome="row"}'
+        values: 0+950x30
+      - series: 'qbeast_ingest_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad", outcome="marker"}'
+        values: 0+9000x30
+      - series: 'qbeast_ingest_dead_letters_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="rare"}'
+        values: 0+1x30
+      - series: 'qbeast_ingest_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="rare", outcome="dead_letter"}'
+        values: 0+1x30
+      - series: 'qbeast_ingest_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="rare", outcome="row"}'
+        values: 0+999x30
+      - series: 'qbeast_ingest_dead_letters_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="idle"}'
+        values: 7x30
+      - series: 'qbeast_ingest_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="idle", outcome="dead_letter"}'
+        values: 7x30
+    alert_rule_test:
+      - { alertname: QbeastIngestDeadLetters, eval_time: 4m, exp_alerts: [] }
+      - alertname: QbeastIngestDeadLetters
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: data, job: qbeast-ingest, pipeline: bad }
+            exp_annotations:
+              summary: Pipeline bad rejects 5% of its records.
+              runbook_url: http://runbook#qbeastingestdeadletters
+      - { alertname: QbeastIngestDeadLetters, eval_time: 27m, exp_alerts: [] }
+
+  - name: staged bytes pile up, as every replica sees
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_staged_bytes{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 250x20 50x10
+      - series: 'qbeast_ingest_staging_size_bytes{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 100x30
+      - series: 'qbeast_ingest_staged_age_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 60x30
+      - series: 'qbeast_ingest_staging_max_age_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 900x30
+      - series: 'qbeast_ingest_staged_bytes{namespace="data", job="qbeast-ingest", pod="a", pipeline="stale"}'
+        values: 250x30
+      - series: 'qbeast_ingest_staging_size_bytes{namespace="data", job="qbeast-ingest", pod="a", pipeline="stale"}'
+        values: 100x30
+      - series: 'qbeast_ingest_staged_age_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="stale"}'
+        values: 60x30
+      - series: 'qbeast_ingest_staging_max_age_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="stale"}'
+        values: 900x30
+      - series: 'qbeast_ingest_staged_bytes{namespace="data", job="qbeast-ingest", pod="b", pipeline="stale"}'
+        values: 50x30
+      - series: 'qbeast_ingest_staging_size_bytes{namespace="data", job="qbeast-ingest", pod="b", pipeline="stale"}'
+        values: 100x30
+      - series: 'qbeast_ingest_staged_age_seconds{namespace="data", job="qbeast-ingest", pod="b", pipeline="stale"}'
+        values: 60x30
+      - series: 'qbeast_ingest_staging_max_age_seconds{namespace="data", job="qbeast-ingest", pod="b", pipeline="stale"}'
+        values: 900x30
+    alert_rule_test:
+      - { alertname: QbeastIngestStagingNotIndexed, eval_time: 14m, exp_alerts: [] }
+      - alertname: QbeastIngestStagingNotIndexed
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: data, job: qbeast-ingest, pipeline: bad }
+            exp_annotations:
+              summary: Pipeline bad has staged rows that are long due to be indexed.
+              runbook_url: http://runbook#qbeastingeststagingnotindexed
+      - { alertname: QbeastIngestStagingNotIndexed, eval_time: 22m, exp_alerts: [] }
+
+  - name: a staged file grows old, unless the timer is off
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_staged_bytes{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 10x60
+      - series: 'qbeast_ingest_staging_size_bytes{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 100x60
+      - series: 'qbeast_ingest_staged_age_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0+60x60
+      - series: 'qbeast_ingest_staging_max_age_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 900x60
+      - series: 'qbeast_ingest_staged_bytes{namespace="data", job="qbeast-ingest", pod="a", pipeline="untimed"}'
+        values: 10x60
+      - series: 'qbeast_ingest_staging_size_bytes{namespace="data", job="qbeast-ingest", pod="a", pipeline="untimed"}'
+        values: 100x60
+      - series: 'qbeast_ingest_staged_age_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="untimed"}'
+        values: 0+60x60
+      - series: 'qbeast_ingest_staging_max_age_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="untimed"}'
+        values: 0x60
+    alert_rule_test:
+      - { alertname: QbeastIngestStagingNotIndexed, eval_time: 44m, exp_alerts: [] }
+      - alertname: QbeastIngestStagingNotIndexed
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: data, job: qbeast-ingest, pipeline: bad }
+            exp_annotations:
+              summary: Pipeline bad has staged rows that are long due to be indexed.
+              runbook_url: http://runbook#qbeastingeststagingnotindexed
