@@ -29,6 +29,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           program,
 		Short:         "Stream Kafka topics into indexed Delta tables, exactly once",
+		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
