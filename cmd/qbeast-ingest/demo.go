@@ -104,19 +104,20 @@ func runDemo(ctx context.Context, table string, rows int, stdout, stderr io.Writ
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(stdout, demoEnding, humanize.Comma(final.IndexedRows), final.IndexedFiles, printable(table), shellWord(table))
+	fmt.Fprintf(stdout, "\n%s rows are in %d indexed files, each row once. The table is\n\n  %s\n",
+		humanize.Comma(final.IndexedRows), final.IndexedFiles, printable(table))
+	if err := askDemo(ctx, table, stdout); err != nil {
+		return err
+	}
+	fmt.Fprintf(stdout, demoEnding, shellWord(table))
 	return nil
 }
 
 const demoEnding = `
-%s rows are in %d indexed files, each row once. The table is
-
-  %s
-
 Next, look at its index, or read it with any Delta reader:
 
-  qbeast-ingest inspect %[4]s
-  python -c 'import deltalake, sys; print(deltalake.DeltaTable(sys.argv[1]).to_pyarrow_table())' %[4]s
+  qbeast-ingest inspect %[1]s
+  python -c 'import deltalake, sys; print(deltalake.DeltaTable(sys.argv[1]).to_pyarrow_table())' %[1]s
 
 Then ingest a topic of your own ("qbeast-ingest broker" starts a Kafka to try it on):
 

@@ -7,23 +7,15 @@ import (
 	"regexp"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/sheet"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 )
 
-// printable keeps text from a table, a file or a server from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
+var printable = sheet.Printable
 
 var plainWord = regexp.MustCompile(`^[\w/.:@%+=,-]+$`)
 

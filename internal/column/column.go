@@ -4,6 +4,7 @@
 package column
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
@@ -73,6 +74,9 @@ func (c *Column) rep(i int) uint8 {
 
 // IsNull reports whether entry i has no value.
 func (c *Column) IsNull(i int) bool { return c.Def[i] != c.Leaf.Def }
+
+// HasNulls reports whether some entry has no value.
+func (c *Column) HasNulls() bool { return bytes.Count(c.Def, []byte{c.Leaf.Def}) < len(c.Def) }
 
 // Bytes returns entry i of a column of bytes, without copying it.
 func (c *Column) Bytes(i int) []byte { return c.Data[c.Offsets[i]:c.Offsets[i+1]] }

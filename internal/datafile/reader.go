@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"math/bits"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
@@ -31,16 +32,18 @@ type Reader struct {
 	leaves []*parquet.Column
 }
 
-// Open reads a file's footer. If only is not nil, the top-level columns that
-// it lacks will not be read.
+// Open reads a file's footer. If only is not nil, the columns and fields
+// that it lacks will not be read.
 func Open(r io.ReaderAt, size int64, only *schema.Schema) (_ *Reader, err error) {
 	defer recoverDamage(&err)
 	width := 64
 	if only != nil {
 		width = len(only.Leaves)
 	}
-	file, err := parquet.OpenFile(r, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true),
-		parquet.ReadBufferSize(int(min(max(bufferBytes/int64(width), 16<<10), 1<<20, max(size, 16)))))
+	// parquet-go keeps a pool for each size that it is ever asked for, so ask for few.
+	readAhead := 1 << bits.Len64(uint64(min(max(bufferBytes/int64(width), 16<<10), 1<<20, max(size, 16))-1))
+	file, err := parquet.OpenFile(r, size, parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true),
+		parquet.ReadBufferSize(readAhead))
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +63,32 @@ func Open(r io.ReaderAt, size int64, only *schema.Schema) (_ *Reader, err error)
 		return nil, err
 	}
 	s, err := schema.New(root.Fields)
-	return &Reader{file: file, schema: s, leaves: converted.leaves}, err
+	if err != nil || only == nil {
+		return &Reader{file, s, converted.leaves}, err
+	}
+	nodes := neededFields(s.Root, only.Root)
+	reader := &Reader{file: file, schema: s.Project(nodes)}
+	for _, n := range nodes {
+		reader.leaves = append(reader.leaves, converted.leaves[n.FirstLeaf:n.EndLeaf]...)
+	}
+	return reader, nil
+}
+
+// neededFields returns what to read of a file's struct for the fields of wanted.
+func neededFields(stored, wanted *schema.Node) (nodes []*schema.Node) {
+	for _, child := range stored.Children {
+		switch match := wanted.Child(child.Name); {
+		case match == nil:
+		case match.Type.Kind == schema.Struct && child.Type.Kind == schema.Struct:
+			nodes = append(nodes, neededFields(child, match)...)
+		default:
+			nodes = append(nodes, child)
+		}
+	}
+	if nodes == nil {
+		return stored.Children[:1] // Some field has to say where the struct is null.
+	}
+	return nodes
 }
 
 func checkGroups(file *parquet.File) error {
@@ -95,16 +123,20 @@ func (r *Reader) Rows() int64 { return r.file.NumRows() }
 
 // Batches yields the file's rows in order. A batch is valid until the next.
 func (r *Reader) Batches() iter.Seq2[*column.Batch, error] {
+	return r.BatchesOf(r.Groups(), column.NewBatch(r.schema))
+}
+
+// BatchesOf yields the rows of some row groups, each time in batch, which has the reader's schema.
+func (r *Reader) BatchesOf(groups []Group, batch *column.Batch) iter.Seq2[*column.Batch, error] {
 	return func(yield func(*column.Batch, error) bool) {
-		batch := column.NewBatch(r.schema)
 		step := 64 // Until the size of a row is known.
-		for _, group := range r.file.RowGroups() {
-			cursors := make([]cursor, len(r.leaves))
+		cursors := make([]cursor, len(r.leaves))
+		for _, group := range groups {
 			for i, leaf := range r.leaves {
-				cursors[i] = cursor{source: leaf, pages: group.ColumnChunks()[leaf.Index()].Pages()}
+				cursors[i].open(leaf, group.chunks[leaf.Index()])
 			}
 			ok := true
-			for left := int(group.NumRows()); left > 0 && ok; left -= batch.Rows() {
+			for left := int(group.Rows); left > 0 && ok; left -= batch.Rows() {
 				if err := fill(batch, cursors, min(step, left)); err != nil {
 					yield(nil, err)
 					ok = false
@@ -132,93 +164,4 @@ func fill(batch *column.Batch, cursors []cursor, rows int) (err error) {
 		}
 	}
 	return nil
-}
-
-// cursor is a position in a column chunk.
-type cursor struct {
-	source *parquet.Column
-	pages  parquet.Pages
-	page   parquet.Page
-
-	// What is left of the page. Value i is values[indexes[i]] if the page has a
-	// dictionary, and values[i] if not.
-	def, rep []uint8
-	indexes  []int32
-	next     int
-	values   *values
-
-	plain, dictionary values
-	required          []uint8
-}
-
-// read appends the next rows to dst, which is empty.
-func (c *cursor) read(dst *column.Column, rows int) error {
-	for {
-		// A row may go on in the next page, so it ends only where another begins.
-		for i, def := range c.def {
-			var rep uint8
-			if dst.Leaf.Rep > 0 {
-				rep = c.rep[i]
-			}
-			if rep == 0 {
-				if rows--; rows < 0 {
-					c.def, c.rep = c.def[i:], c.rep[min(i, len(c.rep)):]
-					return nil
-				}
-			}
-			if def != dst.Leaf.Def {
-				dst.AppendNull(def, rep)
-				continue
-			}
-			at := c.next
-			if c.next++; c.indexes != nil {
-				at = int(c.indexes[at])
-			}
-			if dst.Offsets != nil {
-				dst.AppendBytes(c.values.strings[at], rep)
-			} else {
-				dst.AppendWord(c.values.words[at], rep)
-			}
-		}
-		switch err := c.advance(dst.Leaf); {
-		case errors.Is(err, io.EOF) && rows > 0:
-			return errors.New("it has fewer rows than its row group")
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		}
-	}
-}
-
-func (c *cursor) advance(leaf *schema.Node) (err error) {
-	parquet.Release(c.page)
-	c.def, c.rep, c.indexes, c.next = nil, nil, nil, 0
-	if c.page, err = c.pages.ReadPage(); err != nil {
-		return err
-	}
-	c.def, c.rep = c.page.DefinitionLevels(), c.page.RepetitionLevels()
-	if len(c.def) > 0 && slices.Max(c.def) > leaf.Def || len(c.rep) > 0 && slices.Max(c.rep) > leaf.Rep {
-		return fmt.Errorf("%w: a level is deeper than the schema", errDamaged)
-	}
-	if leaf.Def == 0 {
-		c.required = resize(c.required, int(c.page.NumValues()))
-		c.def = c.required
-	}
-	dictionary := c.page.Dictionary()
-	if dictionary == nil {
-		c.values = &c.plain
-		return c.plain.convert(c.page, c.source, &leaf.Type)
-	}
-	data := c.page.Data()
-	c.values, c.indexes = &c.dictionary, data.Int32()
-	if c.dictionary.len() > 0 {
-		return nil
-	}
-	return c.dictionary.convert(dictionary.Page(), c.source, &leaf.Type)
-}
-
-func (c *cursor) close() {
-	parquet.Release(c.page)
-	_ = c.pages.Close() // It only returns buffers to a pool.
 }

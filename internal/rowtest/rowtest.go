@@ -82,7 +82,7 @@ func JSON(batch *column.Batch) []string {
 	p := scalar.NewPrinter(batch, batch.Schema.Root, text)
 	rows := make([]string, batch.Rows())
 	for i := range rows {
-		rows[i] = p.Next().Text
+		rows[i] = p.At(i).Text
 	}
 	return rows
 }

@@ -46,7 +46,7 @@ func (c Cell) JSON() string {
 // Cell returns the value at k in a column of type t.
 func (k Key) Cell(t schema.Type) Cell { return Cell{t.Kind, Text(k.Column(t), 0)} }
 
-// Printer reads the values of a node that has only structs above it, row after row.
+// Printer reads the values of a node that has only structs above it.
 type Printer struct {
 	batch *column.Batch
 	node  *schema.Node
@@ -55,13 +55,18 @@ type Printer struct {
 	next []int
 }
 
-// NewPrinter starts at the batch's first row. text prints the primitives, and is usually [Text].
+// NewPrinter takes the way to print primitives, which is usually [Text].
 func NewPrinter(batch *column.Batch, node *schema.Node, text func(*column.Column, int) string) *Printer {
 	return &Printer{batch, node, text, make([]int, node.EndLeaf)}
 }
 
-// Next returns the value in the next row.
-func (p *Printer) Next() Cell { return p.cell(p.node) }
+// At returns the value in a row.
+func (p *Printer) At(row int) Cell {
+	for leaf := p.node.FirstLeaf; leaf < p.node.EndLeaf; leaf++ {
+		p.next[leaf], _ = p.batch.Columns[leaf].Entries(row)
+	}
+	return p.cell(p.node)
+}
 
 func (p *Printer) cell(n *schema.Node) Cell {
 	first, entry := p.batch.Columns[n.FirstLeaf], p.next[n.FirstLeaf]

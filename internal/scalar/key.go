@@ -33,6 +33,9 @@ var (
 	Highest = Key{beyond: +1}
 )
 
+// NaN is above every other float.
+var NaN = Float(math.NaN())
+
 // Compare returns -1, 0 or +1 as k is below, at or above other.
 func (k Key) Compare(other Key) int {
 	switch {
@@ -51,11 +54,17 @@ func (k Key) Next() Key {
 	return k
 }
 
+// Clone returns k in memory of its own.
+func (k Key) Clone() Key {
+	k.Bytes = bytes.Clone(k.Bytes)
+	return k
+}
+
 // At returns the key of entry i, which is not null. It shares the column's memory.
 func At(c *column.Column, i int) Key {
 	switch t := &c.Leaf.Type; {
 	case c.Offsets != nil && t.Kind == schema.Decimal:
-		return wideKey(c.Bytes(i))
+		return Wide(c.Bytes(i))
 	case c.Offsets != nil:
 		return Key{Bytes: c.Bytes(i)}
 	case t.Kind == schema.Float || t.Kind == schema.Double:
@@ -65,7 +74,8 @@ func At(c *column.Column, i int) Key {
 	}
 }
 
-func wideKey(wide []byte) Key {
+// Wide returns the key of a wide decimal.
+func Wide(wide []byte) Key {
 	return Key{Word: int64(binary.BigEndian.Uint64(wide)), Bytes: wide[8:]}
 }
 
@@ -116,7 +126,7 @@ func Exact(number *big.Rat, t schema.Type) Key {
 	switch {
 	case t.IsWide() && floor.BitLen() < 8*column.WideSize:
 		modulus := new(big.Int).Lsh(big.NewInt(1), 8*column.WideSize)
-		k = wideKey(floor.Mod(floor, modulus).FillBytes(make([]byte, column.WideSize)))
+		k = Wide(floor.Mod(floor, modulus).FillBytes(make([]byte, column.WideSize)))
 	case floor.IsInt64():
 		k = Key{Word: floor.Int64()}
 	case floor.Sign() < 0:

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/suggest"
@@ -60,9 +61,13 @@ func Columns(source string, in *schema.Schema) (nodes []*schema.Node, err error)
 		return nil, err
 	}
 	for more := true; more; more = s.Accept(",") {
+		at := s.Peek(0)
 		node, err := s.Column(in)
 		if err != nil {
 			return nil, err
+		}
+		if slices.Contains(nodes, node) {
+			return nil, s.Errorf(at, "column %q is listed twice", node.Path())
 		}
 		nodes = append(nodes, node)
 	}

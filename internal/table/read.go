@@ -75,6 +75,12 @@ func (t *Table) open(ctx context.Context, f *File, s *schema.Schema) (*datafile.
 	return reader, err
 }
 
+// Ranged returns a file's bytes, each read of which is one request.
+func (t *Table) Ranged(ctx context.Context, f *File) (io.ReaderAt, error) {
+	name, err := t.objectName(f.Path)
+	return store.ReaderAt{Context: ctx, Store: t.store, Name: name}, err
+}
+
 // objectName returns the name in the store of the file at a path from the log, which may be absolute.
 func (t *Table) objectName(path string) (string, error) {
 	name := txn.DecodePath(path)
