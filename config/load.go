@@ -76,6 +76,7 @@ func newLoader(sources Sources) *loader {
 	if l.getenv == nil {
 		l.getenv = func(string) string { return "" }
 	}
+	l.config.MemoryLimit = defaultMemoryLimit()
 	// Variables that other programs read too are only a fallback.
 	for _, k := range keysOf(&l.config) {
 		for _, variable := range slices.Backward(strings.FieldsFunc(k.tag.Get("env"), isSeparator)) {

@@ -65,7 +65,7 @@ func expect[T any](t *testing.T, got, want T) {
 func TestDefaults(t *testing.T) {
 	c := mustLoad(t, minimal)
 	p := c.Pipelines[0]
-	expect(t, fmt.Sprintln(c.Listen, c.MemoryLimit, c.Kafka.SessionTimeout, c.Profiling), "127.0.0.1:9464 1.0 GiB 45s false\n")
+	expect(t, fmt.Sprintln(c.Listen, c.Kafka.SessionTimeout, c.Profiling), "127.0.0.1:9464 45s false\n")
 	expect(t, []string{p.Name, p.Format, p.Start, p.AppID, p.OnError}, []string{"events", "json", "earliest", "qbeast-ingest", "dead_letter"})
 	expect(t, p.Staging, Staging{256 << 20, 15 * time.Minute, 10 * time.Second})
 	expect(t, p.Limits, Limits{16 << 20, 64, 1000})

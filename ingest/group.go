@@ -11,12 +11,11 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 const (
-	// fetchBytes, before decompression, may be in memory for each broker. A larger batch still passes.
-	fetchBytes    = 8 << 20
 	largestFetch  = 1 << 30
 	mirrorTimeout = 5 * time.Second
 )
@@ -28,7 +27,7 @@ func (s *session) groupOptions(polling, writing context.Context) []kgo.Opt {
 		kgo.MetadataMaxAge(interval), kgo.MetadataMinAge(min(interval/2, 5*time.Second)),
 		kgo.SessionTimeout(timeout), kgo.HeartbeatInterval(min(timeout/4, 3*time.Second)),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.FetchMaxBytes(fetchBytes), kgo.BrokerMaxReadBytes(largestFetch), kgo.FetchMaxWait(min(interval, time.Second)), kgo.WithPools(&pools),
+		kgo.FetchMaxBytes(wiring.FetchBytes(s.config, len(s.checked.Leaders))), kgo.BrokerMaxReadBytes(largestFetch), kgo.FetchMaxWait(min(interval, time.Second)), kgo.WithPools(&pools),
 		// The table is the only record of progress, and the client must never jump by itself.
 		kgo.DisableAutoCommit(), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()), kgo.BlockRebalanceOnPoll(),
 		kgo.AdjustFetchOffsetsFn(func(_ context.Context, added map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {

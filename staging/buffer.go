@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -43,9 +42,6 @@ type Buffer struct {
 	refusals map[*kgo.Record]error
 	// heldBytes and rejectedBytes are the memory of the records that are not rows.
 	heldBytes, rejectedBytes int64
-
-	// spare has the memory of batches that were committed.
-	spare sync.Pool
 }
 
 // run is consecutive records of one partition, and the last offset that they account for.
@@ -176,11 +172,7 @@ func (b *Buffer) Seal(table *schema.Schema) (*Batch, error) {
 		return nil, err
 	}
 	sealed.Rows = b.writer.rows
-	next, _ := b.spare.Get().(*column.Batch)
-	if next == nil || next.Schema != sealed.Rows.Schema {
-		next = column.NewBatch(sealed.Rows.Schema)
-	}
-	b.writer.use(next)
+	b.writer.use(column.NewBatch(sealed.Rows.Schema))
 	return &sealed, err
 }
 
@@ -244,10 +236,14 @@ func (b *Buffer) HoldsRows() bool {
 	return false
 }
 
-// Reuse gives the buffer the memory of a batch that is no longer needed. It may be called concurrently.
-func (b *Buffer) Reuse(batch *Batch) {
-	batch.Rows.Truncate(0)
-	b.spare.Put(batch.Rows)
+// Expect makes room for as many rows again as were just sealed. It takes over the memory of spent, if that is not nil.
+func (b *Buffer) Expect(sealed, spent *Batch) {
+	if spent != nil && spent.Rows.Schema == sealed.Rows.Schema {
+		spent.Rows.Truncate(0)
+		b.writer.use(spent.Rows)
+	} else {
+		b.writer.use(sealed.Rows.NewLike())
+	}
 }
 
 func (b *Buffer) memory() int64 {

@@ -148,10 +148,13 @@ func TestAStopEndsTheBatchBeforeTheMisfit(t *testing.T) {
 
 func TestReusedMemoryHoldsNoOldRows(t *testing.T) {
 	f := newFeed(t, evolving, "a:string")
+	var spent *staging.Batch
 	for i := range 4 {
 		row := fmt.Sprintf(`{"a":"%d"}`, i)
 		f.mustAdd(first, row)
-		f.Reuse(f.seal(nil, row))
+		sealed := f.seal(nil, row)
+		f.Expect(sealed, spent)
+		spent = sealed
 	}
 }
 

@@ -70,7 +70,7 @@ func (s *settings) formatFlags() {
 }
 
 func (s *settings) memoryFlag() {
-	s.flag("memory-limit", "memory_limit", "`SIZE` of memory to stay within (default 1GiB)")
+	s.flag("memory-limit", "memory_limit", "`SIZE` of memory to stay within (default: 85% of the container's limit, or 1GiB)")
 }
 
 func (s *settings) schemaFlag() {

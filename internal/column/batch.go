@@ -1,6 +1,10 @@
 package column
 
-import "github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+import (
+	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+)
 
 // MaxSize is the size at which a batch must take no more rows, so that its
 // 32-bit offsets cannot overflow.
@@ -21,6 +25,19 @@ func NewBatch(s *schema.Schema) *Batch {
 	}
 	return b
 }
+
+// NewLike returns an empty batch with room for a little more than b holds.
+func (b *Batch) NewLike() *Batch {
+	like := NewBatch(b.Schema)
+	for i, c := range like.Columns {
+		full := b.Columns[i]
+		c.Def, c.Rep, c.starts = reserve(c.Def, full.Def), reserve(c.Rep, full.Rep), reserve(c.starts, full.starts)
+		c.Words, c.Offsets, c.Data = reserve(c.Words, full.Words), reserve(c.Offsets, full.Offsets), reserve(c.Data, full.Data)
+	}
+	return like
+}
+
+func reserve[T any](s, like []T) []T { return slices.Grow(s, len(like)+len(like)/16) }
 
 // Rows is the number of rows.
 func (b *Batch) Rows() int { return b.Columns[0].Rows() }

@@ -18,6 +18,7 @@ type page struct {
 	values   values
 
 	entries, present []uint32
+	touched          byte
 }
 
 // values are words, or byte strings that point into a column. One of the two is empty.
@@ -62,7 +63,14 @@ func (p *page) gather(c *column.Column, rows []uint32) {
 		for i, entry := range present[:n] {
 			strings[i] = c.Bytes(int(entry))
 		}
-		p.values.strings = strings
+		// A page's rows are scattered. This loop waits for many cache misses at once, so that later ones need not, one by one.
+		var touched byte
+		for _, s := range strings {
+			if len(s) > 0 {
+				touched += s[0] + s[len(s)-1]
+			}
+		}
+		p.values.strings, p.touched = strings, touched
 	} else {
 		words := resize(p.values.words, n)
 		for i, entry := range present[:n] {

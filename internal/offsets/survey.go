@@ -70,6 +70,8 @@ type Survey struct {
 	Extents map[Partition]Extent
 	// IDs has each topic's [HashID].
 	IDs map[string]int64
+	// Leaders has the brokers that lead a partition.
+	Leaders map[int32]bool
 }
 
 // Topics lists the topics in order.
@@ -82,7 +84,7 @@ func (s *Survey) Partitions() []Partition { return slices.SortedFunc(maps.Keys(s
 func Take(ctx context.Context, client *kgo.Client, subscription Subscription) (*Survey, error) {
 	admin := kadm.NewClient(client)
 	details, err := describe(ctx, admin, subscription)
-	s := &Survey{Extents: map[Partition]Extent{}, IDs: map[string]int64{}}
+	s := &Survey{Extents: map[Partition]Extent{}, IDs: map[string]int64{}, Leaders: map[int32]bool{}}
 	if err != nil || len(details) == 0 {
 		return s, err
 	}
@@ -95,7 +97,8 @@ func Take(ctx context.Context, client *kgo.Client, subscription Subscription) (*
 	}
 	for topic, detail := range details {
 		s.IDs[topic] = HashID(detail.ID)
-		for number := range detail.Partitions {
+		for number, partition := range detail.Partitions {
+			s.Leaders[partition.Leader] = true
 			start, hasStart := starts.Lookup(topic, number)
 			end, hasEnd := ends.Lookup(topic, number)
 			high, hasHigh := highs.Lookup(topic, number)

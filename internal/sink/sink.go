@@ -76,6 +76,8 @@ type Sink struct {
 
 	// inFlight yields the outcome of the batch being committed, if there is one.
 	inFlight chan error
+	// lastFull is the last batch, if it filled the buffer.
+	lastFull *staging.Batch
 	err      error
 }
 
@@ -246,13 +248,15 @@ func (s *Sink) Flush(ctx context.Context) error {
 		f.moves = append(f.moves, offsets.Move{Partition: p, From: s.positions[p].sealed, To: last})
 		s.positions[p].sealed = last
 	}
+	spent := s.lastFull
+	if s.lastFull = nil; full { // A backlog will fill as much again. A trickle should not keep the memory.
+		s.buffer.Expect(batch, spent)
+		s.lastFull = batch
+	}
 	outcome := make(chan error, 1)
 	batch.Gaps, s.gaps, s.inFlight, s.rejects = s.gaps, 0, outcome, deadletter.NewBatch()
 	go func() {
 		err := f.commit(ctx)
-		if err == nil && full { // A backlog will fill as much again. A trickle should not keep it.
-			s.buffer.Reuse(batch)
-		}
 		s.landed(err)
 		outcome <- err
 	}()

@@ -18,7 +18,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
@@ -48,11 +47,6 @@ func s3Options(c config.S3) (store.S3Options, error) {
 		Endpoint: c.Endpoint, Region: c.Region, KMSKeyID: c.KMSKeyID,
 		AccessKeyID: c.AccessKeyID, SecretAccessKey: key, SessionToken: token,
 	}, errors.Join(keyErr, tokenErr)
-}
-
-// batchSize allows a pipeline three batches: one filling, one being committed, and one being indexed.
-func batchSize(c config.Config) int64 {
-	return min(int64(c.MemoryLimit)/int64(3*len(c.Pipelines)), column.MaxSize)
 }
 
 // Policy returns a pipeline's staging rules.
