@@ -12,7 +12,7 @@ type Config struct {
 	SchemaRegistry SchemaRegistry `key:"schema_registry"`
 	S3             S3             `key:"s3"`
 	Log            Log            `key:"log"`
-	Listen         string         `key:"listen" default:"127.0.0.1:9464" help:"Address of /metrics, /healthz and /readyz. Port 0 picks a free one."`
+	Listen         string         `key:"listen" default:"127.0.0.1:9464" help:"Address of the status page, /metrics, /healthz and /readyz. Port 0 picks a free one."`
 	Profiling      bool           `key:"profiling" help:"Also serve Go's profiles, at /debug/pprof/."`
 	MemoryLimit    Size           `key:"memory_limit" help:"Memory for all pipelines together. Defaults to 85% of the container's limit, or to 1GiB if there is none."`
 	UntilCaughtUp  bool           `key:"until_caught_up" help:"Commit up to the offsets at which the topics end now, finish the indexing that is due, and exit."`

@@ -50,18 +50,18 @@ func (a *arrivals) note(p offsets.Partition, last int64, at time.Time) {
 	a.byPartition[p] = known
 }
 
-// since forgets the offsets before next, and returns when that one arrived, if it has.
-func (a *arrivals) since(p offsets.Partition, next int64) (at time.Time, waiting bool) {
+// since forgets the offsets before next. It returns how many have arrived from that one on, and when it did.
+func (a *arrivals) since(p offsets.Partition, next int64) (waiting int64, at time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	known := a.byPartition[p]
 	i := slices.IndexFunc(known, func(k arrival) bool { return k.last >= next })
 	if i < 0 {
 		delete(a.byPartition, p)
-		return at, false
+		return 0, at
 	}
 	a.byPartition[p] = known[i:]
-	return known[i].at, true
+	return known[len(known)-1].last + 1 - next, known[i].at
 }
 
 // noteSurvey makes a survey the measure of the lag.

@@ -67,11 +67,11 @@ func newMetrics(registry prometheus.Registerer, pipeline string, policy func() s
 		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value(status()) })
 	}
 	gauge("lag_records", "Offsets of this replica's partitions that the table does not have yet.", func(s Status) float64 { return float64(s.Lag) })
-	gauge("lag_seconds", "Age of the oldest record of this replica's partitions that the table does not have yet.", func(s Status) float64 { return age(s.OldestWaiting) })
+	gauge("lag_seconds", "Age of the oldest record of this replica's partitions that the table does not have yet.", func(s Status) float64 { return age(s.OldestWaiting).Seconds() })
 	gauge("assigned_partitions", "Partitions that the group has given this replica.", func(s Status) float64 { return float64(s.Partitions) })
 	gauge("staged_bytes", "Bytes in the table's staging area.", func(s Status) float64 { return float64(s.StagedBytes) })
 	gauge("staging_size_bytes", "Staged bytes at which indexing starts.", func(Status) float64 { return float64(policy().Size) })
-	gauge("staged_age_seconds", "Age of the oldest staged file.", func(s Status) float64 { return age(s.OldestStaged) })
+	gauge("staged_age_seconds", "Age of the oldest staged file.", func(s Status) float64 { return age(s.OldestStaged).Seconds() })
 	gauge("staging_max_age_seconds", "Age at which indexing starts, or 0 for none.", func(Status) float64 { return policy().MaxAge.Seconds() })
 	gauge("staged_files", "Files in the table's staging area.", func(s Status) float64 { return float64(s.StagedFiles) })
 	gauge("indexed_files", "Indexed files in the table.", func(s Status) float64 { return float64(s.IndexedFiles) })
@@ -82,11 +82,11 @@ func newMetrics(registry prometheus.Registerer, pipeline string, policy func() s
 }
 
 // age is 0 for the zero time, and for one that another machine's clock puts in the future.
-func age(t time.Time) float64 {
+func age(t time.Time) time.Duration {
 	if t.IsZero() {
 		return 0
 	}
-	return max(time.Since(t).Seconds(), 0)
+	return max(time.Since(t), 0)
 }
 
 func oneIf(holds bool) float64 {

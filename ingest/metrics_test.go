@@ -60,7 +60,8 @@ func TestEverySeriesIsDocumentedAndExistsBeforeABrokerAnswers(t *testing.T) {
 
 func TestLagCountsWhatIsNotCommitted(t *testing.T) {
 	s := newSite(t, 2)
-	r := s.start("staging.flush_interval=1h")
+	r := s.start("staging.flush_interval=1h", "kafka.metadata_interval=1h") // What is fetched counts before a survey sees it.
+	r.awaitMetric(2, "assigned_partitions")
 	records := s.Numbered(brokertest.Topic, 0, 10)
 	records[1].Timestamp = time.Now().Add(-time.Hour)
 	s.Produce(records...)

@@ -50,6 +50,9 @@ type pipeline struct {
 	stopped     latest[error]
 	// fetched has the records' own times, and surveyed when the brokers were first seen to hold them.
 	fetched, surveyed arrivals
+	// These are for the status page.
+	history history
+	reasons latest[reasons]
 }
 
 func newPipeline(c config.Config, settings config.Pipeline, embedded []hooks.Hook, logger *slog.Logger, registry prometheus.Registerer) (_ *pipeline, err error) {
@@ -62,6 +65,7 @@ func newPipeline(c config.Config, settings config.Pipeline, embedded []hooks.Hoo
 		hooks:    newOutage("a hook failed", logger),
 		waiting:  newOutage("there is no schema yet", logger),
 	}
+	p.history.since = time.Now()
 	p.metrics = newMetrics(registry, settings.Name, p.policy.Get, p.status)
 
 	var errs [6]error
@@ -162,6 +166,7 @@ func (p *pipeline) outlastHooks(ctx context.Context, commit func() error) (err e
 func (p *pipeline) reportCommit(c table.Commit) {
 	p.metrics.countCommit(c)
 	if c.Err == nil {
+		p.history.add(c)
 		p.logger.Info("committed", "kind", c.Kind, "version", c.Version, "rows", c.Added.Rows, "files", c.Added.Files,
 			"size", humanize.IBytes(uint64(c.Added.Bytes)), "took", (c.Writing + c.Committing).Round(time.Millisecond))
 	}

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
 )
 
 type server struct {
@@ -35,6 +38,7 @@ func serve(ctx context.Context, address string, routes http.Handler) (*server, e
 
 func (d *Daemon) routes(registry *prometheus.Registry) http.Handler {
 	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", d.statusPage)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	// No outage is mended by a restart, so health is only that the process answers.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
@@ -51,9 +55,9 @@ func readiness(w http.ResponseWriter, pipelines []Status) {
 	var problems []string
 	for _, p := range pipelines {
 		if p.Stopped {
-			problems = append(problems, fmt.Sprintf("%s: stopped: %v", p.Pipeline, p.Problem))
+			problems = append(problems, fmt.Sprintf("%s: stopped: %s", p.Pipeline, withoutRecord(p.Problem)))
 		} else if p.Problem != nil {
-			problems = append(problems, fmt.Sprintf("%s: %v", p.Pipeline, p.Problem))
+			problems = append(problems, fmt.Sprintf("%s: %s", p.Pipeline, withoutRecord(p.Problem)))
 		}
 	}
 	if len(problems) > 0 {
@@ -61,6 +65,16 @@ func readiness(w http.ResponseWriter, pipelines []Status) {
 		return
 	}
 	_, _ = io.WriteString(w, "ok\n")
+}
+
+// withoutRecord is the text of err, or "", for those who may not read the records. The log has all of it.
+func withoutRecord(err error) string {
+	if refusal, ok := errors.AsType[*decode.Error](err); ok {
+		return strings.ReplaceAll(err.Error(), refusal.Error(), refusal.Kind())
+	} else if err != nil {
+		return err.Error()
+	}
+	return ""
 }
 
 func (s *server) close() error {

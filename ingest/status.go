@@ -65,12 +65,14 @@ func (p *pipeline) status() Status {
 	}
 	for _, partition := range partitions {
 		extent, last := survey.Extents[partition], d.Ledger.Last(state.Apps, partition)
-		s.Lag += extent.Lag(last)
+		lag := extent.Lag(last)
 		for _, a := range []*arrivals{&p.fetched, &p.surveyed} {
-			if at, waiting := a.since(partition, extent.Next(last)); waiting && (s.OldestWaiting.IsZero() || at.Before(s.OldestWaiting)) {
+			waiting, at := a.since(partition, extent.Next(last))
+			if lag = max(lag, waiting); waiting > 0 && (s.OldestWaiting.IsZero() || at.Before(s.OldestWaiting)) {
 				s.OldestWaiting = at
 			}
 		}
+		s.Lag += lag
 	}
 	return s
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexmap"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/page"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 )
@@ -19,13 +23,20 @@ func inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "inspect TABLE",
 		Short:   "Show a table's index: its columns, revisions, staging area and tree",
-		Example: "  qbeast-ingest inspect ./events\n  qbeast-ingest inspect s3://lake/events --revision 2 --json",
+		Example: "  qbeast-ingest inspect ./events\n  qbeast-ingest inspect s3://lake/events --revision 2 --json\n  qbeast-ingest inspect ./events --html index.html --axes price,event_time",
 		Args:    cobra.ExactArgs(1),
 	}
 	s := newSettings(cmd)
 	revision := cmd.Flags().Int64("revision", 0, "show only the revision with this `NUMBER`; 0 is the staging area")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, with each revision's transformations")
+	htmlFile := cmd.Flags().String("html", "", "draw the files as boxes over two indexed columns, in an HTML `FILE`")
+	axes := cmd.Flags().String("axes", "", "the columns for --html, as `X,Y` (default: the first two)")
+	cmd.MarkFlagsMutuallyExclusive("json", "html")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var drawn indexmap.Options
+		if drawn.X, drawn.Y, _ = strings.Cut(*axes, ","); *axes != "" && *htmlFile == "" {
+			return usage.Errorf("--axes goes with --html")
+		}
 		t, err := s.open(args[0], existingQbeast)
 		if err != nil {
 			return err
@@ -36,10 +47,13 @@ func inspectCommand() *cobra.Command {
 		}
 		measured := report.Newest
 		if cmd.Flags().Changed("revision") {
-			measured = *revision
+			measured, drawn.Revision = *revision, revision
 			if report.Revisions = slices.DeleteFunc(report.Revisions, func(r table.RevisionReport) bool { return r.ID != measured }); len(report.Revisions) == 0 {
 				return usage.Errorf("the table has no revision %d; its newest is %d", measured, report.Newest)
 			}
+		}
+		if *htmlFile != "" {
+			return writePicture(cmd, t.Table, report, drawn, *htmlFile)
 		}
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), report)
@@ -47,6 +61,22 @@ func inspectCommand() *cobra.Command {
 		return printReport(cmd.OutOrStdout(), report, measured)
 	}
 	return cmd
+}
+
+func writePicture(cmd *cobra.Command, t *table.Table, report table.Report, options indexmap.Options, path string) error {
+	m, err := indexmap.Draw(cmd.Context(), t, options)
+	if err != nil {
+		return usage.Wrap(err)
+	}
+	var html bytes.Buffer
+	if err := page.Index(&html, report, m); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, html.Bytes(), 0o666); err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "Drew %s in %s.\n", count(int64(len(m.Boxes)), "file"), printable(path))
+	return nil
 }
 
 func printReport(out io.Writer, report table.Report, measured int64) error {

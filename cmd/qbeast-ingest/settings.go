@@ -86,7 +86,7 @@ func (s *settings) daemonFlags() {
 	s.flag("flush-interval", "staging.flush_interval", "`DURATION` that a record may wait for its commit (default 10s)")
 	s.memoryFlag()
 	s.flag("group", "group", "consumer `GROUP` (default: derived from the table)")
-	s.flag("listen", "listen", "`ADDRESS` of /metrics and /healthz (default 127.0.0.1:9464)")
+	s.flag("listen", "listen", "`ADDRESS` of the status page, /metrics and /healthz (default 127.0.0.1:9464)")
 	s.toggle("until-caught-up", "until_caught_up", "exit once the records that the topics hold now are committed")
 }
 

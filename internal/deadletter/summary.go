@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 )
 
 // Group is the letters that share a reason.
@@ -27,6 +29,11 @@ func (t *Table) Groups(ctx context.Context) ([]*Group, error) {
 	if err != nil {
 		return nil, err
 	}
+	return t.GroupsIn(ctx, files)
+}
+
+// GroupsIn is [Table.Groups] for some of the table's files.
+func (t *Table) GroupsIn(ctx context.Context, files []*table.File) ([]*Group, error) {
 	groups := map[string]*Group{}
 	for l, err := range t.read(ctx, withoutPayload, files) {
 		if err != nil {

@@ -99,6 +99,8 @@ func (e misfitError) Error() string {
 	return fmt.Sprintf("the record at topic %s, partition %d, offset %d does not fit: %v", e.partition.Topic, e.partition.Number, e.offset, e.cause)
 }
 
+func (e misfitError) Unwrap() error { return e.cause }
+
 // New returns a sink without partitions. landed hears how the commit of each batch ended, on another goroutine.
 func New(to *Destination, landed func(error)) (*Sink, error) {
 	s := &Sink{

@@ -1,0 +1,46 @@
+package ingest
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/page"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+)
+
+const (
+	shownCommits = 8
+	rateWindow   = time.Minute
+)
+
+// history keeps the commits that are shown, and those that the rate is taken from.
+type history struct {
+	since   time.Time
+	mu      sync.Mutex
+	commits []page.Commit
+}
+
+func (h *history) add(c table.Commit) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.commits = append(h.commits, page.Commit{Commit: c, At: time.Now()})
+	for len(h.commits) > shownCommits && time.Since(h.commits[0].At) > rateWindow {
+		h.commits = h.commits[1:]
+	}
+}
+
+func (h *history) recent() (latestFirst []page.Commit, rowsPerSecond float64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var rows int64
+	for _, c := range slices.Backward(h.commits) {
+		if len(latestFirst) < shownCommits {
+			latestFirst = append(latestFirst, c)
+		}
+		if (c.Kind == table.Stage || c.Kind == table.Direct) && time.Since(c.At) <= rateWindow {
+			rows += c.Added.Rows
+		}
+	}
+	return latestFirst, float64(rows) / min(time.Since(h.since), rateWindow).Seconds()
+}

@@ -1,0 +1,94 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexmap"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/page"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+)
+
+const (
+	// pageTimeout keeps the page answering while a commit waits for the store.
+	pageTimeout = 2 * time.Second
+	// The reasons come from the newest files of dead letters, up to so many files or letters.
+	reasonFiles   = 10
+	reasonLetters = 100_000
+	shownReasons  = 8
+)
+
+var errSlowStore = errors.New("the store is slow to answer")
+
+func (d *Daemon) statusPage(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+	defer cancel()
+	query, pipelines := r.URL.Query(), make([]page.Pipeline, len(d.pipelines))
+	var group sync.WaitGroup
+	for i, p := range d.pipelines {
+		var axes indexmap.Options
+		if query.Get("pipeline") == p.settings.Name {
+			axes.X, axes.Y = query.Get("x"), query.Get("y")
+		}
+		group.Go(func() { pipelines[i] = p.describe(ctx, axes) })
+	}
+	group.Wait()
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	_ = page.Status(w, pipelines) // It fails only if the reader has gone.
+}
+
+func (p *pipeline) describe(ctx context.Context, axes indexmap.Options) page.Pipeline {
+	s := p.status()
+	shown := page.Pipeline{
+		Name: s.Pipeline, Topics: cmp.Or(p.settings.TopicPattern, strings.Join(p.settings.Topics, ", ")), Table: p.store.Location(),
+		Problem: withoutRecord(s.Problem), Stopped: s.Stopped, Partitions: s.Partitions, Lag: s.Lag, LagAge: age(s.OldestWaiting),
+		StagedAge: age(s.OldestStaged), Policy: p.policy.Get(), NoMap: errors.New("the pipeline has not started"),
+	}
+	shown.Commits, shown.RowsPerSecond = p.history.recent()
+	d := p.destination.get()
+	if d == nil {
+		return shown
+	}
+	state, letters := d.Table.State(), d.Letters.State()
+	shown.Staged, shown.Indexed, shown.DeadLetters = state.Staged, state.Indexed, letters.Staged.Rows+letters.Indexed.Rows
+	shown.Map, shown.NoMap = indexmap.Draw(ctx, d.Table, axes)
+	shown.Reasons, shown.NoReasons = p.latestReasons(ctx, d.Letters)
+	for _, err := range []*error{&shown.NoMap, &shown.NoReasons} {
+		if errors.Is(*err, context.DeadlineExceeded) {
+			*err = errSlowStore
+		}
+	}
+	return shown
+}
+
+// reasons are those of the latest dead letters in one state of their table.
+type reasons struct {
+	of     *table.State
+	groups []*deadletter.Group
+}
+
+func (p *pipeline) latestReasons(ctx context.Context, letters *deadletter.Table) ([]*deadletter.Group, error) {
+	state := letters.State()
+	if known := p.reasons.get(); known.of == state {
+		return known.groups, nil
+	}
+	files, err := letters.Files(ctx)
+	if err != nil {
+		return nil, err
+	}
+	first := len(files)
+	for rows := int64(0); first > max(len(files)-reasonFiles, 0) && rows < reasonLetters; first-- {
+		rows += files[first-1].Rows
+	}
+	groups, err := letters.GroupsIn(ctx, files[first:])
+	if groups = groups[:min(len(groups), shownReasons)]; err == nil {
+		p.reasons.set(reasons{state, groups})
+	}
+	return groups, err
+}
