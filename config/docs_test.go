@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v3"
 )
 
 var update = flag.Bool("update", false, "rewrite the tables of docs/configuration.md")
@@ -75,9 +77,17 @@ var (
 	lineStart   = regexp.MustCompile(`(?m)^`)
 )
 
-// checkExample takes a whole file, some of its keys, or some of one pipeline's.
+// checkExample takes a whole file, some of its keys, some of one pipeline's, or Helm's values with those under "config".
 func checkExample(t *testing.T, example string) error {
 	t.Helper()
+	var values struct{ Config yaml.Node }
+	if yaml.Unmarshal([]byte(example), &values) == nil && !values.Config.IsZero() {
+		text, err := yaml.Marshal(&values.Config)
+		expect(t, err, nil)
+		example = string(text)
+	} else if otherYAML.MatchString(example) {
+		return nil
+	}
 	example = exampleFile.ReplaceAllString(example, "${1}"+writeFile(t, "stands in for the file"))
 	if first := topLevelKey.FindString(example); firstUnder(first, keysOf(new(Pipeline))) != "" && first != "kafka" || first == hooksKey {
 		example = "pipelines:\n  -\n" + lineStart.ReplaceAllString(example, "    ")
@@ -92,7 +102,7 @@ func checkExample(t *testing.T, example string) error {
 }
 
 func TestTheExamplesInTheDocsLoad(t *testing.T) {
-	for _, wrong := range []string{"staging: {sise: 1}", "kafka: {brokers: a}\npipelines: [{topics: a}]", "listen: nowhere"} {
+	for _, wrong := range []string{"staging: {sise: 1}", "kafka: {brokers: a}\npipelines: [{topics: a}]", "listen: nowhere", "config: {listen: nowhere}"} {
 		if checkExample(t, wrong) == nil {
 			t.Errorf("%q passed as an example", wrong)
 		}
@@ -102,9 +112,6 @@ func TestTheExamplesInTheDocsLoad(t *testing.T) {
 	var checked int
 	for _, page := range append(readme, pages...) {
 		for _, match := range yamlExample.FindAllStringSubmatch(readText(t, page), -1) {
-			if otherYAML.MatchString(match[1]) {
-				continue
-			}
 			checked++
 			if err := checkExample(t, match[1]); err != nil {
 				t.Errorf("%s:\n%s%v\n(Start an example of Helm's values with the line \"# values.yaml\".)", page, match[1], err)
