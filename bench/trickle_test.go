@@ -1,13 +1,11 @@
-// Package bench measures how a table fares over time. The speed of the daemon is compare.py's job.
+// Package bench has the benchmarks of docs/performance.md that need no peer. They are skipped without their flags.
 package bench
 
 import (
-	"bufio"
 	"context"
 	"flag"
 	"io/fs"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -29,7 +27,7 @@ import (
 )
 
 var (
-	events   = flag.String("events", "", "JSON Lines `file` to trickle")
+	events   = flag.String("events", "", "JSON Lines `file` of events.py's rows")
 	location = flag.String("table", "", "`directory` of the new table")
 	rate     = flag.Int("rate", 40, "rows a second")
 	settings []config.Override
@@ -45,13 +43,9 @@ func init() {
 
 // TestTrickle feeds the daemon's own sink and upkeep on a fake clock, and reports what that cost.
 func TestTrickle(t *testing.T) {
-	if *events == "" {
+	if *events == "" || *location == "" {
 		t.Skip("this is a benchmark, which needs -events and -table; only a test can have a fake clock")
 	}
-	input, err := os.Open(*events)
-	check(t, err)
-	defer input.Close()
-
 	var mu sync.Mutex
 	written := map[table.Kind]int64{}
 	synctest.Test(t, func(t *testing.T) {
@@ -75,20 +69,17 @@ func TestTrickle(t *testing.T) {
 
 		var took []time.Duration
 		var firstHeap int64
-		lines := bufio.NewScanner(input)
-		for offset := int64(0); ; {
+		var offset int64
+		for lines := range readEvents(t, *rate*int(d.Policy.Get().FlushInterval.Seconds())) {
 			var records []*kgo.Record
-			for len(records) < *rate*int(d.Policy.FlushInterval.Seconds()) && lines.Scan() {
-				records, offset = append(records, &kgo.Record{Offset: offset, Value: slices.Clone(lines.Bytes())}), offset+1
-			}
-			if check(t, lines.Err()); records == nil {
-				break
+			for _, line := range lines {
+				records, offset = append(records, &kgo.Record{Offset: offset, Value: line}), offset+1
 			}
 			check(t, s.Add(ctx, partition, records, offset-1))
 			start := realTime(t)
 			check(t, s.Drain(ctx))
 			took = append(took, realTime(t)-start)
-			if time.Sleep(d.Policy.FlushInterval); len(took) == 1 {
+			if time.Sleep(d.Policy.Get().FlushInterval); len(took) == 1 {
 				firstHeap = liveHeap()
 			}
 		}
@@ -110,7 +101,7 @@ func destination(t *testing.T, onCommit func(table.Commit)) *sink.Destination {
 	check(t, err)
 	p, logger := c.Pipelines[0], slog.Default()
 	d := &sink.Destination{
-		Ledger: offsets.Ledger{App: offsets.App(p.AppID)}, Policy: wiring.Policy(c, p),
+		Ledger: offsets.Ledger{App: offsets.App(p.AppID)}, Policy: sink.NewPolicy(wiring.Policy(c, p)),
 		Committed: func(*staging.Batch) {}, Outlast: func(_ context.Context, commit func() error) error { return commit() },
 	}
 	d.Layout, err = wiring.Layout(c, p, func(int) {}, func(int) {})

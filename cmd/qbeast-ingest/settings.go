@@ -100,6 +100,10 @@ func (s *settings) indexFlags() {
 // limitMemory gives the collector the limit, unless GOMEMLIMIT is lower.
 func limitMemory(c config.Config) {
 	debug.SetMemoryLimit(min(int64(c.MemoryLimit), debug.SetMemoryLimit(-1)))
+	if os.Getenv("GOGC") == "" {
+		// The heap is mostly columns, which hold no pointers, so collecting it early costs little.
+		debug.SetGCPercent(40)
+	}
 }
 
 func newLogger(c config.Log, out io.Writer) *slog.Logger {

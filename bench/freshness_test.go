@@ -1,0 +1,93 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/broker/brokertest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
+)
+
+// TestFreshness produces the events at 50,000 a second, and times each burst until a reader sees it.
+func TestFreshness(t *testing.T) {
+	const tick, burst = 20 * time.Millisecond, 1000
+	r := newRig(t)
+	cmd, dir := r.run(brokertest.Topic, "--flush-interval", "1s")
+	check(t, cmd.Start())
+	time.Sleep(time.Second)
+
+	type mark struct {
+		appID  string
+		offset int64
+		sent   time.Time
+	}
+	var waiting []mark
+	var took []time.Duration
+	reader, due := tabletest.Open(t, dir), time.Now()
+	look := func() {
+		due = due.Add(tick)
+		time.Sleep(time.Until(due))
+		state, err := reader.Refresh(t.Context())
+		check(t, err)
+		waiting = slices.DeleteFunc(waiting, func(m mark) bool {
+			seen := state.Apps.Of(m.appID) >= m.offset
+			if seen {
+				took = append(took, time.Since(m.sent))
+			}
+			return seen
+		})
+	}
+	for lines := range readEvents(t, burst) {
+		last := r.produce(brokertest.Topic, lines)
+		// The time at which it was due counts, so that a stall of this loop hides nothing.
+		waiting = append(waiting, mark{offsets.App("qbeast-ingest").Offset(offsets.Partition{Topic: last.Topic, Number: last.Partition}), last.Offset, due})
+		look()
+	}
+	for len(waiting) > 0 {
+		look()
+	}
+	check(t, cmd.Process.Signal(syscall.SIGTERM))
+	check(t, cmd.Wait())
+	slices.Sort(took)
+	t.Logf("produce to commit: median %v, 99th percentile %v, longest %v; %d rows were indexed meanwhile",
+		median(took), took[len(took)*99/100], took[len(took)-1], reader.State().Indexed.Rows)
+}
+
+// TestIdle watches a daemon for a minute after its last record. It needs Linux.
+func TestIdle(t *testing.T) {
+	r := newRig(t)
+	for lines := range readEvents(t, 1000) {
+		r.produce(brokertest.Topic, lines)
+		break
+	}
+	cmd, dir := r.run(brokertest.Topic)
+	check(t, cmd.Start())
+	proc := func(name string) string {
+		text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", cmd.Process.Pid, name))
+		check(t, err)
+		return string(text)
+	}
+	ticks := func() (sum int) {
+		for _, field := range strings.Fields(proc("stat"))[13:15] { // User and system time, in hundredths of a second.
+			n, err := strconv.Atoi(field)
+			check(t, err)
+			sum += n
+		}
+		return sum
+	}
+	time.Sleep(15 * time.Second)
+	before, version := ticks(), tabletest.Open(t, dir).State().Version
+	time.Sleep(time.Minute)
+	t.Logf("%.2f%% of a core, %s resident, %d commits", float64(ticks()-before)/60,
+		regexp.MustCompile(`VmRSS:\s*(.*)`).FindStringSubmatch(proc("status"))[1], tabletest.Open(t, dir).State().Version-version)
+	check(t, cmd.Process.Signal(syscall.SIGTERM))
+	check(t, cmd.Wait())
+}
