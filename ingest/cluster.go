@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"time"
 
@@ -51,8 +52,13 @@ func (c *cluster) ask(ctx context.Context, question func(context.Context, *kgo.C
 		return err
 	}
 	defer client.Close()
-	if err = question(ctx, client); err == nil {
+	switch err = question(ctx, client); {
+	case err == nil:
 		c.report(nil)
+	case errors.Is(err, kgo.ErrClientClosed) && errors.Is(ctx.Err(), context.Canceled): // The end of its context closes a client.
+		return ctx.Err()
+	case errors.Is(err, kgo.ErrClientClosed) || errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the brokers gave no answer in time: %w", context.DeadlineExceeded)
 	}
 	return err
 }
