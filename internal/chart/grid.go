@@ -51,11 +51,8 @@ func (g *grid) add(rows query.Rows) error {
 	if err := g.spec.row.number(g.rowIDs, g.rows, rows); err != nil {
 		return err
 	}
-	if err := g.spec.column.number(g.columnIDs, g.columns, rows); err != nil {
+	if err := g.numberCells(rows); err != nil {
 		return err
-	}
-	for i, row := range g.rowIDs {
-		g.cellIDs[i] = g.cells.ofWord(pair(row, g.columnIDs[i]))
 	}
 	g.resize()
 	for i, m := range g.spec.measures {
@@ -74,6 +71,22 @@ func (g *grid) add(rows query.Rows) error {
 		}
 	}
 	return g.checkSize()
+}
+
+// numberCells fills cellIDs, after rowIDs.
+func (g *grid) numberCells(rows query.Rows) error {
+	if g.spec.column.node == nil { // Each row has one cell, which gets the same number.
+		for only := g.columns.ofWord(0); g.cells.len() < g.rows.len(); {
+			g.cells.ofWord(pair(id(g.cells.len()), only))
+		}
+		copy(g.cellIDs, g.rowIDs)
+		return nil
+	}
+	err := g.spec.column.number(g.columnIDs, g.columns, rows)
+	for i, row := range g.rowIDs {
+		g.cellIDs[i] = g.cells.ofWord(pair(row, g.columnIDs[i]))
+	}
+	return err
 }
 
 // countable returns the rows that have a place in the chart, and a value for some measure.

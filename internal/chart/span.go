@@ -1,6 +1,8 @@
 package chart
 
 import (
+	"iter"
+	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -71,7 +73,7 @@ func (s span) suits(t schema.Type) bool {
 func canBucket(t schema.Type) bool { return scalar.IsNumber(t) || scalar.IsTime(t) }
 
 // roundSpans yields the spans that bins=N chooses from, narrowest first.
-func roundSpans(t schema.Type) func(yield func(span) bool) {
+func roundSpans(t schema.Type) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		if scalar.IsTime(t) {
 			const times = "1ms 10ms 100ms 1s 2s 5s 10s 15s 30s 1m 2m 5m 10m 15m 30m 1h 2h 3h 6h 12h 1d 2d 1w 1mon 3mon 6mon " +
@@ -127,7 +129,7 @@ func (p *parser) bucketing() (_ *bucketing, err error) {
 		b.span, ok = timeSpan(whole, p.Next().Text)
 	case ok:
 		size, _ := strconv.ParseFloat(amount.Text, 64) // So are 0 and infinity.
-		if ok = size >= 1e-300 && size <= 1e300; ok {
+		if ok = size >= math.Pow10(-maxExponent) && size <= math.Pow10(maxExponent); ok {
 			b.span.number, ok = new(big.Rat).SetString(amount.Text)
 		}
 	}

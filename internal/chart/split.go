@@ -107,7 +107,7 @@ func (s *split) chooseSpan(ctx context.Context, plan *query.Plan) error {
 			return nil
 		}
 	}
-	return usage.Errorf("the values of column %q lie too far apart for %d bins; give more", s.node.Path(), s.bins)
+	return usage.Errorf("the values of column %q lie too far apart for %d bins; leave the outliers out with --where", s.node.Path(), s.bins)
 }
 
 func finiteEnds(c *column.Column, rows []uint32) (low, high scalar.Key) {

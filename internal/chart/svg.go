@@ -47,6 +47,9 @@ var palette = strings.Fields(`1f77b4 ff7f0e 2ca02c d62728 9467bd 8c564b e377c2 b
 
 var greys = []string{"666666", "aaaaaa"}
 
+// maxDrawn keeps the length of an axis finite.
+const maxDrawn = 1e300
+
 type shape int
 
 const (
@@ -109,7 +112,7 @@ func (c *Chart) newPicture() (*picture, error) {
 	case len(c.columns) > maxSeries:
 		return nil, usage.Errorf("a picture holds at most %d columns, and the chart has %d; give a lower limit", maxSeries, len(c.columns))
 	case len(labels) > most:
-		return nil, usage.Errorf("this picture holds at most %d rows, and the chart has %d; give a wider span, or narrow it with --where", most, len(labels))
+		return nil, usage.Errorf("this picture holds at most %d rows, counting empty buckets; give a wider span, or narrow it with --where", most)
 	}
 	for _, label := range brief(labels) {
 		p.labels = append(p.labels, sheet.Shorten(label.Text, labelWidth))
@@ -168,6 +171,9 @@ func (p *picture) height(measure int) int {
 
 func (p *picture) draw(panel *charts.Painter, measure int) error {
 	values, lowest := p.series(measure)
+	if slices.ContainsFunc(slices.Concat(values...), func(f float64) bool { return math.Abs(f) > maxDrawn && f != charts.GetNullValue() }) {
+		return usage.Errorf("%s is too large for an axis; leave the outliers out with --where", p.spec.measures[measure].name)
+	}
 	title := charts.TitleOption{Text: sheet.Shorten(p.title(p.spec.measures[measure]), 2*labelWidth)}
 	if p.isEstimate(measure) {
 		title.Text += ", estimated from a " + p.sampleName()

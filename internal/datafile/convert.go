@@ -19,11 +19,16 @@ var errOutOfRange = errors.New("a value is outside the range of its Delta type")
 // convert sets v to a page's values, as a column of type t holds them.
 func (v *values) convert(page parquet.Page, source *parquet.Column, t *schema.Type) error {
 	v.reset()
-	data := page.Data()
-	switch source.Type().Kind() {
+	data, kind, count := page.Data(), source.Type().Kind(), int(page.NumValues()-page.NumNulls())
+	if kind == parquet.ByteArray || kind == parquet.FixedLenByteArray {
+		v.strings = slices.Grow(v.strings, count)
+	} else {
+		v.words = slices.Grow(v.words, count)
+	}
+	switch kind {
 	case parquet.Boolean:
 		bits := data.Boolean()
-		for i := range page.NumValues() - page.NumNulls() {
+		for i := range count {
 			v.words = append(v.words, int64(bits[i/8]>>(i%8)&1))
 		}
 	case parquet.Int32:

@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -44,8 +45,19 @@ func (r Rows) Cells(columns []*schema.Node) []scalar.Cell {
 	return cells
 }
 
-// openFiles is how many files are read at once: more than there are cores, to hide an object store's latency.
-func openFiles() int { return min(4*runtime.GOMAXPROCS(0), 32) }
+// Each open file takes memory. An object store gets more than there are cores, to hide its latency.
+const (
+	minRemoteFiles = 8
+	maxOpenFiles   = 32
+)
+
+func (p *Plan) openFiles() int {
+	n := min(runtime.GOMAXPROCS(0), maxOpenFiles)
+	if !filepath.IsAbs(p.table.Location()) {
+		return max(n, minRemoteFiles)
+	}
+	return n
+}
 
 // Each shows consume all the query's rows, in no order and from several goroutines.
 func (p *Plan) Each(ctx context.Context, columns []*schema.Node, consume func(Rows) error) (Report, error) {
@@ -115,7 +127,7 @@ type scan struct {
 func (p *Plan) newScan(ctx context.Context, columns []*schema.Node) *scan {
 	s := &scan{Plan: p, scanned: p.report}
 	s.group, s.ctx = errgroup.WithContext(ctx)
-	s.group.SetLimit(openFiles())
+	s.group.SetLimit(p.openFiles())
 	if columns = slices.Concat(columns, p.filter.Columns(), p.indexed); len(columns) == 0 {
 		columns = p.State.Schema.Root.Children[:1] // A batch needs a column to have rows.
 	}
