@@ -58,3 +58,10 @@ func TestBadQuestions(t *testing.T) {
 	fails(t, 2, "no timestamp or date column", "chart", dir, "timechart count")
 	fails(t, 1, "there is no Delta table", "query", t.TempDir())
 }
+
+func TestTheDemoEndsWithAChartAndWhatWasRead(t *testing.T) {
+	out := succeeds(t, "demo", "--dir", t.TempDir(), "--rows", "20")
+	if !strings.Contains(out, "█") || strings.Count(out, "of the table's rows") != 2 {
+		t.Errorf("the demo ends with:\n%s", out)
+	}
+}
