@@ -97,6 +97,7 @@ type Pipeline struct {
 	TableProperties map[string]string `key:"table_properties" help:"Properties to set on the table, such as delta.logRetentionDuration."`
 	Index           Index             `key:"index"`
 	Staging         Staging           `key:"staging"`
+	Retention       Retention         `key:"retention"`
 	Vacuum          string            `key:"vacuum" default:"auto" oneof:"auto,always,never" help:"Whether files and log entries past the table's retention are deleted. auto means only in tables that qbeast-ingest created."`
 	Hooks           []Hook            `key:"hooks"`
 }
@@ -116,7 +117,14 @@ type Limits struct {
 
 // DeadLetters says where records that do not fit are kept.
 type DeadLetters struct {
-	Table string `key:"table" help:"Location of the dead-letter table, which belongs to one table only. Defaults to _dead_letters inside that."`
+	Table  string        `key:"table" help:"Location of the dead-letter table, which belongs to one table only. Defaults to _dead_letters inside that."`
+	MaxAge time.Duration `key:"max_age" help:"How long a dead letter is kept, such as 30d. If unset, until it is replayed."`
+}
+
+// Retention says which rows expire.
+type Retention struct {
+	Column string        `key:"column" help:"Timestamp or date column that gives a row's age."`
+	MaxAge time.Duration `key:"max_age" help:"Age at which rows are deleted, such as 90d. If unset, they are kept."`
 }
 
 // Index is applied once, at start. What is unset is left to the table.

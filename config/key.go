@@ -107,7 +107,7 @@ func (k key) set(text string) error {
 	case *int:
 		return assign(field, text, "a whole number above 0", parseCount)
 	case *time.Duration:
-		return assign(field, text, "a duration such as 500ms, 10s or 15m", parseDuration)
+		return assign(field, text, "a duration such as 500ms, 10s, 15m or 30d", parseDuration)
 	case *Size:
 		return assign(field, text, "a size such as 1000000, 256MiB or 1GB", parseSize)
 	case *slog.Level:
@@ -171,6 +171,10 @@ func parseCount(text string) (int, error) {
 }
 
 func parseDuration(text string) (time.Duration, error) {
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		count, err := strconv.ParseUint(days, 10, 16)
+		return time.Duration(count) * 24 * time.Hour, err
+	}
 	d, err := time.ParseDuration(text)
 	if d < 0 {
 		return 0, strconv.ErrRange

@@ -139,7 +139,7 @@ pipelines:
 		`6: "table" belongs to a pipeline; move it to an entry under "pipelines:"`,
 		`8: no table is given; set --table or table`,
 		`9: format avro needs a registry; set --schema-registry or schema_registry.url`,
-		`11: staging.max_age: "15" is not a duration such as 500ms, 10s or 15m`,
+		`11: staging.max_age: "15" is not a duration such as 500ms, 10s, 15m or 30d`,
 	}
 	slices.Sort(got)
 	slices.Sort(want)

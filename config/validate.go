@@ -157,6 +157,8 @@ func (k *checker) source(p Pipeline) {
 func (k *checker) destination(p Pipeline) {
 	k.require(p.DeadLetters.Table == "" || !sameTable(p.DeadLetters.Table, p.Table), "dead_letters.table", "dead letters need a table of their own")
 	k.add("table_properties", checkProperties(p.TableProperties))
+	k.require(p.Retention.Column != "" || p.Retention.MaxAge == 0, "retention.max_age", "retention.max_age needs retention.column, which gives a row's age")
+	k.require(p.Retention.Column == "" || p.Retention.MaxAge > 0, "retention.column", "retention.column needs a retention.max_age above 0")
 	k.require(p.Staging.FlushInterval > 0, "staging.flush_interval", "the flush interval must be above 0")
 
 	auto := strings.EqualFold(p.Index.Columns, "auto")

@@ -58,7 +58,7 @@ func newMetrics(registry prometheus.Registerer, pipeline string, policy func() s
 		reloadFailed:  factory.NewGauge(prometheus.GaugeOpts{Name: "config_reload_failed", Help: "1 if the last reload found a mistake, and kept the old settings."}),
 		lastCommit:    factory.NewGauge(prometheus.GaugeOpts{Name: "last_commit_timestamp_seconds", Help: "When this replica last committed records."}),
 	}
-	for _, kind := range []table.Kind{table.Stage, table.Direct, table.Index, table.Merge, table.Amend} {
+	for _, kind := range []table.Kind{table.Stage, table.Direct, table.Index, table.Merge, table.Delete, table.Amend} {
 		m.commits.WithLabelValues(string(kind))
 		m.bytes.WithLabelValues(string(kind))
 	}

@@ -106,6 +106,7 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 	defer stopBackground()
 	upkeep := &sink.Upkeep{
 		Destination: p.destination.get(), Logger: p.logger, Owns: p.owns, Vacuums: p.vacuums, OnlyIndexes: p.config.UntilCaughtUp,
+		Retention: table.Retention(p.settings.Retention), LetterAge: p.settings.DeadLetters.MaxAge,
 	}
 	finish, upkept := make(chan struct{}), make(chan error, 1)
 	go func() { upkept <- upkeep.Run(background, finish) }()

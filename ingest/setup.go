@@ -10,6 +10,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -27,6 +28,9 @@ func (p *pipeline) setUp(ctx context.Context) (err error) {
 	}
 	if d.Table, err = table.Open(ctx, p.store, p.tableOptions); err != nil {
 		return err
+	}
+	if err := d.Table.CheckRetention(table.Retention(p.settings.Retention)); err != nil {
+		return usage.Wrap(err)
 	}
 	var survey *offsets.Survey
 	err = p.kafka.await(ctx, true, func() (err error) {

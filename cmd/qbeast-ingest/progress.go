@@ -30,6 +30,28 @@ func newProgress(out io.Writer, label string, total int64) *progress {
 
 func (p *progress) set(done int64) { _ = p.bar.Set64(min(done, p.bar.GetMax64())) }
 
+// activities shows a bar for each of a run of activities.
+type activities struct {
+	out io.Writer
+	bar *progress
+}
+
+// set starts a new bar when nothing is done yet.
+func (a *activities) set(activity string, done, total int64) {
+	if done == 0 || a.bar == nil {
+		a.close()
+		a.bar = newProgress(a.out, activity, total)
+	}
+	a.bar.set(done)
+}
+
+func (a *activities) close() {
+	if a.bar != nil {
+		a.bar.close()
+		a.bar = nil
+	}
+}
+
 // say prints a line above the bar.
 func (p *progress) say(format string, args ...any) {
 	p.close()

@@ -17,7 +17,7 @@ import (
 )
 
 func schemaCommand() *cobra.Command {
-	return group("schema", "Print schemas in the form that --schema takes", showSchemaCommand(), inferSchemaCommand())
+	return group("schema", "Print a schema in the form that --schema takes, or alter a table's", showSchemaCommand(), inferSchemaCommand(), alterSchemaCommand())
 }
 
 func showSchemaCommand() *cobra.Command {

@@ -45,7 +45,7 @@ func TestSchemaHasTheConfigsKeys(t *testing.T) {
 func describe(t reflect.Type, choices string) node {
 	switch t {
 	case reflect.TypeFor[time.Duration]():
-		return node{"type": []string{"string", "integer"}, "pattern": `^(0|([0-9.]+(ns|us|µs|ms|s|m|h))+)$`, "minimum": 0, "maximum": 0}
+		return node{"type": []string{"string", "integer"}, "pattern": `^(0|[0-9]+d|([0-9.]+(ns|us|µs|ms|s|m|h))+)$`, "minimum": 0, "maximum": 0}
 	case reflect.TypeFor[config.Size]():
 		return node{"type": []string{"string", "integer"}, "pattern": `^(?i)[0-9.]+ *([kmgtpe]i?)?b?$`, "minimum": 0}
 	case reflect.TypeFor[slog.Level]():

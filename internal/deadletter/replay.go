@@ -74,7 +74,7 @@ func (r *Replay) attempt(ctx context.Context) error {
 	if r.number, err = r.from.settle(ctx, nil); err != nil {
 		return err
 	}
-	// Only a replay takes letters out, and another one would fence this. So these files stay true, even once replaced.
+	// Only a replay makes rows of letters, and another one would fence this. So these files stay true, even once replaced.
 	files, err := r.from.Files(ctx)
 	if err != nil {
 		return err

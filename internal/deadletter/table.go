@@ -22,10 +22,12 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/datafile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
@@ -171,16 +173,30 @@ func (t *Table) measure(ctx context.Context, name string) (fileSize, error) {
 
 // Vacuum is [table.Table.Vacuum], sparing the files that only the main table names yet.
 func (t *Table) Vacuum(ctx context.Context, v table.Vacuum) (table.Totals, error) {
+	return t.Table.Vacuum(ctx, t.sponsored(v))
+}
+
+// Purge erases every old copy of letters that have been replayed or have expired. It finds no row in a letter's value.
+func (t *Table) Purge(ctx context.Context, v table.Vacuum) (table.Purged, error) {
+	return t.Table.Purge(ctx, filter.All, t.sponsored(v))
+}
+
+func (t *Table) sponsored(v table.Vacuum) table.Vacuum {
 	v.Sponsor = t.main
 	v.Sponsored = func(stored txn.AppVersions) (names []string) {
 		for appID, number := range stored {
-			if offsets.IsDead(appID) {
+			if offsets.IsDead(appID) && t.State().Apps.Of(appID) != number {
 				names = append(names, fileName(number))
 			}
 		}
 		return names
 	}
-	return t.Table.Vacuum(ctx, v)
+	return v
+}
+
+// Retention returns the rule that expires letters of that age, or none for 0.
+func Retention(maxAge time.Duration) table.Retention {
+	return table.Retention{Column: "rejected_at", MaxAge: maxAge}
 }
 
 // Letters yields the letters in some of the table's files.

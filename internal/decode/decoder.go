@@ -3,6 +3,7 @@ package decode
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
@@ -32,6 +33,7 @@ type field struct {
 	*schema.Node
 	children []*field
 	byName   map[string]*field
+	dropped  []string
 	// depth counts the objects and arrays around a value.
 	depth int
 
@@ -57,14 +59,16 @@ func newDecoder(o Options, s *schema.Schema) *decoder {
 }
 
 func newField(n *schema.Node, depth int) *field {
-	f := &field{Node: n, depth: depth, token: token(n.Name)}
+	f := &field{Node: n, depth: depth, token: token(n.Name), dropped: n.Type.Dropped()}
 	if n.Type.IsNested() {
 		f.byName = make(map[string]*field, len(n.Children))
 	}
 	for _, node := range n.Children {
 		child := newField(node, depth+1)
 		f.children = append(f.children, child)
-		f.byName[schema.Fold(node.Name)] = child
+		for _, name := range node.Names() {
+			f.byName[name] = child
+		}
 	}
 	return f
 }
@@ -243,7 +247,11 @@ func (d *decoder) member(f *field, object uint64) (*field, error) {
 	}
 	d.setName(key)
 	child := f.byName[string(d.folded)]
-	if child == nil {
+	if child == nil && slices.Contains(f.dropped, string(d.folded)) {
+		d.ignored++
+		_, err := d.skipValue(f.depth + 1)
+		return nil, err
+	} else if child == nil {
 		return nil, d.unknown(f, object)
 	}
 	if len(f.byName) < maxSpellings*len(f.children) {

@@ -52,6 +52,12 @@ func (p Part) Field(name string) schema.Field {
 // ColumnName is the part's column in a pipeline's table.
 func (p Part) ColumnName() string { return "kafka_" + string(p) }
 
+// IsColumn reports whether a name is some part's [Part.ColumnName].
+func IsColumn(name string) bool {
+	part, ok := strings.CutPrefix(schema.Fold(name), "kafka_")
+	return ok && types[Part(part)].Kind != 0
+}
+
 // Stored returns parts, and after them any other that s has a column for.
 func Stored(s *schema.Schema, parts []Part) []Part {
 	for _, p := range slices.Sorted(maps.Keys(types)) {

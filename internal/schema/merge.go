@@ -1,12 +1,14 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
 
 // Merge returns a's columns as they are, followed at every depth by those that
-// only b has, made nullable. If b adds nothing, the result is a itself.
+// only b has, made nullable. If b adds nothing, the result is a itself. It refuses
+// a column that one has, and the other has renamed or dropped.
 func Merge(a, b *Schema) (*Schema, error) {
 	fields, err := mergeFields(a.Root, b.Root)
 	if err != nil {
@@ -21,6 +23,9 @@ func Merge(a, b *Schema) (*Schema, error) {
 func mergeFields(a, b *Node) (_ []Field, err error) {
 	if t, u := a.Type, b.Type; t.Kind != u.Kind || t.Precision != u.Precision || t.Scale != u.Scale {
 		return nil, fmt.Errorf("column %q cannot be both %s and %s", a.Path(), t, u)
+	}
+	if err := cmp.Or(checkRetired(a, b), checkRetired(b, a)); err != nil {
+		return nil, err
 	}
 	fields := slices.Clone(a.Type.Fields)
 	positions := make(map[string]int, len(fields))

@@ -22,11 +22,14 @@ const (
 	slowMergeInterval = 10 * time.Minute
 )
 
-// indexing empties a table's staging area, and merges in the time that is left.
+// indexing empties a table's staging area, and expires rows and merges in the time that is left.
+// One rewrite at a time is all that the memory limit allows for.
 type indexing struct {
 	*Upkeep
-	table *table.Table
+	table     *table.Table
+	retention table.Retention
 
+	lastExpiry  time.Time
 	lastMerge   time.Time
 	mergeFailed bool
 	// merged is what the table held when there was last nothing to merge.
@@ -36,6 +39,7 @@ type indexing struct {
 func (x *indexing) run(ctx context.Context, finish <-chan struct{}) error {
 	refresh := time.After(chance.Around(refreshInterval))
 	for ctx.Err() == nil {
+		expiry := x.expire(ctx)
 		state, reloaded, started := x.table.State(), x.Policy.replaced(), time.Now()
 		outdated, due := state.Outdated(), (<-chan time.Time)(nil)
 		if waiting, err := x.indexDue(ctx, x.Owns); err != nil && ctx.Err() == nil {
@@ -52,6 +56,7 @@ func (x *indexing) run(ctx context.Context, finish <-chan struct{}) error {
 		select {
 		case <-outdated:
 		case <-due:
+		case <-expiry:
 		case <-reloaded:
 		case <-refresh:
 			_, _ = x.table.Refresh(ctx) // The next commit reports a table that cannot be read.
@@ -94,6 +99,24 @@ func (x *indexing) indexDue(ctx context.Context, owns func(string) bool) (waitin
 		}
 	}
 	return waiting, err
+}
+
+// expire deletes expired rows if that is due, and returns when to call it again.
+func (x *indexing) expire(ctx context.Context) <-chan time.Time {
+	if x.retention.MaxAge == 0 || x.OnlyIndexes {
+		return nil
+	}
+	if time.Since(x.lastExpiry) >= x.retention.Interval() && x.Owns(tableWide) {
+		x.lastExpiry = time.Now()
+		deleted, err := x.table.Expire(ctx, x.retention, x.Policy.Get().Size)
+		if deleted.Rows > 0 {
+			x.Logger.Info("expired", "table", x.table.Location(), "rows", deleted.Rows, "dropped_files", deleted.Dropped.Files, "rewritten_files", deleted.Rewritten.Files)
+		}
+		if isFailure(ctx, err) {
+			x.Logger.Error("expired rows were not deleted, and will be tried again", "table", x.table.Location(), "error", err)
+		}
+	}
+	return time.After(min(x.retention.Interval(), refreshInterval))
 }
 
 // merge does at most one, so that indexing gets its turn between any two. It reports whether there may be more.

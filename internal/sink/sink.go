@@ -3,6 +3,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
@@ -63,6 +65,8 @@ type Sink struct {
 	to     *Destination
 	landed func(error)
 
+	// began is the schema that the buffer started with, if any.
+	began   *schema.Schema
 	buffer  *staging.Buffer
 	rejects *deadletter.Batch
 	gaps    int64
@@ -108,7 +112,7 @@ func New(to *Destination, landed func(error)) (*Sink, error) {
 		positions: map[offsets.Partition]*position{}, topicIDs: map[string]int64{},
 	}
 	rows, err := to.Layout.Complete(to.Table.Schema())
-	s.buffer = staging.NewBuffer(to.Layout, rows, s.reject)
+	s.began, s.buffer = rows, staging.NewBuffer(to.Layout, rows, s.reject)
 	return s, usage.Wrap(err)
 }
 
@@ -194,7 +198,9 @@ func (s *Sink) Add(ctx context.Context, p offsets.Partition, records []*kgo.Reco
 	at.consumed = last
 	if misfit := s.buffer.Add(p, records, last); misfit != nil {
 		_ = s.Drain(ctx) // Its error, if any, is the one that fail returns.
-		return s.fail(misfit)
+		// The table may have been altered to take this very record.
+		state, _ := s.to.Table.Refresh(ctx)
+		return s.fail(cmp.Or(state.CheckFits(s.began), misfit))
 	}
 	return nil
 }

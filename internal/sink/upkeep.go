@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -31,6 +32,9 @@ type Upkeep struct {
 	Owns func(name string) bool
 	// Vacuums reports whether a table's expired files and log may be deleted.
 	Vacuums func(*table.State) bool
+	// Retention expires the table's rows, and LetterAge, unless it is 0, its dead letters.
+	Retention table.Retention
+	LetterAge time.Duration
 	// OnlyIndexes is for a run that is meant to end.
 	OnlyIndexes bool
 }
@@ -38,8 +42,10 @@ type Upkeep struct {
 // Run returns when ctx ends, or once finish is closed and all that is due is indexed.
 func (u *Upkeep) Run(ctx context.Context, finish <-chan struct{}) error {
 	var group errgroup.Group
-	for _, t := range []*table.Table{u.Table, u.Letters.Table} {
-		x := &indexing{Upkeep: u, table: t, lastMerge: time.Now()}
+	for _, x := range []*indexing{
+		{Upkeep: u, table: u.Table, retention: u.Retention, lastMerge: time.Now()},
+		{Upkeep: u, table: u.Letters.Table, retention: deadletter.Retention(u.LetterAge), lastMerge: time.Now()},
+	} {
 		group.Go(func() error { return x.run(ctx, finish) })
 	}
 	for vacuumed := (time.Time{}); !u.OnlyIndexes && wait(ctx, finish, chance.Around(settleInterval)); {

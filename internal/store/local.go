@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -66,7 +67,9 @@ func publish(path string, data []byte, name func(hidden, path string) error) err
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	err = name(f.Name(), path)
+	if err = name(f.Name(), path); errors.Is(err, fs.ErrNotExist) { // A purge has taken it, so trying again will do.
+		return fmt.Errorf("%s was deleted while it was being written", f.Name())
+	}
 	// Also if the name is taken: that may be by an attempt of ours whose sync failed.
 	return cmp.Or(syncDir(dir), err)
 }

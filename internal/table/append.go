@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"time"
@@ -22,6 +23,7 @@ func (t *Table) Append(ctx context.Context, rows *column.Batch, direct bool, adv
 	return t.apply(ctx, change{
 		transaction: streamingUpdate,
 		advances:    advances,
+		yields:      pauseAppends,
 		write: func(ctx context.Context) (*draft, error) {
 			d, err := t.newAppend(ctx, rows.Schema, direct)
 			switch {
@@ -57,11 +59,16 @@ func (t *Table) AppendFile(ctx context.Context, name string, size, rows int64, a
 
 // Record commits advances alone, to a table that exists.
 func (t *Table) Record(ctx context.Context, operation string, advances Advances) (Commit, error) {
-	return t.apply(ctx, change{
-		transaction: txn.Transaction{Operation: operation, Rearranges: true},
-		advances:    advances,
-		write:       func(ctx context.Context) (*draft, error) { return t.newAppend(ctx, t.Schema(), false) },
-	})
+	for {
+		commit, err := t.apply(ctx, change{
+			transaction: txn.Transaction{Operation: operation, Rearranges: true},
+			advances:    advances,
+			write:       func(ctx context.Context) (*draft, error) { return t.newAppend(ctx, t.Schema(), false) },
+		})
+		if !errors.Is(err, ErrSchemaChanged) {
+			return commit, err
+		}
+	}
 }
 
 // Load is any number of rows, to be written in one commit.
@@ -89,6 +96,7 @@ func (t *Table) Load(ctx context.Context, l Load) (Commit, error) {
 		transaction: txn.Transaction{Operation: "WRITE", Parameters: map[string]string{"mode": mode}},
 		advances:    l.Advances,
 		replaces:    l.Replaces,
+		yields:      pauseAppends,
 		write: func(ctx context.Context) (d *draft, err error) {
 			if l.Overwrite {
 				d, err = t.newOverwrite(ctx, l.Schema)

@@ -16,6 +16,9 @@ import (
 // errStale means that the files must be written again: the index has changed since, or a vacuum may have taken them.
 var errStale = errors.New("the files are out of date")
 
+// errBehind means that the table has files or columns that a draft must cover, and does not yet.
+var errBehind = errors.New("the table has grown since")
+
 // Kind is what a commit does.
 type Kind string
 
@@ -29,6 +32,10 @@ const (
 	Index Kind = "index"
 	// Merge rewrites indexed files.
 	Merge Kind = "merge"
+	// Delete rewrites files without some of their rows.
+	Delete Kind = "delete"
+	// Rebuild rewrites the table with another schema or index.
+	Rebuild Kind = "rebuild"
 	// Amend changes only the log.
 	Amend Kind = "amend"
 )
@@ -60,8 +67,14 @@ type change struct {
 	transaction txn.Transaction
 	advances    Advances
 	replaces    []*File
+	// kind may be left for the files to show.
+	kind Kind
+	// yields, if set, is the pause that the change must respect.
+	yields pause
 	// write fills a draft, and may be called again. It returns the draft even when it fails.
 	write func(context.Context) (*draft, error)
+	// catchUp adds to a draft that has failed with errBehind.
+	catchUp func(context.Context, *draft) error
 }
 
 // apply writes and commits a change, starting again if the index changes under it.
@@ -70,7 +83,7 @@ func (t *Table) apply(ctx context.Context, c change) (commit Commit, err error) 
 		start := time.Now()
 		var d *draft
 		if d, err = c.write(ctx); err == nil {
-			commit, err = d.commit(ctx, c, start)
+			commit, err = d.persist(ctx, c, start)
 		}
 		if d != nil && err != nil && !errors.Is(err, txn.ErrUndecided) {
 			d.discard(ctx)
@@ -80,6 +93,24 @@ func (t *Table) apply(ctx context.Context, c change) (commit Commit, err error) 
 		t.options.OnCommit(commit)
 	}
 	return commit, err
+}
+
+// persist commits a draft, mending whatever does not need its files written again.
+func (d *draft) persist(ctx context.Context, c change, start time.Time) (Commit, error) {
+	for {
+		commit, err := d.commit(ctx, c, start)
+		switch {
+		case errors.Is(err, errBehind):
+			err = c.catchUp(ctx, d)
+		case errors.Is(err, errPaused) && c.yields == pauseAppends:
+			err = d.table.sitOut(ctx, pauseAppends)
+		default:
+			return commit, err
+		}
+		if err != nil {
+			return commit, err
+		}
+	}
 }
 
 // commit returns an error only if the commit was not made, or is undecided.
@@ -130,6 +161,8 @@ func (d *draft) commit(ctx context.Context, c change, start time.Time) (commit C
 
 func (d *draft) kind(c change) Kind {
 	switch indexed := len(d.adds) > 0 && d.adds[0].Tags != nil; {
+	case c.kind != "":
+		return c.kind
 	case c.transaction.Rearranges && len(d.uploads) == 0:
 		return Amend
 	case c.transaction.Rearranges && slices.ContainsFunc(c.replaces, (*File).isIndexed):
@@ -152,9 +185,16 @@ func (d *draft) prepare(transaction *txn.Transaction, commit *Commit, c change, 
 	if len(d.uploads) > 0 && d.upload.MayBeVacuumed(t.State().Apps) {
 		return errStale
 	}
-	if d.overwrites {
+	switch {
+	case c.yields.holds(t.State()):
+		return errPaused
+	case d.rebuild != nil:
+		if replaces, err = d.rebuild.replaces(t, d.base); err != nil {
+			return err
+		}
+	case d.overwrites:
 		replaces = slices.Collect(maps.Values(t.view.files))
-	} else if commit.Kind == Merge && len(t.view.dependents(replaces)) > 0 {
+	case (commit.Kind == Merge || commit.Kind == Delete) && len(t.view.dependents(replaces)) > 0:
 		return errStale
 	}
 	transaction.Replaces, commit.Removed = nil, Totals{}
@@ -179,10 +219,13 @@ func (c *Commit) metrics(took time.Duration) map[string]string {
 	switch c.Kind {
 	case Amend:
 		return nil
-	case Index, Merge:
+	case Index, Merge, Delete, Rebuild:
 		metrics["numAddedFiles"], metrics["numAddedBytes"] = text(c.Added.Files), text(c.Added.Bytes)
 	default:
 		metrics["numFiles"], metrics["numOutputBytes"] = text(c.Added.Files), text(c.Added.Bytes)
+	}
+	if c.Kind == Delete && c.Removed.Rows > c.Added.Rows {
+		metrics["numDeletedRows"], metrics["numCopiedRows"] = text(c.Removed.Rows-c.Added.Rows), text(c.Added.Rows)
 	}
 	if c.Removed.Files > 0 {
 		metrics["numRemovedFiles"], metrics["numRemovedBytes"] = text(c.Removed.Files), text(c.Removed.Bytes)

@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"context"
+	"errors"
 	"runtime"
 	"strconv"
 	"sync"
@@ -39,6 +40,10 @@ type draft struct {
 	packing string
 	// overwrites means that the draft replaces all files and revisions, and the schema.
 	overwrites bool
+	// rebuild is set if it does so with the table's own rows.
+	rebuild *rebuild
+	// yields, if set, is a pause that ends the draft.
+	yields pause
 
 	// mu guards the rest while files are being written.
 	mu      sync.Mutex
@@ -56,6 +61,9 @@ func (t *Table) newDraft(ctx context.Context, s *schema.Schema, open func(*index
 		d.upload = d.base.NewUpload()
 		d.properties = t.properties(d.base)
 		d.index, err = open(d.base.Index)
+		if errors.Is(err, txn.ErrConflict) || errors.Is(err, ErrSchemaChanged) {
+			return err
+		}
 		return usage.Wrap(err)
 	})
 }
@@ -64,6 +72,9 @@ func (t *Table) newDraft(ctx context.Context, s *schema.Schema, open func(*index
 // files. Only one that will index needs a copy of its tree.
 func (t *Table) newAppend(ctx context.Context, s *schema.Schema, willIndex bool, leaving ...*File) (*draft, error) {
 	return t.newDraft(ctx, s, func(index *indexer.Index) (*indexer.Writer, error) {
+		if err := cmp.Or(t.view.checkHas(leaving), t.State().CheckFits(s)); err != nil {
+			return nil, err
+		}
 		var tree *indexer.Tree
 		if willIndex {
 			tree = t.view.tree(index.Newest)
@@ -97,6 +108,14 @@ func (d *draft) indexBatch(ctx context.Context, batch *column.Batch) error {
 }
 
 func (d *draft) writeIndexed(ctx context.Context, batch *column.Batch, files []indexer.File, packing string) error {
+	// Files that cannot be committed any more may hold rows that a purge has just looked for.
+	if d.yields != "" && len(files) > 0 {
+		if state, err := d.table.Refresh(ctx); err != nil {
+			return err
+		} else if d.yields.holds(state) {
+			return errPaused
+		}
+	}
 	return inParallel(ctx, files, func(ctx context.Context, _ int, file indexer.File) error {
 		tags := file.AsTags()
 		tags[packingTag] = packing
@@ -147,10 +166,10 @@ func (d *draft) add(add *txn.Add, rows int64) {
 // discard deletes the files of a draft that is certain never to be committed.
 // What it cannot delete in a moment does no harm but take space.
 func (d *draft) discard(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
 	for _, name := range d.uploads {
-		if d.table.store.Delete(ctx, name) != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		err := d.table.store.Delete(ctx, name)
+		if cancel(); err != nil {
 			return
 		}
 	}

@@ -45,7 +45,7 @@ func (t *Table) Merge(ctx context.Context) (merged bool, err error) {
 	if files[0].Revision == indexer.Overflow {
 		r.revision = indexer.Overflow
 	}
-	_, err = t.rewrite(ctx, r)
+	_, err = t.rearrange(ctx, r)
 	return true, err
 }
 

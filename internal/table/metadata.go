@@ -41,6 +41,9 @@ func (d *draft) metadata(now *State) (*txn.Metadata, error) {
 		return nil, err
 	}
 	d.declareStatsCount(properties)
+	if d.rebuild != nil {
+		d.noteReplacedIndex(properties)
+	}
 
 	m := txn.Metadata{ID: uuid.NewString(), Format: txn.Format{Provider: "parquet"}, CreatedTime: time.Now().UnixMilli()}
 	if now.Exists() {
@@ -65,17 +68,30 @@ func (d *draft) tableSchema(now *State) (*schema.Schema, error) {
 	if !now.Exists() || d.overwrites && now.Schema == d.base.Schema {
 		return d.schema, nil
 	}
-	if now.Schema.Equal(d.schema) {
-		return now.Schema, nil
+	return now.merged(d.schema)
+}
+
+func (s *State) merged(rows *schema.Schema) (*schema.Schema, error) {
+	if s.Schema.Equal(rows) {
+		return s.Schema, nil
 	}
-	merged, err := schema.Merge(now.Schema, d.schema)
+	merged, err := schema.Merge(s.Schema, rows)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrSchemaChanged, err)
 	}
-	if !reads(merged.Root, d.schema.Root) {
+	if !reads(merged.Root, rows.Root) {
 		return nil, ErrSchemaChanged
 	}
 	return merged, nil
+}
+
+// CheckFits fails with [ErrSchemaChanged] if the table's columns have been altered away from those of rows, which may be nil.
+func (s *State) CheckFits(rows *schema.Schema) error {
+	if s.Schema == nil || rows == nil {
+		return nil
+	}
+	_, err := s.merged(rows)
+	return err
 }
 
 // reads reports whether a table's column can read a file's as it is. Some readers match names only in the same case.

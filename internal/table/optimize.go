@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"maps"
 	"slices"
 
@@ -38,37 +39,45 @@ func Unsettled(files []*File) []*File {
 // today's cuts move down, and indexes staged ones. It passes over any that
 // another writer replaces first.
 func (t *Table) Optimize(ctx context.Context, files []*File, o Optimization) (removed, added Totals, err error) {
-	byRevision := map[int64][]*File{}
-	for _, f := range files {
-		revision := f.Revision
-		if t.State().Index.Revisions[revision] == nil {
-			revision = indexer.Staging // Samples miss a file whose revision is not declared.
-		}
-		byRevision[revision] = append(byRevision[revision], f)
-	}
 	packing := newPacking()
-	for _, revision := range slices.Sorted(maps.Keys(byRevision)) {
-		for _, round := range staging.Split(byRevision[revision], o.RoundSize) {
-			r := rewrite{files: round, revision: revision, progress: o.Progress, fileRows: fileRows(round, o.MaxFileSize)}
-			if revision != indexer.Staging {
-				r.packing = packing
-			}
-			commit, err := t.rewriteWhatIsLeft(ctx, r)
-			if err != nil {
-				return removed, added, err
-			}
-			removed, added = removed.plus(commit.Removed), added.plus(commit.Added)
+	for revision, round := range t.State().rounds(files, o.RoundSize) {
+		r := rewrite{files: round, revision: revision, progress: o.Progress, fileRows: fileRows(round, o.MaxFileSize)}
+		if revision != indexer.Staging {
+			r.packing = packing
 		}
+		commit, err := t.rewriteWhatIsLeft(ctx, r)
+		if err != nil {
+			return removed, added, err
+		}
+		removed, added = removed.plus(commit.Removed), added.plus(commit.Added)
 	}
 	return removed, added, nil
 }
 
+// rounds yields files in groups of one revision, and of about size bytes.
+func (s *State) rounds(files []*File, size int64) iter.Seq2[int64, []*File] {
+	byRevision := map[int64][]*File{}
+	for _, f := range files {
+		revision := f.Revision
+		if s.Index.Revisions[revision] == nil {
+			revision = indexer.Staging // Samples miss a file whose revision is not declared.
+		}
+		byRevision[revision] = append(byRevision[revision], f)
+	}
+	return func(yield func(int64, []*File) bool) {
+		for _, revision := range slices.Sorted(maps.Keys(byRevision)) {
+			for _, round := range staging.Split(byRevision[revision], size) {
+				if !yield(revision, round) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // fileRows returns how many rows like those of files make a file of at most size bytes, or 0 for any number.
 func fileRows(files []*File, size int64) int {
-	var all Totals
-	for _, f := range files {
-		all.count(f, 1)
-	}
+	all := totalsOf(files)
 	if size == 0 || all.Rows == 0 {
 		return 0
 	}
@@ -85,7 +94,7 @@ func (t *Table) rewriteWhatIsLeft(ctx context.Context, r rewrite) (Commit, error
 		if err != nil || len(r.files) == 0 {
 			return Commit{}, err
 		}
-		if commit, err := t.rewrite(ctx, r); !errors.Is(err, txn.ErrConflict) {
+		if commit, err := t.rearrange(ctx, r); !errors.Is(err, txn.ErrConflict) {
 			return commit, err
 		}
 	}

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,45 +13,61 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
-// rewrite is a rearrangement of some files.
+// rewrite is the one way in which files are replaced by others made from their rows.
 type rewrite struct {
 	files []*File
 	// revision takes the rows. Staging stands for the newest, which may be outgrown.
 	revision int64
 	fileRows int
 	packing  string
+	// edit, if set, changes the rows on their way.
+	edit edit
+	// stages sends the rows to the staging area, if they fit in memory.
+	stages bool
 	// progress, if set, hears of each file that has been read.
 	progress func(*File)
 }
 
+// edit returns the columns to read in order to make the wanted ones, and what makes them.
+type edit func(wanted *schema.Schema) (reads *schema.Schema, apply func(*column.Batch) (*column.Batch, error))
+
 // IndexFiles replaces files with indexed ones in the newest revision. It
 // fails with [txn.ErrConflict] if another writer gets to one of them first.
 func (t *Table) IndexFiles(ctx context.Context, files []*File) (Commit, error) {
-	return t.rewrite(ctx, rewrite{files: files})
+	return t.rearrange(ctx, rewrite{files: files})
 }
 
-func (t *Table) rewrite(ctx context.Context, r rewrite) (Commit, error) {
-	commit, err := t.apply(ctx, change{
-		transaction: txn.Transaction{Operation: "OPTIMIZE", Rearranges: true},
-		replaces:    r.files,
-		write: func(ctx context.Context) (*draft, error) {
-			d, err := t.newRewrite(ctx, r)
-			if err != nil {
-				return nil, err
-			}
-			d.packing, d.index.FileRows = r.packing, r.fileRows
-			return d, d.rewrite(ctx, r)
-		},
-	})
+// rearrange commits a rewrite that changes no row.
+func (t *Table) rearrange(ctx context.Context, r rewrite) (Commit, error) {
+	return t.rewrite(ctx, r, change{transaction: txn.Transaction{Operation: "OPTIMIZE", Rearranges: true}, replaces: r.files, yields: pauseRewrites})
+}
+
+// rewrite commits c, with the files that r makes.
+func (t *Table) rewrite(ctx context.Context, r rewrite, c change) (Commit, error) {
+	if err := t.sitOut(ctx, c.yields); err != nil {
+		return Commit{}, err
+	}
+	c.write = func(ctx context.Context) (*draft, error) {
+		d, err := t.newRewrite(ctx, r.revision, c.replaces)
+		if err != nil {
+			return nil, err
+		}
+		d.yields, d.packing, d.index.FileRows = c.yields, r.packing, r.fileRows
+		for _, f := range c.replaces {
+			d.index.Forget(f.Placement)
+		}
+		return d, d.rewrite(ctx, r)
+	}
+	commit, err := t.apply(ctx, c)
 	if errors.Is(err, ErrSchemaChanged) {
 		err = fmt.Errorf("%w: %w", txn.ErrConflict, err)
 	}
 	return commit, err
 }
 
-func (t *Table) newRewrite(ctx context.Context, r rewrite) (*draft, error) {
+func (t *Table) newRewrite(ctx context.Context, revision int64, leaving []*File) (*draft, error) {
 	var dependents []*File
-	if err := t.withTurn(ctx, func() error { dependents = t.view.dependents(r.files); return nil }); err != nil {
+	if err := t.withTurn(ctx, func() error { dependents = t.view.dependents(leaving); return t.view.checkHas(leaving) }); err != nil {
 		return nil, err
 	}
 	if len(dependents) > 0 {
@@ -59,30 +76,32 @@ func (t *Table) newRewrite(ctx context.Context, r rewrite) (*draft, error) {
 		}
 	}
 	s := t.Schema()
-	if r.revision == indexer.Staging {
-		return t.newAppend(ctx, s, true, r.files...)
+	if revision == indexer.Staging {
+		return t.newAppend(ctx, s, true, leaving...)
 	}
 	return t.newDraft(ctx, s, func(index *indexer.Index) (*indexer.Writer, error) {
-		if index.Revisions[r.revision] == nil {
-			return nil, fmt.Errorf("%w: revision %d is gone", txn.ErrConflict, r.revision)
+		if err := t.view.checkHas(leaving); err != nil {
+			return nil, err
+		} else if index.Revisions[revision] == nil {
+			return nil, fmt.Errorf("%w: revision %d is gone", txn.ErrConflict, revision)
 		}
-		w, err := index.Rewrite(s, index.Revisions[r.revision], t.view.tree(r.revision))
-		w.Coverage = t.view.coverage(r.files)
+		w, err := index.Rewrite(s, index.Revisions[revision], t.view.tree(revision))
+		w.Coverage = t.view.coverage(leaving)
 		return w, err
 	})
 }
 
+// rewrite adds the rows of r's files to the draft.
 func (d *draft) rewrite(ctx context.Context, r rewrite) error {
-	for _, f := range r.files {
-		d.index.Forget(f.Placement)
-	}
 	var rows int64
 	var reported int
+	before := d.written.Rows
 	rest, err := d.collect(ctx, func(wanted *schema.Schema) batches {
 		return func(yield func(*column.Batch, error) bool) {
 			rows = 0
+			read := d.table.reader(ctx, wanted, r.edit)
 			for i, f := range r.files {
-				for part, err := range d.table.Read(ctx, f, wanted) {
+				for part, err := range read(f) {
 					if !yield(part, err) {
 						return
 					}
@@ -95,13 +114,39 @@ func (d *draft) rewrite(ctx context.Context, r rewrite) error {
 			}
 		}
 	})
-	if err == nil {
+	if err == nil && r.stages {
+		err = d.stage(ctx, rest)
+	} else if err == nil {
 		err = d.indexBatch(ctx, rest)
 	}
-	if err == nil && rows != d.written.Rows {
-		return fmt.Errorf("a rewrite read %d rows and wrote %d, so it was not committed; please report this", rows, d.written.Rows)
+	if wrote := d.written.Rows - before; err == nil && rows != wrote {
+		return fmt.Errorf("a rewrite read %d rows and wrote %d, so it was not committed; please report this", rows, wrote)
 	}
 	return err
+}
+
+// reader returns what yields the wanted columns of a file after an edit, which may be nil.
+func (t *Table) reader(ctx context.Context, wanted *schema.Schema, edit edit) func(*File) batches {
+	if edit == nil {
+		return func(f *File) batches { return t.Read(ctx, f, wanted) }
+	}
+	reads, apply := edit(wanted)
+	conformed := column.NewBatch(reads)
+	return func(f *File) batches {
+		return func(yield func(*column.Batch, error) bool) {
+			for part, err := range t.Read(ctx, f, reads) {
+				if conformed.Truncate(0); err == nil {
+					err = cmp.Or(ctx.Err(), conformed.Append(part))
+				}
+				if err == nil {
+					part, err = apply(conformed)
+				}
+				if !yield(part, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
 }
 
 // dependents returns the files that would stay, and may rely on a cut that only the leaving ones record.

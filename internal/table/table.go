@@ -97,6 +97,11 @@ func (t *Table) RequireExists() error {
 // ApplySettings notes the index settings that the table does not have yet, if they suit it.
 func (t *Table) ApplySettings() (err error) {
 	index := t.State().Index
+	if t.State().hasReplaced(t.options.Index.Columns) {
+		t.options.Logger.Warn("the index settings are those from before the table was reindexed or altered, and are ignored; update or remove them",
+			"given", t.options.Index.Columns.String(), "table", index.Settings.Columns.String())
+		t.options.Index = indexer.Settings{}
+	}
 	if t.changes, err = index.Changes(t.options.Index); err == nil {
 		err = index.Check(t.Schema(), t.changes)
 	}
@@ -132,10 +137,23 @@ func (t *Table) list(ctx context.Context, from map[string]*File) (files []*File,
 		files = slices.Collect(maps.Values(from))
 		return nil
 	})
-	slices.SortFunc(files, func(a, b *File) int {
-		return cmp.Or(cmp.Compare(a.ModificationTime, b.ModificationTime), cmp.Compare(a.Path, b.Path))
-	})
+	slices.SortFunc(files, byAge)
 	return files, err
+}
+
+func byAge(a, b *File) int {
+	return cmp.Or(cmp.Compare(a.ModificationTime, b.ModificationTime), cmp.Compare(a.Path, b.Path))
+}
+
+// latest refreshes the table, and returns a state with its files, oldest first.
+func (t *Table) latest(ctx context.Context) (state *State, files []*File, err error) {
+	err = t.withTurn(ctx, func() error {
+		err := errors.Join(t.log.Refresh(ctx), t.sync())
+		state, files = t.State(), slices.Collect(maps.Values(t.view.files))
+		return err
+	})
+	slices.SortFunc(files, byAge)
+	return state, files, err
 }
 
 func (t *Table) withTurn(ctx context.Context, f func() error) error {
@@ -153,9 +171,13 @@ func (t *Table) sync() error {
 	}
 	old := t.State()
 	if snapshot := t.log.Snapshot(); old == nil || old.Version != snapshot.Version || old.metadata != snapshot.Metadata {
-		t.state.Store(t.view.state(snapshot))
+		next := t.view.state(snapshot)
+		t.state.Store(next)
 		if old != nil {
 			close(old.outdated)
+		}
+		if old != nil && next.isRebuiltSince(old) || next.hasReplaced(t.changes.Columns) {
+			t.changes = indexer.Settings{} // They would undo a later decision.
 		}
 	}
 	return nil

@@ -19,6 +19,8 @@ const (
 	clockSkew = 24 * time.Hour
 	// vacuumApp holds the time, in milliseconds, up to which uploads may have been taken.
 	vacuumApp = "qbeast-ingest/vacuum"
+	// purgeApp counts the times that uploads of any age may have been taken.
+	purgeApp = "qbeast-ingest/purge"
 )
 
 // upload matches what Delta writers leave behind when they die. Any other name may be somebody's own file.
@@ -26,17 +28,19 @@ var upload = regexp.MustCompile(`^(?:(?:[^_.].*)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-
 
 // Upload is the start of writing files that a commit will name.
 type Upload struct {
-	started time.Time
-	cutoff  int64
+	started        time.Time
+	cutoff, purges int64
 }
 
 // NewUpload must be called before the files are written.
-func (s *State) NewUpload() Upload { return Upload{time.Now(), s.Apps.Of(vacuumApp)} }
+func (s *State) NewUpload() Upload {
+	return Upload{time.Now(), s.Apps.Of(vacuumApp), s.Apps.Of(purgeApp)}
+}
 
-// MayBeVacuumed reports whether the files must be written again, as after a very long pause.
+// MayBeVacuumed reports whether the files must be written again, as after a purge or a very long pause.
 func (u Upload) MayBeVacuumed(stored txn.AppVersions) bool {
 	cutoff := stored.Of(vacuumApp)
-	return cutoff != u.cutoff && u.started.Add(-clockSkew).UnixMilli() <= cutoff
+	return stored.Of(purgeApp) != u.purges || cutoff != u.cutoff && u.started.Add(-clockSkew).UnixMilli() <= cutoff
 }
 
 // Vacuum says how to delete what a table no longer needs.
@@ -44,10 +48,15 @@ type Vacuum struct {
 	DryRun bool
 	// Deleted, if set, hears of each object.
 	Deleted func(name string)
+	// Searched, if set, hears how many files a purge has read.
+	Searched func(done, total int64)
 
 	// Sponsor, if set, is another table whose commits name uploads to this one. Sponsored lists those.
 	Sponsor   *Table
 	Sponsored func(txn.AppVersions) []string
+
+	// atOnce makes garbage of all that the table does not need now, however young.
+	atOnce bool
 }
 
 // IsOurs reports whether this program created the table.
@@ -58,13 +67,9 @@ func (s *State) IsOurs() bool { return s.Property(creatorProperty) != "" }
 func (t *Table) Vacuum(ctx context.Context, v Vacuum) (deleted Totals, err error) {
 	now := time.Now()
 	found, err := t.findGarbage(ctx, v, now)
-	if err == nil && found.orphans && !v.DryRun {
+	if err == nil && len(found.orphans) > 0 && !v.DryRun {
 		// A commit before the fence shows in the second look. A commit after it has seen the fence.
-		for _, fenced := range []*Table{v.Sponsor, t} {
-			if fenced != nil && err == nil {
-				err = fenced.fenceUploads(ctx, now.Add(-orphanAge))
-			}
-		}
+		err = v.fence(ctx, t, "VACUUM START", vacuumApp, func(cutoff int64) int64 { return max(cutoff, now.Add(-orphanAge).UnixMilli()) })
 		if err == nil {
 			found, err = t.findGarbage(ctx, v, now)
 		}
@@ -76,7 +81,11 @@ func (t *Table) Vacuum(ctx context.Context, v Vacuum) (deleted Totals, err error
 	if err != nil {
 		return deleted, err
 	}
-	for _, object := range append(found.files, log...) {
+	return v.erase(ctx, t, append(found.files, log...))
+}
+
+func (v Vacuum) erase(ctx context.Context, t *Table, objects []txn.Expired) (deleted Totals, _ error) {
+	for _, object := range objects {
 		if !v.DryRun {
 			if err := t.store.Delete(ctx, object.Name); err != nil {
 				return deleted, err
@@ -89,18 +98,26 @@ func (t *Table) Vacuum(ctx context.Context, v Vacuum) (deleted Totals, err error
 	return deleted, nil
 }
 
-func (t *Table) fenceUploads(ctx context.Context, cutoff time.Time) error {
-	_, err := t.Record(ctx, "VACUUM START", func(stored txn.AppVersions) ([]txn.Advance, error) {
-		old := stored.Of(vacuumApp)
-		return []txn.Advance{{AppID: vacuumApp, From: old, To: max(old, cutoff.UnixMilli())}}, nil
-	})
-	return err
+// fence moves a txn that every commit of uploads looks at, in the table and its sponsor.
+func (v Vacuum) fence(ctx context.Context, t *Table, operation, appID string, next func(old int64) int64) error {
+	for _, fenced := range []*Table{v.Sponsor, t} {
+		if fenced == nil {
+			continue
+		}
+		_, err := fenced.Record(ctx, operation, func(stored txn.AppVersions) ([]txn.Advance, error) {
+			return []txn.Advance{{AppID: appID, From: stored.Of(appID), To: next(stored.Of(appID))}}, nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type garbage struct {
 	files []txn.Expired
-	// orphans means that the log does not name all of files.
-	orphans   bool
+	// orphans has the ages of those of files that the log does not name.
+	orphans   map[string]time.Duration
 	logCutoff time.Time
 }
 
@@ -117,6 +134,7 @@ func (t *Table) findGarbage(ctx context.Context, v Vacuum, now time.Time) (found
 		}
 	}
 	var retention time.Duration
+	found.orphans = map[string]time.Duration{}
 	err = t.withTurn(ctx, func() error {
 		err := errors.Join(t.log.Refresh(ctx), t.sync())
 		snapshot := t.log.Snapshot()
@@ -125,7 +143,7 @@ func (t *Table) findGarbage(ctx context.Context, v Vacuum, now time.Time) (found
 			needed[path.Base(name)] = true
 		}
 		for removed := range snapshot.Tombstones() {
-			if removed.DeletionTimestamp > now.Add(-retention).UnixMilli() {
+			if !v.atOnce && removed.DeletionTimestamp > now.Add(-retention).UnixMilli() {
 				needed[path.Base(txn.DecodePath(removed.Path))] = true
 			} else if name, err := t.objectName(removed.Path); err == nil {
 				expired[name], dirs[path.Dir("/" + name)[1:]] = true, true
@@ -143,10 +161,12 @@ func (t *Table) findGarbage(ctx context.Context, v Vacuum, now time.Time) (found
 			return found, err
 		}
 		for _, o := range objects {
-			name := path.Join(dir, o.Name())
-			isOrphan := !expired[name] && dir == "" && upload.MatchString(name) && now.Sub(o.ModTime()) > max(orphanAge, retention)
+			name, age := path.Join(dir, o.Name()), now.Sub(o.ModTime())
+			isOrphan := !expired[name] && dir == "" && upload.MatchString(name) && (v.atOnce || age > max(orphanAge, retention))
 			if (expired[name] || isOrphan) && !needed[o.Name()] && !o.IsDir() {
-				found.files, found.orphans = append(found.files, txn.Expired{Name: name, Size: o.Size()}), found.orphans || isOrphan
+				if found.files = append(found.files, txn.Expired{Name: name, Size: o.Size()}); isOrphan {
+					found.orphans[name] = age
+				}
 			}
 		}
 	}

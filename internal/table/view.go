@@ -169,6 +169,16 @@ func (v *view) remove(path string, f *File) {
 	}
 }
 
+// checkHas fails with [txn.ErrConflict] unless all files are in the table.
+func (v *view) checkHas(files []*File) error {
+	for _, f := range files {
+		if v.files[txn.DecodePath(f.Path)] == nil {
+			return fmt.Errorf("%w: %q was removed", txn.ErrConflict, f.Path)
+		}
+	}
+	return nil
+}
+
 // tree returns a copy of a revision's tree, or nil for the staging area.
 func (v *view) tree(revision int64) *indexer.Tree {
 	if revision == indexer.Staging {

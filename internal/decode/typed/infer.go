@@ -113,12 +113,17 @@ func overlay(a, b, base *schema.Node) (schema.Type, error) {
 	t.Fields = slices.Clone(t.Fields)
 	positions := make(map[string]int, len(t.Fields))
 	for i, f := range t.Fields {
-		positions[schema.Fold(f.Name)] = i
+		for _, name := range f.Names() {
+			positions[name] = i
+		}
 	}
+	dropped := t.Dropped()
 	for _, child := range b.Children {
 		i, shared := positions[schema.Fold(child.Name)]
 		if !shared {
-			t.Fields = append(t.Fields, child.Field)
+			if !slices.Contains(dropped, schema.Fold(child.Name)) {
+				t.Fields = append(t.Fields, child.Field)
+			}
 			continue
 		}
 		var inBase *schema.Node

@@ -147,7 +147,7 @@ func (s *Sink) Unknown(t *Target, number int) error {
 
 // homeless reports a value that has no column.
 func (s *Sink) homeless(t *Target) error {
-	if !s.options.IgnoreUnknown {
+	if !s.options.IgnoreUnknown && !t.dropped {
 		return &decode.Error{Field: t.path(), Reason: decode.ErrNoColumn}
 	}
 	s.ignored++

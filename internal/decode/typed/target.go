@@ -1,6 +1,10 @@
 package typed
 
-import "github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+import (
+	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+)
 
 // Target is where the values of a writer's field go.
 type Target struct {
@@ -15,6 +19,8 @@ type Target struct {
 	unfed []*schema.Node
 	// shared marks a union whose branches all go to its own column.
 	shared bool
+	// dropped marks a field at or under one whose column was dropped.
+	dropped bool
 	// cost bounds the work of one value, leaving out the elements of its arrays and maps.
 	cost int64
 
@@ -25,6 +31,9 @@ type Target struct {
 // bind matches f, and the fields under it, to node, which may be nil.
 func bind(f *Field, node *schema.Node, parent *Target) *Target {
 	t := &Target{field: f, node: node, parent: parent, cost: 1}
+	if parent != nil {
+		t.dropped = parent.dropped || parent.node != nil && slices.Contains(parent.node.Type.Dropped(), schema.Fold(f.Name))
+	}
 	if node != nil {
 		t.kind, t.leaf = node.Type.Kind, node.FirstLeaf
 		t.shared = f.Union && t.kind != schema.Struct
@@ -32,7 +41,9 @@ func bind(f *Field, node *schema.Node, parent *Target) *Target {
 	columns := map[string]*schema.Node{}
 	if t.kind == schema.Struct {
 		for _, child := range node.Children {
-			columns[schema.Fold(child.Name)] = child
+			for _, name := range child.Names() {
+				columns[name] = child
+			}
 		}
 	}
 	for i, field := range f.Fields {
@@ -42,8 +53,11 @@ func bind(f *Field, node *schema.Node, parent *Target) *Target {
 			column = node
 		case t.kind != f.Kind:
 		case t.kind == schema.Struct:
-			column = columns[schema.Fold(field.Name)]
-			delete(columns, schema.Fold(field.Name))
+			if column = columns[schema.Fold(field.Name)]; column != nil {
+				for _, name := range column.Names() {
+					delete(columns, name)
+				}
+			}
 		default:
 			column = node.Children[i]
 		}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+)
+
+func deleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "delete TABLE --where EXPR",
+		Short: "Delete the rows that meet a condition",
+		Long: "Delete the rows that meet a condition, rewriting only the files that hold one. It is safe beside the daemon.\n" +
+			"If it is interrupted, some of the rows may be left: run it again.",
+		Example: `  qbeast-ingest delete ./events --where "event_time < DATE '2026-01-01'" --dry-run
+  qbeast-ingest delete s3://lake/events --where 'user_id = 42' --purge`,
+		Args: cobra.ExactArgs(1),
+	}
+	c := newCorrection(cmd)
+	where := cmd.Flags().String("where", "", "`CONDITION` in Spark SQL, as for query")
+	purge := cmd.Flags().Bool("purge", false, "also erase the old files that hold such rows, which ends time travel to them")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if strings.TrimSpace(*where) == "" {
+			return usage.Errorf("say which rows to delete with --where; --where TRUE deletes them all")
+		}
+		t, options, err := c.start(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		if _, err := compileWhere(*where, t.Schema()); err != nil {
+			return err
+		}
+		deleted, err := t.Delete(cmd.Context(), table.Deletion{Correction: options, Where: *where, Unlogged: *purge, RoundSize: int64(t.pipeline.Staging.Size)})
+		if c.bars.close(); deleted.Rows > 0 {
+			c.reportDeleted(deleted)
+		} else if err == nil {
+			fmt.Fprintln(cmd.OutOrStdout(), "No row matches.")
+		}
+		if err != nil || !*purge {
+			return err
+		}
+		return c.purge(cmd.Context(), t, *where, deleted)
+	}
+	return cmd
+}
+
+func (c *correction) reportDeleted(deleted table.Deleted) {
+	out := c.cmd.OutOrStdout()
+	fmt.Fprintf(out, "%s %s.\n", c.verb("Deleted", "Would delete"), count(deleted.Rows, "row"))
+	if deleted.Dropped.Files > 0 {
+		fmt.Fprintf(out, "%s %s whole.\n", c.verb("Dropped", "Would drop"), describe(deleted.Dropped))
+	}
+	if deleted.Rewritten.Files > 0 {
+		fmt.Fprintf(out, "%s %s.\n", c.verb("Rewrote", "Would rewrite"), describe(deleted.Rewritten))
+	}
+}
+
+func (c *correction) purge(ctx context.Context, t *target, condition string, deleted table.Deleted) error {
+	where, err := compileWhere(condition, t.Schema())
+	if err != nil {
+		return err
+	}
+	letters, err := t.deadLetters(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(c.cmd.ErrOrStderr(), "%s the old copies of these rows. Time travel to the versions that had them %s.\n", c.verb("Erasing", "Would erase"), c.verb("ends", "would end"))
+	v := table.Vacuum{DryRun: c.dryRun, Searched: func(done, total int64) { c.bars.set("purging", done, total) }}
+	rows, err := t.Purge(ctx, where, v)
+	var replayed table.Purged
+	if c.bars.close(); err == nil {
+		replayed, err = letters.Purge(ctx, v)
+	}
+	if c.bars.close(); err != nil {
+		return fmt.Errorf("the rows are deleted, but old copies may be left; run this again: %w", err)
+	}
+	files, bytes := rows.Erased.Files+replayed.Erased.Files, rows.Erased.Bytes+replayed.Erased.Bytes
+	if c.dryRun { // These would be old copies by then.
+		files, bytes = files+deleted.Dropped.Files+deleted.Rewritten.Files, bytes+deleted.Dropped.Bytes+deleted.Rewritten.Bytes
+	}
+	fmt.Fprintf(c.cmd.OutOrStdout(), "%s %s (%s).\n", c.verb("Erased", "Would erase"), count(files, "old file"), humanize.IBytes(uint64(bytes)))
+	if left := letters.State(); left.Staged.Files+left.Indexed.Files > 0 {
+		fmt.Fprintf(c.cmd.ErrOrStderr(), "The table has %s, which were not searched.\n", count(left.Staged.Rows+left.Indexed.Rows, "dead letter"))
+	}
+	if len(rows.Spared) > 0 {
+		return fmt.Errorf("another program has uploaded %q, which may hold such rows; once it has committed them or is gone, run this again or delete them", rows.Spared)
+	}
+	return nil
+}

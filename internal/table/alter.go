@@ -1,0 +1,131 @@
+package table
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/transform"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
+)
+
+// ErrNoChange means that the table is already as an alteration would leave it.
+var ErrNoChange = errors.New("the table has that schema already")
+
+// Alteration says how to change a table's columns.
+type Alteration struct {
+	Correction
+	Changes []alter.Change
+	// Decode says how text and numbers are read as times.
+	Decode decode.Options
+}
+
+// Alter rewrites the table with other columns, in one commit. It first reads every
+// value that changes type. A dry run reports only the files that would be removed.
+func (t *Table) Alter(ctx context.Context, a Alteration) (Commit, error) {
+	for {
+		state, files, err := t.latest(ctx)
+		if err == nil {
+			err = a.check(ctx, t, state, files)
+		}
+		switch {
+		case errors.Is(err, txn.ErrConflict): // A file was vacuumed under it.
+		case err != nil || a.DryRun:
+			return Commit{Removed: totalsOf(files)}, err
+		default:
+			return t.rebuild(ctx, rebuild{Correction: a.Correction, transaction: txn.Transaction{Operation: "CHANGE COLUMN"}, design: a.design})
+		}
+	}
+}
+
+func (a Alteration) check(ctx context.Context, t *Table, state *State, files []*File) error {
+	design, err := a.design(state)
+	if err != nil {
+		return err
+	}
+	plan, _ := alter.New(state.Schema, a.Changes, a.Decode) // The design was made from it.
+	if plan.Retyped() == nil {
+		return nil
+	}
+	read, progress := t.reader(ctx, plan.Retyped(), design.edit), a.track("checking", files)
+	for _, f := range files {
+		for _, err := range read(f) {
+			if err != nil {
+				return err
+			}
+		}
+		progress(f)
+	}
+	return nil
+}
+
+func (a Alteration) design(s *State) (design, error) {
+	if err := s.RequireMutable(); err != nil {
+		return design{}, err
+	}
+	plan, err := alter.New(s.Schema, a.Changes, a.Decode)
+	switch {
+	case err != nil:
+		return design{}, usage.Wrap(err)
+	case plan.IsIdle():
+		return design{}, ErrNoChange
+	case hasWallClock(plan.To) && !hasWallClock(plan.From):
+		return design{}, usage.Errorf("timestamp_ntz needs a Delta feature that would shut out older readers; use timestamp")
+	}
+	settings, err := alteredIndex(s.Index.Settings, plan)
+	index := &indexer.Index{Settings: settings}
+	if err == nil {
+		err = index.Check(plan.To, indexer.Settings{})
+	}
+	return design{schema: plan.To, index: index, edit: func(wanted *schema.Schema) (*schema.Schema, func(*column.Batch) (*column.Batch, error)) {
+		converter := plan.Converter(wanted)
+		return converter.Reads, converter.Convert
+	}}, usage.Wrap(err)
+}
+
+func hasWallClock(s *schema.Schema) bool {
+	return slices.ContainsFunc(s.Leaves, func(n *schema.Node) bool { return n.Type.Kind == schema.TimestampNTZ })
+}
+
+// alteredIndex makes index settings follow their columns. One that changes type loses its
+// column stats, and keeps its transformation only if that was a choice and still suits it.
+func alteredIndex(settings indexer.Settings, plan *alter.Plan) (indexer.Settings, error) {
+	stats, _ := transform.ParseColumnStats(settings.ColumnStats) // There may be none.
+	kept := transform.ColumnStats{}
+	settings.Columns = slices.Clone(settings.Columns)
+	for i, c := range settings.Columns {
+		from, to := plan.From.Root.Child(c.Name), plan.Target(c.Name)
+		if to == nil {
+			return settings, fmt.Errorf("column %q is indexed, so it cannot be dropped; choose other columns first, with 'qbeast-ingest reindex'", c.Name)
+		}
+		settings.Columns[i].Name = to.Name
+		old, _ := transform.NewTransformer(from, c.Kind)
+		if !from.Type.Equal(to.Type) {
+			usual, _ := transform.NewTransformer(from, "")
+			if _, err := transform.NewTransformer(to, c.Kind); err != nil || c.Kind == usual.Kind {
+				settings.Columns[i].Kind = ""
+			}
+			continue
+		}
+		for key, value := range stats {
+			if j := slices.IndexFunc(old.Keys(), func(known string) bool { return schema.Fold(known) == schema.Fold(key) }); j >= 0 {
+				kept[to.Name+strings.TrimPrefix(old.Keys()[j], from.Name)] = value
+			}
+		}
+	}
+	if settings.ColumnStats = ""; len(kept) == 0 {
+		return settings, nil
+	}
+	text, err := json.Marshal(kept)
+	settings.ColumnStats = string(text)
+	return settings, err
+}

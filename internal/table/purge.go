@@ -1,0 +1,112 @@
+package table
+
+import (
+	"context"
+	"net/url"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/filter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
+)
+
+// fencedUpload matches the uploads of writers that respect a purge's fence.
+// Those of dead letters do so only in the table that sponsors them.
+var (
+	fencedUpload    = regexp.MustCompile(`^(?:(?:staged-)?[0-9a-f-]{36}\.parquet|\.[A-Z2-7]{26}\.tmp)$`)
+	sponsoredUpload = regexp.MustCompile(`^dead-\d+\.parquet$`)
+)
+
+// Purged is what a purge did.
+type Purged struct {
+	Erased Totals
+	// Spared are uploads that may hold a match, but that another program may be about to commit.
+	Spared []string
+}
+
+// Purge erases at once the data files that are not in the table, removed or never
+// committed, and that hold a row which passes where. Time travel to them ends.
+func (t *Table) Purge(ctx context.Context, where *filter.Filter, v Vacuum) (p Purged, err error) {
+	v.atOnce = true
+	s := t.Schema()
+	found, err := t.findGarbage(ctx, v, time.Now())
+	if err != nil {
+		return p, err
+	}
+	copies, err := t.copiesOf(ctx, found.files, s, where, v.Searched)
+	if err != nil {
+		return p, err
+	}
+	isOrphan := func(f txn.Expired) bool { _, ok := found.orphans[f.Name]; return ok }
+	copies = slices.DeleteFunc(copies, func(f txn.Expired) bool {
+		isFenced := fencedUpload.MatchString(f.Name) || v.Sponsor != nil && sponsoredUpload.MatchString(f.Name)
+		isSpared := isOrphan(f) && !isFenced && found.orphans[f.Name] < orphanAge
+		if isSpared {
+			p.Spared = append(p.Spared, f.Name)
+		}
+		return isSpared
+	})
+	// An upload that was listed began before the fence. Either it is committed by then, or it never will be.
+	if slices.ContainsFunc(copies, isOrphan) && !v.DryRun {
+		if err := v.fence(ctx, t, "PURGE START", purgeApp, func(purges int64) int64 { return max(purges, 0) + 1 }); err != nil {
+			return p, err
+		}
+		if found, err = t.findGarbage(ctx, v, time.Now()); err != nil {
+			return p, err
+		}
+		garbage := map[txn.Expired]bool{}
+		for _, f := range found.files {
+			garbage[f] = true
+		}
+		copies = slices.DeleteFunc(copies, func(f txn.Expired) bool { return !garbage[f] })
+	}
+	p.Erased, err = v.erase(ctx, t, copies)
+	return p, err
+}
+
+// copiesOf returns the files that may hold a match.
+func (t *Table) copiesOf(ctx context.Context, files []txn.Expired, s *schema.Schema, where *filter.Filter, searched func(done, total int64)) (copies []txn.Expired, _ error) {
+	const atATime = 64
+	var done int64
+	for some := range slices.Chunk(files, atATime) {
+		holds := make([]bool, len(some))
+		err := inParallel(ctx, some, func(ctx context.Context, i int, f txn.Expired) error {
+			holds[i] = t.mayHold(ctx, f, s, where)
+			return ctx.Err()
+		})
+		if err != nil {
+			return nil, err
+		}
+		for i, f := range some {
+			if holds[i] {
+				copies = append(copies, f)
+			}
+		}
+		if done += int64(len(some)); searched != nil {
+			searched(done, int64(len(files)))
+		}
+	}
+	return copies, nil
+}
+
+// mayHold says yes in any doubt: a file may be cut short, or have the columns that the table had before an alteration.
+func (t *Table) mayHold(ctx context.Context, f txn.Expired, s *schema.Schema, where *filter.Filter) bool {
+	if len(where.Columns()) == 0 {
+		return where.MayMatch(where.Ranges(""))
+	}
+	rows := column.NewBatch(s.Project(where.Columns()))
+	for part, err := range t.Read(ctx, &File{Add: &txn.Add{Path: (&url.URL{Path: f.Name}).EscapedPath(), Size: f.Size}}, rows.Schema) {
+		if err != nil {
+			return true
+		}
+		rows.Truncate(0)
+		lacks := func(n *schema.Node) bool { return part.Schema.Find(n) == nil }
+		if slices.ContainsFunc(where.Columns(), lacks) || rows.Append(part) != nil || slices.Contains(where.Match(rows, nil), true) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,189 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
+)
+
+const (
+	// patientCatchUps is how often a rebuild chases the appends before it pauses them.
+	patientCatchUps = 2
+	// replacedProperty lists, with spaces between, the columns that the table was once indexed on.
+	replacedProperty = "qbeast.ingest.replacedIndexes"
+)
+
+// design is what a rebuild makes of a table.
+type design struct {
+	schema *schema.Schema
+	// edit is nil if the rows stay as they are.
+	edit edit
+	// index has no revisions, and changes apply to it.
+	index   *indexer.Index
+	changes indexer.Settings
+}
+
+// rebuild replaces a table's files and revisions in one commit, while appends go on.
+//
+//  1. It pauses other rewrites, and rewrites the files that are there.
+//  2. Its commit is valid only if those are still in the table, and no others are.
+//     So it also rewrites the ones that were added since, and tries again.
+//  3. If the appends keep winning, it pauses them for the last of that.
+//
+// An append that loses to the commit is written again, or fails with [ErrSchemaChanged].
+type rebuild struct {
+	Correction
+	transaction txn.Transaction
+	// design is asked again as the schema grows.
+	design func(*State) (design, error)
+
+	others *pauser
+	// covered are the files whose rows the draft has.
+	covered  map[string]*File
+	catchUps int
+}
+
+// rebuild starts again whenever another writer has removed a file.
+func (t *Table) rebuild(ctx context.Context, plan rebuild) (Commit, error) {
+	for {
+		if commit, err := plan.attempt(ctx, t); !errors.Is(err, txn.ErrConflict) {
+			return commit, err
+		}
+		t.options.Logger.Warn("another writer has replaced some of the table's files; starting again")
+	}
+}
+
+func (r *rebuild) attempt(ctx context.Context, t *Table) (Commit, error) {
+	r.others, r.catchUps = &pauser{table: t}, 0
+	defer r.others.resume(ctx)
+	if err := r.others.hold(ctx, pauseRewrites); err != nil {
+		return Commit{}, err
+	}
+	return t.apply(ctx, change{
+		transaction: r.transaction,
+		kind:        Rebuild,
+		catchUp:     r.catchUp,
+		write: func(ctx context.Context) (*draft, error) {
+			d, err := t.newDraft(ctx, nil, func(*indexer.Index) (*indexer.Writer, error) {
+				design, err := r.design(t.State())
+				if err != nil {
+					return nil, err
+				}
+				return design.index.Append(t.Location(), design.schema, nil, design.changes)
+			})
+			if err != nil {
+				return nil, err
+			}
+			d.overwrites, d.rebuild, r.covered = true, r, map[string]*File{}
+			return d, r.cover(ctx, d)
+		},
+	})
+}
+
+func (r *rebuild) catchUp(ctx context.Context, d *draft) error {
+	if r.catchUps++; r.catchUps > patientCatchUps {
+		if err := r.others.hold(ctx, pauseAppends); err != nil {
+			return err
+		}
+	}
+	return r.cover(ctx, d)
+}
+
+// cover brings the draft up to the table as it is now.
+func (r *rebuild) cover(ctx context.Context, d *draft) error {
+	t := d.table
+	state, files, err := t.latest(ctx)
+	if err != nil {
+		return err
+	}
+	if state.isRebuiltSince(d.base) {
+		return fmt.Errorf("%w: its index was replaced", txn.ErrConflict)
+	}
+	design, err := r.design(state)
+	if err != nil {
+		return err
+	}
+	isBulk, activity := len(r.covered) == 0, "rewriting"
+	if d.base, d.schema = state, design.schema; !isBulk {
+		files, activity = slices.DeleteFunc(files, func(f *File) bool { return !r.lacks(f) }), "catching up"
+	}
+	isFew := totalsOf(files).Rows < indexer.RowsToChoose && design.index.IsUndecided(design.changes) && design.changes.Auto == 0
+	progress := r.track(activity, files)
+	for _, round := range staging.Split(files, fullBytes) {
+		err := t.withTurn(ctx, func() error {
+			d.index.Coverage = t.view.coverage(round)
+			return t.view.checkHas(slices.Collect(maps.Values(r.covered)))
+		})
+		if err == nil {
+			// What was staged a moment ago can stay so, which is the quickest.
+			stages := isFew || !isBulk && !slices.ContainsFunc(round, (*File).isIndexed)
+			err = d.rewrite(ctx, rewrite{files: round, edit: design.edit, stages: stages, progress: progress})
+		}
+		if err != nil {
+			return err
+		}
+		for _, f := range round {
+			r.covered[f.Path] = f
+		}
+	}
+	return nil
+}
+
+// lacks reports whether a file must yet be rewritten. A staged one suits any index.
+func (r *rebuild) lacks(f *File) bool {
+	return r.covered[f.Path] == nil && (f.isIndexed() || !r.transaction.Rearranges)
+}
+
+// replaces returns the files that the commit removes, if it covers the table. It has the turn.
+func (r *rebuild) replaces(t *Table, base *State) ([]*File, error) {
+	covered := slices.SortedFunc(maps.Values(r.covered), byAge)
+	if err := t.view.checkHas(covered); err != nil {
+		return nil, err
+	}
+	if now := t.State(); now.metadata != base.metadata {
+		return nil, errBehind
+	}
+	for _, f := range t.view.files {
+		if r.lacks(f) {
+			return nil, errBehind
+		}
+	}
+	return covered, nil
+}
+
+// isRebuiltSince reports whether all the revisions of an older state have been replaced.
+func (s *State) isRebuiltSince(old *State) bool {
+	before, now := old.Index.Revisions[indexer.Staging], s.Index.Revisions[indexer.Staging]
+	return before != nil && (now == nil || now.CreatedMillis != before.CreatedMillis || !slices.Equal(now.Transformers, before.Transformers))
+}
+
+// hasReplaced reports whether the table was once indexed on these columns, and is no longer.
+// A replica that restarts with the settings that it always had must not fail for that.
+func (s *State) hasReplaced(columns indexer.Columns) bool {
+	return columns != nil && slices.Contains(strings.Fields(s.Property(replacedProperty)), namesOf(columns))
+}
+
+func (d *draft) noteReplacedIndex(properties map[string]string) {
+	columns, _ := d.index.Choice()
+	replaced := append(strings.Fields(properties[replacedProperty]), namesOf(d.base.Index.Settings.Columns))
+	replaced = slices.DeleteFunc(replaced, func(names string) bool { return names == "" || names == namesOf(columns) })
+	if delete(properties, replacedProperty); len(replaced) > 0 {
+		properties[replacedProperty] = strings.Join(replaced, " ")
+	}
+}
+
+func namesOf(columns indexer.Columns) string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = schema.Fold(c.Name)
+	}
+	return strings.Join(names, ",")
+}
