@@ -42,7 +42,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(
 		demoCommand(), brokerCommand(), runCommand(), loadCommand(), convertCommand(), optimizeCommand(), deleteCommand(), reindexCommand(), inspectCommand(),
-		queryCommand(), chartCommand(), histogramCommand(), verifyCommand(), vacuumCommand(), offsetsCommand(), deadLettersCommand(), schemaCommand(), configCommand(),
+		queryCommand(), chartCommand(), histogramCommand(), tuneCommand(), verifyCommand(), vacuumCommand(), offsetsCommand(), deadLettersCommand(), schemaCommand(), configCommand(),
 	)
 	root.SetArgs(args)
 	root.SetOut(stdout)
