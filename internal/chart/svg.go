@@ -201,6 +201,7 @@ func (p *picture) draw(panel *charts.Painter, measure int) error {
 	if p.shape == lyingBars { // The library draws these from the bottom up.
 		axis.Labels, axis.LabelCount = slices.Clone(p.labels), len(p.labels)
 		slices.Reverse(axis.Labels)
+		valueAxis[0] = lyingAxis(values, lowest, p.stacks(measure))
 		for _, series := range values {
 			slices.Reverse(series)
 		}
@@ -209,6 +210,34 @@ func (p *picture) draw(panel *charts.Painter, measure int) error {
 		Theme: p.theme(), Padding: padding, Title: title, Legend: legend, CategoryAxis: axis, ValueAxis: valueAxis,
 		SeriesList: charts.NewSeriesListBar(values), Horizontal: p.shape == lyingBars, StackSeries: new(p.stacks(measure)),
 	})
+}
+
+// lyingAxis has a few round steps. The library would take more, and then push the last label into its neighbour.
+func lyingAxis(values [][]float64, lowest float64, stacked bool) charts.ValueAxisOption {
+	const mostSteps = 5
+	var highest float64
+	sums := map[int]float64{}
+	for _, series := range values {
+		for i, f := range series {
+			if f == charts.GetNullValue() {
+				continue
+			}
+			if sums[i] += f; stacked {
+				f = sums[i]
+			}
+			highest = max(highest, f)
+		}
+	}
+	if highest-lowest < 1/maxDrawn {
+		lowest, highest = 0, 1
+	}
+	for unit := math.Pow10(int(math.Floor(math.Log10(highest-lowest))) - 1); ; unit *= 10 {
+		for _, step := range []float64{unit, 2 * unit, 5 * unit} {
+			if from, to := math.Floor(lowest/step), math.Ceil(highest/step); to-from <= mostSteps {
+				return charts.ValueAxisOption{ValueFormatter: tick, Min: new(from * step), Max: new(to * step), LabelCount: int(to-from) + 1}
+			}
+		}
+	}
 }
 
 // theme gives each column a colour, and the gathered ones greys.
@@ -222,9 +251,12 @@ func (p *picture) theme() charts.ColorPalette {
 
 // tick labels the axis of values.
 func tick(f float64) string {
-	short := strconv.FormatFloat(f, 'g', 6, 64)
-	if size := math.Abs(f); size < 1 || size >= 1e15 {
-		return short
+	switch size := math.Abs(f); {
+	case size < 1 || size >= 1e12:
+		return strconv.FormatFloat(f, 'g', 6, 64)
+	case size >= 1e6:
+		return humanize.Commaf(math.Round(f)/1e6) + "M"
+	default:
+		return humanize.Commaf(math.Round(f*1e3) / 1e3)
 	}
-	return humanize.Commaf(math.Round(f*1e3) / 1e3)
 }
