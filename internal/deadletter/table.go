@@ -178,6 +178,11 @@ func (t *Table) Vacuum(ctx context.Context, v table.Vacuum) (table.Totals, error
 
 // Purge erases every old copy of letters that have been replayed or have expired. It finds no row in a letter's value.
 func (t *Table) Purge(ctx context.Context, v table.Vacuum) (table.Purged, error) {
+	if !v.DryRun { // A replay that was killed leaves its letters behind.
+		if err := t.Settle(ctx); err != nil {
+			return table.Purged{}, err
+		}
+	}
 	return t.Table.Purge(ctx, filter.All, t.sponsored(v))
 }
 

@@ -3,6 +3,7 @@ package sink
 import (
 	"context"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"time"
 
@@ -39,7 +40,7 @@ type indexing struct {
 func (x *indexing) run(ctx context.Context, finish <-chan struct{}) error {
 	refresh := time.After(chance.Around(refreshInterval))
 	for ctx.Err() == nil {
-		expiry := x.expire(ctx)
+		expiry := x.expireIfDue(ctx)
 		state, reloaded, started := x.table.State(), x.Policy.replaced(), time.Now()
 		outdated, due := state.Outdated(), (<-chan time.Time)(nil)
 		if waiting, err := x.indexDue(ctx, x.Owns); err != nil && ctx.Err() == nil {
@@ -70,6 +71,9 @@ func (x *indexing) run(ctx context.Context, finish <-chan struct{}) error {
 }
 
 func (x *indexing) finish(ctx context.Context) error {
+	if err := x.expire(ctx); err != nil {
+		return fmt.Errorf("retention: %w", err)
+	}
 	for {
 		if _, err := x.table.Refresh(ctx); err != nil {
 			return err
@@ -101,22 +105,26 @@ func (x *indexing) indexDue(ctx context.Context, owns func(string) bool) (waitin
 	return waiting, err
 }
 
-// expire deletes expired rows if that is due, and returns when to call it again.
-func (x *indexing) expire(ctx context.Context) <-chan time.Time {
+// expireIfDue returns when to call it again.
+func (x *indexing) expireIfDue(ctx context.Context) <-chan time.Time {
 	if x.retention.MaxAge == 0 || x.OnlyIndexes {
 		return nil
 	}
 	if time.Since(x.lastExpiry) >= x.retention.Interval() && x.Owns(tableWide) {
 		x.lastExpiry = time.Now()
-		deleted, err := x.table.Expire(ctx, x.retention, x.Policy.Get().Size)
-		if deleted.Rows > 0 {
-			x.Logger.Info("expired", "table", x.table.Location(), "rows", deleted.Rows, "dropped_files", deleted.Dropped.Files, "rewritten_files", deleted.Rewritten.Files)
-		}
-		if isFailure(ctx, err) {
+		if err := x.expire(ctx); isFailure(ctx, err) {
 			x.Logger.Error("expired rows were not deleted, and will be tried again", "table", x.table.Location(), "error", err)
 		}
 	}
 	return time.After(min(x.retention.Interval(), refreshInterval))
+}
+
+func (x *indexing) expire(ctx context.Context) error {
+	deleted, err := x.table.Expire(ctx, x.retention, x.Policy.Get().Size)
+	if deleted.Rows > 0 {
+		x.Logger.Info("expired", "table", x.table.Location(), "rows", deleted.Rows, "dropped_files", deleted.Dropped.Files, "rewritten_files", deleted.Rewritten.Files)
+	}
+	return err
 }
 
 // merge does at most one, so that indexing gets its turn between any two. It reports whether there may be more.

@@ -26,7 +26,7 @@ var (
 	seeds     = flag.Uint64("seeds", 30, "number of seeds")
 )
 
-// TestSimulation runs replicas through crashes, pauses, rebalances, store faults and other writers' commits.
+// TestSimulation runs replicas through crashes, pauses, rebalances, store faults, corrections and other writers' commits.
 func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { simulate(t, seed, (*world).storm) }) {
@@ -41,6 +41,9 @@ func (w *world) storm() {
 		w.properties = map[string]string{
 			"delta.deletedFileRetentionDuration": "interval 5 seconds", "delta.logRetentionDuration": "interval 5 seconds", "delta.checkpointInterval": "3",
 		}
+	}
+	if w.intN(3) == 0 {
+		w.maxAge = 2 * time.Minute
 	}
 	var replicas, others []*process
 	for range 1 + w.intN(4) {
@@ -66,6 +69,8 @@ func (w *world) storm() {
 			others = append(others, w.skipMonth(slices.Concat(replicas, others)))
 		case roll < 9+len(foreignWriters):
 			others = append(others, w.spawn(randomFaults, foreignWriters[roll-9]))
+		case roll < 9+len(foreignWriters)+len(corrections):
+			others = append(others, w.correct(corrections[roll-9-len(foreignWriters)]))
 		}
 	}
 	for _, p := range append(replicas, others...) {

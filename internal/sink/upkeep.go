@@ -35,7 +35,7 @@ type Upkeep struct {
 	// Retention expires the table's rows, and LetterAge, unless it is 0, its dead letters.
 	Retention table.Retention
 	LetterAge time.Duration
-	// OnlyIndexes is for a run that is meant to end.
+	// OnlyIndexes is for a run that is meant to end. It expires rows once, at the finish.
 	OnlyIndexes bool
 }
 

@@ -32,6 +32,7 @@ import (
 const topic = "events"
 
 var (
+	ledger      = offsets.Ledger{App: "app"}
 	quiet       = slog.New(slog.DiscardHandler)
 	errInjected = errors.New("injected fault")
 )
@@ -41,6 +42,8 @@ type world struct {
 	t          *testing.T
 	policy     staging.Policy
 	properties map[string]string
+	// maxAge, unless it is 0, expires rows and dead letters.
+	maxAge time.Duration
 	// main and dead hold the table and its dead letters.
 	main, dead *storetest.Memory
 	// running counts every goroutine of the world.
@@ -50,14 +53,25 @@ type world struct {
 	random *rand.Rand
 	// log has each partition's entries. A nil one is a gap.
 	log [][]*entry
-	// fates says where each number that was produced must end.
-	fates map[int64]fate
+	// records has all that were produced, by their seq.
+	records []record
 	// members are the replicas that the group believes in, in order.
 	members []*process
 }
 
 type entry struct{ value []byte }
 
+// record is what the model knows of one.
+type record struct {
+	partition offsets.Partition
+	offset    int64
+	// at is the time that it holds, which is never after it was produced.
+	at       time.Time
+	fate     fate
+	deletion deletion
+}
+
+// fate is where a record must end, unless it is deleted or expires.
 type fate int
 
 const (
@@ -79,7 +93,7 @@ func simulate(t *testing.T, seed uint64, body func(*world)) {
 		w := &world{
 			t: t, main: storetest.NewMemory(), dead: storetest.NewMemory(),
 			policy: staging.Policy{Size: 6000, MaxAge: 20 * time.Second, FlushInterval: 3 * time.Second, BufferSize: 1 << 20},
-			random: rand.New(rand.NewPCG(seed, 0)), log: make([][]*entry, 3), fates: map[int64]fate{},
+			random: rand.New(rand.NewPCG(seed, 0)), log: make([][]*entry, 3),
 		}
 		defer w.running.Wait()
 		body(w)
@@ -95,13 +109,17 @@ func (w *world) intN(n int) int {
 // upTo has nanosecond resolution, so that no two things happen at once.
 func (w *world) upTo(d time.Duration) time.Duration { return time.Duration(w.intN(int(d))) + 1 }
 
-// produce appends records that mostly fit. Their times grow, and a few bring a new field or an absurd price.
+// produce appends records that mostly fit. Their times grow, and a few are late, or bring a new field or an absurd price.
 func (w *world) produce(count int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for range count {
-		seq, partition := int64(len(w.fates)), w.random.IntN(len(w.log))
-		at, price, extra := fmt.Sprintf("%q", time.Now().UTC().Format(time.RFC3339Nano)), fmt.Sprint(w.random.IntN(1000)), ""
+		seq, partition := len(w.records), w.random.IntN(len(w.log))
+		r := record{partition: offsets.Partition{Topic: topic, Number: int32(partition)}, offset: int64(len(w.log[partition])), at: time.Now().Truncate(time.Millisecond)}
+		if w.random.IntN(10) == 0 {
+			r.at = r.at.Add(-w.maxAge * time.Duration(w.random.IntN(150)) / 100)
+		}
+		at, price, extra := fmt.Sprintf("%q", r.at.UTC().Format(time.RFC3339Nano)), fmt.Sprint(w.random.IntN(1000)), ""
 		switch roll := w.random.IntN(100); {
 		case roll < 3:
 			w.log[partition] = append(w.log[partition], nil)
@@ -110,16 +128,15 @@ func (w *world) produce(count int) {
 			w.log[partition] = append(w.log[partition], &entry{})
 			continue
 		case roll < 10:
-			w.fates[seq], price = asLetter, `"free"`
+			r.fate, price = asLetter, `"free"`
 		case roll < 14:
-			w.fates[seq], at = asEither, fmt.Sprint(time.Now().UnixMilli())
+			r.fate, at = asEither, fmt.Sprint(r.at.UnixMilli())
 		case roll < 15:
-			w.fates[seq], price = asRow, []string{`"NaN"`, "1e300"}[seq%2]
+			price = []string{`"NaN"`, "1e300"}[seq%2]
 		case roll < 16:
-			w.fates[seq], extra = asRow, fmt.Sprintf(`,"extra%d":%d`, seq%3, seq)
-		default:
-			w.fates[seq] = asRow
+			extra = fmt.Sprintf(`,"extra%d":%d`, seq%3, seq)
 		}
+		w.records = append(w.records, r)
 		w.log[partition] = append(w.log[partition], &entry{fmt.Appendf(nil, `{"seq":%d,"at":%s,"price":%s%s}`, seq, at, price, extra)})
 	}
 }
@@ -248,7 +265,7 @@ func (p *process) open(ctx context.Context) (*table.Table, *deadletter.Table, er
 
 func (p *process) destination(ctx context.Context) (d *sink.Destination, err error) {
 	d = &sink.Destination{
-		Ledger: offsets.Ledger{App: "app"}, Layout: staging.Layout{Format: decode.JSON{}, Evolves: true}, Policy: sink.NewPolicy(p.policy),
+		Ledger: ledger, Layout: staging.Layout{Format: decode.JSON{}, Evolves: true}, Policy: sink.NewPolicy(p.policy),
 		Committed: func(*staging.Batch) {}, Outlast: func(_ context.Context, commit func() error) error { return commit() },
 	}
 	d.Table, d.Letters, err = p.open(ctx)
@@ -269,7 +286,10 @@ func replica(ctx context.Context, p *process) error {
 	if err != nil {
 		return err
 	}
-	upkeep := &sink.Upkeep{Destination: d, Logger: failOnError(ctx, p.t), Owns: p.owns, Vacuums: (*table.State).IsOurs}
+	upkeep := &sink.Upkeep{
+		Destination: d, Logger: failOnError(ctx, p.t), Owns: p.owns, Vacuums: (*table.State).IsOurs,
+		Retention: table.Retention{Column: "at", MaxAge: p.maxAge}, LetterAge: p.maxAge,
+	}
 	p.running.Go(func() { _ = upkeep.Run(ctx, nil) })
 	p.setMember(p, true)
 	for {
@@ -343,6 +363,6 @@ func (f writerFunc) Write(p []byte) (int, error) {
 // caughtUp reports whether the table has an offset for everything in the log.
 func (w *world) caughtUp(stored txn.AppVersions) bool {
 	return !slices.ContainsFunc(w.partitions(), func(p offsets.Partition) bool {
-		return len(w.fetch(p, offsets.Ledger{App: "app"}.Last(stored, p))) > 0
+		return len(w.fetch(p, ledger.Last(stored, p))) > 0
 	})
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/alter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
@@ -32,33 +31,25 @@ type Alteration struct {
 // Alter rewrites the table with other columns, in one commit. It first reads every
 // value that changes type. A dry run reports only the files that would be removed.
 func (t *Table) Alter(ctx context.Context, a Alteration) (Commit, error) {
-	for {
-		state, files, err := t.latest(ctx)
-		if err == nil {
-			err = a.check(ctx, t, state, files)
-		}
-		switch {
-		case errors.Is(err, txn.ErrConflict): // A file was vacuumed under it.
-		case err != nil || a.DryRun:
-			return Commit{Removed: totalsOf(files)}, err
-		default:
-			return t.rebuild(ctx, rebuild{Correction: a.Correction, transaction: txn.Transaction{Operation: "CHANGE COLUMN"}, design: a.design})
-		}
+	if err := untilUnopposed(func() error { return a.check(ctx, t) }); err != nil || a.DryRun {
+		return t.State().dryRebuild(), err
 	}
+	return t.rebuild(ctx, rebuild{Correction: a.Correction, transaction: txn.Transaction{Operation: "CHANGE COLUMN"}, design: a.design})
 }
 
-func (a Alteration) check(ctx context.Context, t *Table, state *State, files []*File) error {
-	design, err := a.design(state)
+// check finds a value that does not fit, at the cost of reading only its column, and before anybody is paused.
+func (a Alteration) check(ctx context.Context, t *Table) error {
+	state, files, err := t.latest(ctx)
 	if err != nil {
 		return err
 	}
-	plan, _ := alter.New(state.Schema, a.Changes, a.Decode) // The design was made from it.
-	if plan.Retyped() == nil {
-		return nil
+	design, err := a.design(state)
+	if err != nil || design.retyped == nil {
+		return err
 	}
-	read, progress := t.reader(ctx, plan.Retyped(), design.edit), a.track("checking", files)
+	progress := a.track("checking", files, readOnly)
 	for _, f := range files {
-		for _, err := range read(f) {
+		for _, err := range t.readEdited(ctx, f, design.retyped, design.edit) {
 			if err != nil {
 				return err
 			}
@@ -69,7 +60,7 @@ func (a Alteration) check(ctx context.Context, t *Table, state *State, files []*
 }
 
 func (a Alteration) design(s *State) (design, error) {
-	if err := s.RequireMutable(); err != nil {
+	if err := s.requireMutable(); err != nil {
 		return design{}, err
 	}
 	plan, err := alter.New(s.Schema, a.Changes, a.Decode)
@@ -86,10 +77,7 @@ func (a Alteration) design(s *State) (design, error) {
 	if err == nil {
 		err = index.Check(plan.To, indexer.Settings{})
 	}
-	return design{schema: plan.To, index: index, edit: func(wanted *schema.Schema) (*schema.Schema, func(*column.Batch) (*column.Batch, error)) {
-		converter := plan.Converter(wanted)
-		return converter.Reads, converter.Convert
-	}}, usage.Wrap(err)
+	return design{schema: plan.To, edit: converted(plan), retyped: plan.Retyped(), index: index}, usage.Wrap(err)
 }
 
 func hasWallClock(s *schema.Schema) bool {

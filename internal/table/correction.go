@@ -1,8 +1,11 @@
 package table
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 // Correction is what a delete, an alteration and a reindexing have in common.
@@ -13,29 +16,36 @@ type Correction struct {
 	Progress func(activity string, done, total int64)
 }
 
-// track starts an activity on files, and returns what to call as each is done.
-func (c Correction) track(activity string, files []*File) func(*File) {
+// A rewrite goes through its bytes twice: it reads them, and writes about as many.
+const (
+	readOnly     = 1
+	readAndWrite = 2
+)
+
+// track starts an activity on files, and returns what to call for each file that is read or written.
+func (c Correction) track(activity string, files []*File, passes int64) func(*File) {
 	if c.Progress == nil || len(files) == 0 {
 		return func(*File) {}
 	}
-	var done int64
-	total := totalsOf(files).Bytes
-	c.Progress(activity, 0, total)
+	done, total := int64(0), passes*totalsOf(files).Bytes
+	c.Progress(activity, done, total)
 	return func(f *File) {
-		done += f.Size
+		done = min(done+f.Size, total)
 		c.Progress(activity, done, total)
 	}
 }
 
-func totalsOf(files []*File) (all Totals) {
-	for _, f := range files {
-		all.count(f, 1)
+// untilUnopposed repeats an attempt for as long as it loses to another writer.
+func untilUnopposed(attempt func() error) error {
+	for {
+		if err := attempt(); !errors.Is(err, txn.ErrConflict) {
+			return err
+		}
 	}
-	return all
 }
 
-// RequireMutable refuses a table that promises its readers more than a rewrite of rows can keep.
-func (s *State) RequireMutable() error {
+// requireMutable refuses a table that promises its readers more than a rewrite of rows can keep.
+func (s *State) requireMutable() error {
 	for _, promise := range []struct{ property, what string }{
 		{"delta.appendOnly", "is append-only"},
 		{"delta.enableChangeDataFeed", "has a change feed, which qbeast-ingest does not write"},

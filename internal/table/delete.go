@@ -3,13 +3,10 @@ package table
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/filter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -37,89 +34,101 @@ type Deleted struct {
 	Dropped, Rewritten Totals
 }
 
-// matches counts the rows of a file, and those that are to go.
-type matches struct{ rows, matching int64 }
+// tally counts the rows of a file, and those that are to go.
+type tally struct{ rows, matching int64 }
 
 // deleter runs a deletion.
 type deleter struct {
 	Deletion
 	table *Table
-	// counted has the files that have been searched. They never change.
-	counted map[string]matches
-	done    Deleted
+	// searched has a tally for each path that has been read. A file never changes.
+	searched map[string]tally
+	done     Deleted
+
+	// The last search found the holders of a match, in this state and with this filter.
+	state   *State
+	where   *filter.Filter
+	holders []*File
 }
 
 // Delete removes every matching row that the table holds when it is called, in one or more commits.
 //
-// A commit replaces the files that it read, so whoever else rewrites one of
-// them loses, or makes it lose. Then it searches the files that are new.
+// A commit is valid only while the files that it replaces are in the table. So of two
+// writers that rewrite a file one loses, and no row comes back. If the deletion
+// is the one, it searches the files that are new, and goes on.
 func (t *Table) Delete(ctx context.Context, deletion Deletion) (Deleted, error) {
-	x, others := deleter{Deletion: deletion, table: t, counted: map[string]matches{}}, pauser{table: t}
-	defer others.resume(ctx)
-	for paused := deletion.background; ; {
-		state, where, holders, err := x.search(ctx)
-		switch {
-		case err != nil || len(holders) == 0:
-		case deletion.DryRun:
-			x.count(holders)
-		case !paused:
-			if paused, err = true, others.hold(ctx, pauseRewrites); err == nil {
-				continue // A rewrite may have landed during the search.
-			}
-		default:
-			err = x.remove(ctx, state, where, holders)
-		}
-		if !errors.Is(err, txn.ErrConflict) {
-			return x.done, err
+	x := deleter{Deletion: deletion, table: t, searched: map[string]tally{}}
+	if err := untilUnopposed(func() error { return x.search(ctx) }); err != nil || len(x.holders) == 0 {
+		return Deleted{}, err
+	}
+	if x.DryRun {
+		x.count(x.holders)
+		return x.done, nil
+	}
+	if !x.background { // Only now, so that the long first search holds up nobody.
+		others := pauser{table: t}
+		defer others.resume(ctx)
+		if err := others.hold(ctx, pauseRewrites); err != nil {
+			return Deleted{}, err
 		}
 	}
+	err := untilUnopposed(func() error {
+		if err := x.search(ctx); err != nil {
+			return err
+		}
+		return x.remove(ctx)
+	})
+	return x.done, err
 }
 
-// search returns the files that hold a match.
-func (x *deleter) search(ctx context.Context) (state *State, where *filter.Filter, holders []*File, err error) {
-	if state, holders, err = x.table.latest(ctx); err != nil {
-		return nil, nil, nil, err
+func (x *deleter) search(ctx context.Context) error {
+	state, files, err := x.table.latest(ctx)
+	if err == nil {
+		err = state.requireMutable()
 	}
-	if err := state.RequireMutable(); err != nil {
-		return nil, nil, nil, err
+	if err != nil {
+		return err
 	}
-	if where, err = filter.Compile(x.Where, state.Schema); err != nil {
-		return nil, nil, nil, usage.Wrap(err)
+	where, err := filter.Compile(x.Where, state.Schema)
+	if err != nil {
+		return usage.Wrap(err)
 	}
-	var urgent *filter.Filter
-	if x.urgent != "" {
-		if urgent, err = filter.Compile(x.urgent, state.Schema); err != nil {
-			return nil, nil, nil, err
-		}
-	}
+	x.state, x.where = state, where
 	// The statistics alone decide, for an index that another writer has damaged must not save a row.
-	holders = slices.DeleteFunc(holders, func(f *File) bool { return !where.MayMatch(where.Ranges(f.Stats)) })
-	unread := slices.DeleteFunc(slices.Clone(holders), func(f *File) bool { _, ok := x.counted[f.Path]; return ok })
-	progress := x.track("searching", unread)
+	files = slices.DeleteFunc(files, func(f *File) bool { return !where.MayMatch(where.Ranges(f.Stats)) })
+	unread := slices.DeleteFunc(slices.Clone(files), func(f *File) bool { _, ok := x.searched[f.Path]; return ok })
+	progress := x.track("searching", unread, readOnly)
 	for _, f := range unread {
-		found, err := x.table.match(ctx, f, state.Schema, where)
-		if err == nil && urgent != nil && 0 < found.matching && found.matching < found.rows {
-			var overdue matches
-			if overdue, err = x.table.match(ctx, f, state.Schema, urgent); overdue.matching == 0 {
-				found.matching = 0
-			}
-		}
+		found, err := x.examine(ctx, f)
 		if err != nil {
-			return nil, nil, nil, err
+			return err
 		}
-		x.counted[f.Path] = found
+		x.searched[f.Path] = found
 		progress(f)
 	}
-	return state, where, slices.DeleteFunc(holders, func(f *File) bool { return x.counted[f.Path].matching == 0 }), nil
+	x.holders = slices.DeleteFunc(files, func(f *File) bool { return x.searched[f.Path].matching == 0 })
+	return nil
 }
 
-// match counts the rows of a file that pass a filter on the columns of s.
-func (t *Table) match(ctx context.Context, f *File, s *schema.Schema, where *filter.Filter) (found matches, _ error) {
-	rows, matched := column.NewBatch(cmp.Or(s.Project(where.Columns()), s.Project(s.Root.Children[:1]))), []bool(nil)
-	for part, err := range t.Read(ctx, f, rows.Schema) {
-		if rows.Truncate(0); err == nil {
-			err = cmp.Or(ctx.Err(), rows.Append(part))
-		}
+// examine finds no match in a file whose rewriting can wait.
+func (x *deleter) examine(ctx context.Context, f *File) (tally, error) {
+	found, err := x.tally(ctx, f, x.where)
+	if err != nil || x.urgent == "" || found.matching == 0 || found.matching == found.rows {
+		return found, err
+	}
+	urgent, err := filter.Compile(x.urgent, x.state.Schema)
+	if err != nil {
+		return found, err
+	}
+	if overdue, err := x.tally(ctx, f, urgent); overdue.matching == 0 || err != nil {
+		return overdue, err
+	}
+	return found, nil
+}
+
+func (x *deleter) tally(ctx context.Context, f *File, where *filter.Filter) (found tally, _ error) {
+	s, matched := x.state.Schema, []bool(nil)
+	for rows, err := range x.table.readAs(ctx, f, cmp.Or(s.Project(where.Columns()), s.Project(s.Root.Children[:1]))) {
 		if err != nil {
 			return found, err
 		}
@@ -133,62 +142,53 @@ func (t *Table) match(ctx context.Context, f *File, s *schema.Schema, where *fil
 	return found, nil
 }
 
-// without is the edit that leaves out the rows that pass a filter on the columns of s.
-func without(s *schema.Schema, where *filter.Filter) edit {
-	return func(wanted *schema.Schema) (*schema.Schema, func(*column.Batch) (*column.Batch, error)) {
-		reads, err := schema.Merge(wanted, cmp.Or(s.Project(where.Columns()), wanted))
-		if err != nil { // The table has been altered, so its files are others too.
-			return wanted, func(*column.Batch) (*column.Batch, error) { return nil, ErrSchemaChanged }
-		}
-		kept, matched := column.NewBatch(reads), []bool(nil)
-		return reads, func(rows *column.Batch) (*column.Batch, error) {
-			if matched = where.Match(rows, matched); !slices.Contains(matched, true) {
-				return rows, nil
-			}
-			kept.Truncate(0)
-			for row, goes := range matched {
-				if !goes {
-					kept.AppendRow(rows, row)
-				}
-			}
-			return kept, nil
+// remove drops the files in which every row matches, and then rewrites the other holders in rounds.
+func (x *deleter) remove(ctx context.Context) error {
+	whole := slices.DeleteFunc(slices.Clone(x.holders), func(f *File) bool { return !x.isWhole(f) })
+	if len(whole) > 0 {
+		if err := x.replace(ctx, whole, rewrite{}); err != nil {
+			return err
 		}
 	}
+	partial := slices.DeleteFunc(x.holders, x.isWhole)
+	progress := x.track("rewriting", partial, readAndWrite)
+	for revision, round := range x.state.rounds(partial, x.RoundSize) {
+		err := x.replace(ctx, round, rewrite{
+			files: round, revision: revision, stages: revision == indexer.Staging,
+			edit: without(x.state.Schema, x.where), onRead: progress, onWrite: progress,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (x *deleter) isWhole(f *File) bool { return x.counted[f.Path].matching == x.counted[f.Path].rows }
-
-func (x *deleter) remove(ctx context.Context, state *State, where *filter.Filter, holders []*File) error {
-	c := change{transaction: txn.Transaction{Operation: "DELETE"}, kind: Delete}
+// replace commits what r makes in place of files.
+func (x *deleter) replace(ctx context.Context, files []*File, r rewrite) error {
+	c := change{transaction: txn.Transaction{Operation: "DELETE"}, kind: Delete, replaces: files}
 	if !x.Unlogged {
 		c.transaction.Parameters = map[string]string{"predicate": x.Where}
 	}
 	if x.background {
 		c.yields = pauseRewrites
 	}
-	partial := slices.DeleteFunc(slices.Clone(holders), x.isWhole)
-	if c.replaces = slices.DeleteFunc(holders, func(f *File) bool { return !x.isWhole(f) }); len(c.replaces) > 0 {
-		if _, err := x.table.rewrite(ctx, rewrite{}, c); err != nil {
-			return err
-		}
-		x.count(c.replaces)
+	_, err := x.table.rewrite(ctx, r, c)
+	if err == nil {
+		x.count(files)
 	}
-	progress := x.track("rewriting", partial)
-	for revision, round := range state.rounds(partial, x.RoundSize) {
-		c.replaces = round
-		r := rewrite{files: round, revision: revision, stages: revision == indexer.Staging, edit: without(state.Schema, where), progress: progress}
-		if _, err := x.table.rewrite(ctx, r, c); err != nil {
-			return err
-		}
-		x.count(round)
-	}
-	return nil
+	return err
+}
+
+func (x *deleter) isWhole(f *File) bool {
+	found := x.searched[f.Path]
+	return found.matching == found.rows
 }
 
 // count notes that the matches in files are gone.
 func (x *deleter) count(files []*File) {
 	for _, f := range files {
-		found, totals := x.counted[f.Path], &x.done.Rewritten
+		found, totals := x.searched[f.Path], &x.done.Rewritten
 		if x.done.Rows += found.matching; x.isWhole(f) {
 			totals = &x.done.Dropped
 		}

@@ -42,8 +42,10 @@ type draft struct {
 	overwrites bool
 	// rebuild is set if it does so with the table's own rows.
 	rebuild *rebuild
-	// yields, if set, is a pause that ends the draft.
-	yields pause
+	// sources are the files that a rewrite takes its rows from. It ends if one is removed, or if yields holds.
+	sources []*File
+	yields  pause
+	onWrite func(*File)
 
 	// mu guards the rest while files are being written.
 	mu      sync.Mutex
@@ -108,12 +110,9 @@ func (d *draft) indexBatch(ctx context.Context, batch *column.Batch) error {
 }
 
 func (d *draft) writeIndexed(ctx context.Context, batch *column.Batch, files []indexer.File, packing string) error {
-	// Files that cannot be committed any more may hold rows that a purge has just looked for.
-	if d.yields != "" && len(files) > 0 {
-		if state, err := d.table.Refresh(ctx); err != nil {
+	if len(d.sources) > 0 && len(files) > 0 {
+		if err := d.checkViable(ctx); err != nil {
 			return err
-		} else if d.yields.holds(state) {
-			return errPaused
 		}
 	}
 	return inParallel(ctx, files, func(ctx context.Context, _ int, file indexer.File) error {
@@ -121,6 +120,17 @@ func (d *draft) writeIndexed(ctx context.Context, batch *column.Batch, files []i
 		tags[packingTag] = packing
 		return d.write(ctx, batch, file.Runs, tags)
 	})
+}
+
+// checkViable ends a rewrite that has lost already, before it uploads rows that a purge may just have looked for.
+func (d *draft) checkViable(ctx context.Context) error {
+	t := d.table
+	if state, err := t.Refresh(ctx); err != nil {
+		return err
+	} else if d.yields.holds(state) {
+		return errPaused
+	}
+	return t.withTurn(ctx, func() error { return t.view.checkHas(d.sources) })
 }
 
 func inParallel[T any](ctx context.Context, items []T, do func(context.Context, int, T) error) error {
@@ -159,8 +169,11 @@ func (d *draft) write(ctx context.Context, batch *column.Batch, runs [][]uint32,
 }
 
 func (d *draft) add(add *txn.Add, rows int64) {
+	f := &File{Add: add, Rows: rows}
 	d.adds = append(d.adds, add)
-	d.written.count(&File{Add: add, Rows: rows}, 1)
+	if d.written.count(f, 1); d.onWrite != nil {
+		d.onWrite(f)
+	}
 }
 
 // discard deletes the files of a draft that is certain never to be committed.

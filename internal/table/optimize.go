@@ -41,7 +41,7 @@ func Unsettled(files []*File) []*File {
 func (t *Table) Optimize(ctx context.Context, files []*File, o Optimization) (removed, added Totals, err error) {
 	packing := newPacking()
 	for revision, round := range t.State().rounds(files, o.RoundSize) {
-		r := rewrite{files: round, revision: revision, progress: o.Progress, fileRows: fileRows(round, o.MaxFileSize)}
+		r := rewrite{files: round, revision: revision, onRead: o.Progress, fileRows: fileRows(round, o.MaxFileSize)}
 		if revision != indexer.Staging {
 			r.packing = packing
 		}

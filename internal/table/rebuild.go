@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
@@ -14,18 +13,15 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
-const (
-	// patientCatchUps is how often a rebuild chases the appends before it pauses them.
-	patientCatchUps = 2
-	// replacedProperty lists, with spaces between, the columns that the table was once indexed on.
-	replacedProperty = "qbeast.ingest.replacedIndexes"
-)
+// patientCatchUps is how often a rebuild chases the appends before it pauses them.
+const patientCatchUps = 2
 
 // design is what a rebuild makes of a table.
 type design struct {
 	schema *schema.Schema
-	// edit is nil if the rows stay as they are.
-	edit edit
+	// edit is nil if the rows stay as they are, and retyped if no value can fail it.
+	edit    edit
+	retyped *schema.Schema
 	// index has no revisions, and changes apply to it.
 	index   *indexer.Index
 	changes indexer.Settings
@@ -51,41 +47,49 @@ type rebuild struct {
 	catchUps int
 }
 
+// dryRebuild is what a rebuild would do, as far as that is known without doing it.
+func (s *State) dryRebuild() Commit { return Commit{Removed: s.Staged.plus(s.Indexed)} }
+
 // rebuild starts again whenever another writer has removed a file.
 func (t *Table) rebuild(ctx context.Context, plan rebuild) (Commit, error) {
 	for {
-		if commit, err := plan.attempt(ctx, t); !errors.Is(err, txn.ErrConflict) {
+		r := plan
+		commit, err := r.attempt(ctx, t)
+		if !errors.Is(err, txn.ErrConflict) {
 			return commit, err
 		}
-		t.options.Logger.Warn("another writer has replaced some of the table's files; starting again")
+		t.options.Logger.Warn("starting again", "cause", err)
 	}
 }
 
 func (r *rebuild) attempt(ctx context.Context, t *Table) (Commit, error) {
-	r.others, r.catchUps = &pauser{table: t}, 0
+	r.others = &pauser{table: t}
 	defer r.others.resume(ctx)
 	if err := r.others.hold(ctx, pauseRewrites); err != nil {
 		return Commit{}, err
 	}
 	return t.apply(ctx, change{
-		transaction: r.transaction,
-		kind:        Rebuild,
-		catchUp:     r.catchUp,
-		write: func(ctx context.Context) (*draft, error) {
-			d, err := t.newDraft(ctx, nil, func(*indexer.Index) (*indexer.Writer, error) {
-				design, err := r.design(t.State())
-				if err != nil {
-					return nil, err
-				}
-				return design.index.Append(t.Location(), design.schema, nil, design.changes)
-			})
-			if err != nil {
-				return nil, err
-			}
-			d.overwrites, d.rebuild, r.covered = true, r, map[string]*File{}
-			return d, r.cover(ctx, d)
-		},
+		transaction: r.transaction, kind: Rebuild, catchUp: r.catchUp,
+		write: func(ctx context.Context) (*draft, error) { return r.write(ctx, t) },
 	})
+}
+
+func (r *rebuild) write(ctx context.Context, t *Table) (*draft, error) {
+	if r.covered != nil { // The appends may be paused, and must not wait for the whole table.
+		return nil, fmt.Errorf("%w: a purge may have taken the new files", txn.ErrConflict)
+	}
+	d, err := t.newDraft(ctx, nil, func(*indexer.Index) (*indexer.Writer, error) {
+		design, err := r.design(t.State())
+		if err != nil {
+			return nil, err
+		}
+		return design.index.Append(t.Location(), design.schema, nil, design.changes)
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.overwrites, d.rebuild, r.covered = true, r, map[string]*File{}
+	return d, r.cover(ctx, d)
 }
 
 func (r *rebuild) catchUp(ctx context.Context, d *draft) error {
@@ -116,16 +120,13 @@ func (r *rebuild) cover(ctx context.Context, d *draft) error {
 		files, activity = slices.DeleteFunc(files, func(f *File) bool { return !r.lacks(f) }), "catching up"
 	}
 	isFew := totalsOf(files).Rows < indexer.RowsToChoose && design.index.IsUndecided(design.changes) && design.changes.Auto == 0
-	progress := r.track(activity, files)
+	progress := r.track(activity, files, readAndWrite)
 	for _, round := range staging.Split(files, fullBytes) {
-		err := t.withTurn(ctx, func() error {
-			d.index.Coverage = t.view.coverage(round)
-			return t.view.checkHas(slices.Collect(maps.Values(r.covered)))
-		})
+		err := t.withTurn(ctx, func() error { d.index.Coverage = t.view.coverage(round); return nil })
 		if err == nil {
 			// What was staged a moment ago can stay so, which is the quickest.
 			stages := isFew || !isBulk && !slices.ContainsFunc(round, (*File).isIndexed)
-			err = d.rewrite(ctx, rewrite{files: round, edit: design.edit, stages: stages, progress: progress})
+			err = d.rewrite(ctx, rewrite{files: round, edit: design.edit, stages: stages, onRead: progress, onWrite: progress})
 		}
 		if err != nil {
 			return err
@@ -163,27 +164,4 @@ func (r *rebuild) replaces(t *Table, base *State) ([]*File, error) {
 func (s *State) isRebuiltSince(old *State) bool {
 	before, now := old.Index.Revisions[indexer.Staging], s.Index.Revisions[indexer.Staging]
 	return before != nil && (now == nil || now.CreatedMillis != before.CreatedMillis || !slices.Equal(now.Transformers, before.Transformers))
-}
-
-// hasReplaced reports whether the table was once indexed on these columns, and is no longer.
-// A replica that restarts with the settings that it always had must not fail for that.
-func (s *State) hasReplaced(columns indexer.Columns) bool {
-	return columns != nil && slices.Contains(strings.Fields(s.Property(replacedProperty)), namesOf(columns))
-}
-
-func (d *draft) noteReplacedIndex(properties map[string]string) {
-	columns, _ := d.index.Choice()
-	replaced := append(strings.Fields(properties[replacedProperty]), namesOf(d.base.Index.Settings.Columns))
-	replaced = slices.DeleteFunc(replaced, func(names string) bool { return names == "" || names == namesOf(columns) })
-	if delete(properties, replacedProperty); len(replaced) > 0 {
-		properties[replacedProperty] = strings.Join(replaced, " ")
-	}
-}
-
-func namesOf(columns indexer.Columns) string {
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = schema.Fold(c.Name)
-	}
-	return strings.Join(names, ",")
 }

@@ -21,9 +21,8 @@ func (t *Table) Reindex(ctx context.Context, given indexer.Settings, c Correctio
 			return design{schema: s.Schema, index: index, changes: given}, usage.Wrap(index.Check(s.Schema, given))
 		},
 	}
-	state := t.State()
-	if _, err := r.design(state); err != nil || c.DryRun {
-		return Commit{Removed: state.Staged.plus(state.Indexed)}, err
+	if _, err := r.design(t.State()); err != nil || c.DryRun {
+		return t.State().dryRebuild(), err
 	}
 	return t.rebuild(ctx, r)
 }

@@ -30,7 +30,7 @@ func (t *Table) CheckRetention(r Retention) error {
 	}
 	_, err := r.column(t.Schema())
 	if err == nil {
-		err = t.State().RequireMutable()
+		err = t.State().requireMutable()
 	}
 	if err != nil {
 		return fmt.Errorf("retention: %w", err)
@@ -53,7 +53,10 @@ func (r Retention) column(s *schema.Schema) (*schema.Node, error) {
 // Expire deletes what has expired. It drops whole files at once, and rewrites
 // one only when a row of it is past its grace. A null never expires.
 func (t *Table) Expire(ctx context.Context, r Retention, roundSize int64) (Deleted, error) {
-	if state, err := t.Refresh(ctx); err != nil || r.MaxAge == 0 || !state.Exists() {
+	if r.MaxAge == 0 {
+		return Deleted{}, nil
+	}
+	if state, err := t.Refresh(ctx); err != nil || !state.Exists() {
 		return Deleted{}, err
 	}
 	n, err := r.column(t.Schema())

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,12 +23,9 @@ type rewrite struct {
 	edit edit
 	// stages sends the rows to the staging area, if they fit in memory.
 	stages bool
-	// progress, if set, hears of each file that has been read.
-	progress func(*File)
+	// onRead and onWrite, if set, hear of each file, one at a time.
+	onRead, onWrite func(*File)
 }
-
-// edit returns the columns to read in order to make the wanted ones, and what makes them.
-type edit func(wanted *schema.Schema) (reads *schema.Schema, apply func(*column.Batch) (*column.Batch, error))
 
 // IndexFiles replaces files with indexed ones in the newest revision. It
 // fails with [txn.ErrConflict] if another writer gets to one of them first.
@@ -59,7 +55,7 @@ func (t *Table) rewrite(ctx context.Context, r rewrite, c change) (Commit, error
 		return d, d.rewrite(ctx, r)
 	}
 	commit, err := t.apply(ctx, c)
-	if errors.Is(err, ErrSchemaChanged) {
+	if errors.Is(err, ErrSchemaChanged) { // The alteration has replaced these files too.
 		err = fmt.Errorf("%w: %w", txn.ErrConflict, err)
 	}
 	return commit, err
@@ -96,20 +92,20 @@ func (d *draft) rewrite(ctx context.Context, r rewrite) error {
 	var rows int64
 	var reported int
 	before := d.written.Rows
+	d.sources, d.onWrite = append(d.sources, r.files...), r.onWrite
 	rest, err := d.collect(ctx, func(wanted *schema.Schema) batches {
 		return func(yield func(*column.Batch, error) bool) {
 			rows = 0
-			read := d.table.reader(ctx, wanted, r.edit)
 			for i, f := range r.files {
-				for part, err := range read(f) {
+				for part, err := range d.table.readEdited(ctx, f, wanted, r.edit) {
 					if !yield(part, err) {
 						return
 					}
 					rows += int64(part.Rows())
 				}
-				if r.progress != nil && wanted == d.schema && i == reported {
+				if r.onRead != nil && wanted == d.schema && i == reported {
 					reported++
-					r.progress(f)
+					r.onRead(f)
 				}
 			}
 		}
@@ -123,30 +119,6 @@ func (d *draft) rewrite(ctx context.Context, r rewrite) error {
 		return fmt.Errorf("a rewrite read %d rows and wrote %d, so it was not committed; please report this", rows, wrote)
 	}
 	return err
-}
-
-// reader returns what yields the wanted columns of a file after an edit, which may be nil.
-func (t *Table) reader(ctx context.Context, wanted *schema.Schema, edit edit) func(*File) batches {
-	if edit == nil {
-		return func(f *File) batches { return t.Read(ctx, f, wanted) }
-	}
-	reads, apply := edit(wanted)
-	conformed := column.NewBatch(reads)
-	return func(f *File) batches {
-		return func(yield func(*column.Batch, error) bool) {
-			for part, err := range t.Read(ctx, f, reads) {
-				if conformed.Truncate(0); err == nil {
-					err = cmp.Or(ctx.Err(), conformed.Append(part))
-				}
-				if err == nil {
-					part, err = apply(conformed)
-				}
-				if !yield(part, err) || err != nil {
-					return
-				}
-			}
-		}
-	}
 }
 
 // dependents returns the files that would stay, and may rely on a cut that only the leaving ones record.

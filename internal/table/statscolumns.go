@@ -66,7 +66,7 @@ func (d *draft) mayIndex(n *schema.Node) bool {
 // An older table's stays: delta-rs can skip a file that lacks statistics within the count.
 func (d *draft) statsCount() int {
 	count := defaultStatsCount
-	if d.overwrites || !d.base.Exists() || len(d.base.Index.Revisions) == 0 && d.base.Property(creatorProperty) != "" {
+	if d.overwrites && d.rebuild == nil || !d.base.Exists() || len(d.base.Index.Revisions) == 0 && d.base.Property(creatorProperty) != "" {
 		for i, leaf := range statsLeaves(d.schema) {
 			if d.mayIndex(leaf) {
 				count = max(count, i+1)

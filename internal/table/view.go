@@ -53,6 +53,13 @@ func (t *Totals) count(f *File, sign int64) {
 	t.Bytes += sign * f.Size
 }
 
+func totalsOf(files []*File) (all Totals) {
+	for _, f := range files {
+		all.count(f, 1)
+	}
+	return all
+}
+
 func (t Totals) plus(u Totals) Totals {
 	return Totals{t.Files + u.Files, t.Rows + u.Rows, t.Bytes + u.Bytes}
 }
