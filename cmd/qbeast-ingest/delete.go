@@ -87,7 +87,7 @@ func (c *correction) purge(ctx context.Context, t *target, condition string, del
 	}
 	fmt.Fprintf(c.cmd.OutOrStdout(), "%s %s (%s).\n", c.verb("Erased", "Would erase"), count(files, "old file"), humanize.IBytes(uint64(bytes)))
 	if left := letters.State(); left.Staged.Files+left.Indexed.Files > 0 {
-		fmt.Fprintf(c.cmd.ErrOrStderr(), "The table has %s, which were not searched.\n", count(left.Staged.Rows+left.Indexed.Rows, "dead letter"))
+		fmt.Fprintf(c.cmd.ErrOrStderr(), "Not searched: %s, which may hold such values too.\n", count(left.Staged.Rows+left.Indexed.Rows, "dead letter"))
 	}
 	if len(rows.Spared) > 0 {
 		return fmt.Errorf("another program has uploaded %q, which may hold such rows; once it has committed them or is gone, run this again or delete them", rows.Spared)

@@ -92,6 +92,9 @@ func (all *columnChanges) retype(text string) error {
 		return err
 	}
 	change, err := all.of(column)
+	if change.Type != nil {
+		return errors.New("a column cannot have two types")
+	}
 	change.Type = &t
 	return err
 }
@@ -102,6 +105,9 @@ func (all *columnChanges) rename(text string) error {
 		return usage.Errorf("write OLD=NEW")
 	}
 	change, err := all.of(column)
+	if change.Name != "" {
+		return errors.New("a column cannot have two names")
+	}
 	change.Name = name
 	return err
 }

@@ -65,8 +65,8 @@ type Sink struct {
 	to     *Destination
 	landed func(error)
 
-	// began is the schema that the buffer started with, if any.
-	began   *schema.Schema
+	// decodes is the schema that the buffer started with, if any, and then that of its last batch.
+	decodes *schema.Schema
 	buffer  *staging.Buffer
 	rejects *deadletter.Batch
 	gaps    int64
@@ -112,7 +112,7 @@ func New(to *Destination, landed func(error)) (*Sink, error) {
 		positions: map[offsets.Partition]*position{}, topicIDs: map[string]int64{},
 	}
 	rows, err := to.Layout.Complete(to.Table.Schema())
-	s.began, s.buffer = rows, staging.NewBuffer(to.Layout, rows, s.reject)
+	s.decodes, s.buffer = rows, staging.NewBuffer(to.Layout, rows, s.reject)
 	return s, usage.Wrap(err)
 }
 
@@ -198,11 +198,15 @@ func (s *Sink) Add(ctx context.Context, p offsets.Partition, records []*kgo.Reco
 	at.consumed = last
 	if misfit := s.buffer.Add(p, records, last); misfit != nil {
 		_ = s.Drain(ctx) // Its error, if any, is the one that fail returns.
-		// The table may have been altered to take this very record.
-		state, _ := s.to.Table.Refresh(ctx)
-		return s.fail(cmp.Or(state.CheckFits(s.began), misfit))
+		return s.stopAt(ctx, misfit, s.decodes)
 	}
 	return nil
+}
+
+// stopAt fails with a record that did not fit tried, unless the table has been altered since, perhaps to take that very record.
+func (s *Sink) stopAt(ctx context.Context, misfit error, tried *schema.Schema) error {
+	state, _ := s.to.Table.Refresh(ctx)
+	return s.fail(cmp.Or(state.CheckFits(tried), misfit))
 }
 
 // fail keeps the first error.
@@ -235,7 +239,8 @@ func (s *Sink) Flush(ctx context.Context) error {
 	if full {
 		s.to.filled.Store(time.Now().UnixNano())
 	}
-	batch, stop := s.buffer.Seal(s.to.Table.Schema())
+	known := s.to.Table.Schema()
+	batch, stop := s.buffer.Seal(known)
 	if s.schemaless = nil; errors.Is(stop, decode.ErrNoColumns) {
 		// Not even a dead letter can be committed before there is a table.
 		stop = fmt.Errorf("%w; check --format, or give a schema with --schema", stop)
@@ -244,8 +249,12 @@ func (s *Sink) Flush(ctx context.Context) error {
 		}
 	}
 	if err := s.wait(); err != nil || batch == nil {
+		if errors.As(stop, new(misfitError)) {
+			return s.stopAt(ctx, stop, known)
+		}
 		return s.fail(stop)
 	}
+	s.decodes = batch.Rows.Schema
 	if s.to.breaker.trips(batch) && stop == nil {
 		stop = fmt.Errorf("most records became dead letters in %d flushes in a row; see 'qbeast-ingest dead-letters list', "+
 			"mend the producer or the schema, and start again. Most recently, %w", breakerFlushes, s.lastMisfit)
