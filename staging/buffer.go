@@ -37,7 +37,8 @@ type Buffer struct {
 	since    time.Time
 	estimate estimate
 
-	held []run
+	held        []run
+	heldRecords int64
 	// refusals say why held records added no column. The decoder could only say that one is missing.
 	refusals map[*kgo.Record]error
 	// heldBytes and rejectedBytes are the memory of the records that are not rows.
@@ -85,6 +86,7 @@ func (b *Buffer) Add(partition offsets.Partition, records []*kgo.Record, last in
 		}
 	}
 	b.held = append(b.held, run{partition, records, last})
+	b.heldRecords += int64(len(records))
 	for _, r := range records {
 		b.heldBytes += memoryOf(r)
 		b.estimate.held += int64(len(r.Value))
@@ -206,7 +208,7 @@ func (b *Buffer) settleSchema(table *schema.Schema) (err error) {
 
 func (b *Buffer) decodeHeld() error {
 	held := b.held
-	b.held, b.heldBytes = nil, 0
+	b.held, b.heldRecords, b.heldBytes = nil, 0, 0
 	for i, run := range held {
 		if _, err := b.decode(run, false); err != nil {
 			return err
@@ -219,12 +221,14 @@ func (b *Buffer) decodeHeld() error {
 // Forget drops the records that are held for want of a schema, of one partition.
 func (b *Buffer) Forget(p offsets.Partition) {
 	b.held = slices.DeleteFunc(b.held, func(run run) bool {
-		for _, r := range run.records {
-			if run.partition == p {
-				b.heldBytes -= memoryOf(r)
-			}
+		if run.partition != p {
+			return false
 		}
-		return run.partition == p
+		b.heldRecords -= int64(len(run.records))
+		for _, r := range run.records {
+			b.heldBytes -= memoryOf(r)
+		}
+		return true
 	})
 }
 
@@ -244,11 +248,4 @@ func (b *Buffer) Expect(sealed, spent *Batch) {
 	} else {
 		b.writer.use(sealed.Rows.NewLike())
 	}
-}
-
-func (b *Buffer) memory() int64 {
-	if b.writer == nil {
-		return b.heldBytes
-	}
-	return b.heldBytes + b.rejectedBytes + b.writer.rows.Footprint()
 }

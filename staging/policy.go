@@ -29,7 +29,7 @@ type Policy struct {
 // IsFull reports whether b should take no more records. It is then a batch
 // worth indexing, so its rows skip the staging area and are written once.
 func (p Policy) IsFull(b *Buffer) bool {
-	return b.memory() >= p.BufferSize || p.Size > 0 && b.reachesParquetSize(p.Size)
+	return b.reachesMemory(p.BufferSize) || p.Size > 0 && b.reachesParquetSize(p.Size)
 }
 
 // FlushAt returns when b must be flushed, or false if it is empty.

@@ -90,3 +90,20 @@ func TestABufferIsFullAtItsMemory(t *testing.T) {
 		}
 	}
 }
+
+func TestHeldRecordsCountAsTheWideRowsThatTheyBecome(t *testing.T) {
+	const size, columns = 4 << 20, 500
+	for _, fields := range []string{"id:long", ""} {
+		f, policy := newFeed(t, evolving, fields), staging.Policy{BufferSize: size}
+		for i := 0; !policy.IsFull(f.Buffer); i++ {
+			f.mustAdd(first, fmt.Sprintf(`{"id":%d,"field%d":1}`, i, i%columns))
+		}
+		batch, err := f.Seal(nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := batch.Rows.Footprint(); got < size*3/4 || got > size*5/4 {
+			t.Errorf("with the schema %q, the rows take %d bytes of %d", fields, got, size)
+		}
+	}
+}
