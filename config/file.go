@@ -45,7 +45,7 @@ func (l *loader) readFile(path string) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return
 		} else if err != nil {
-			l.report(path, err)
+			l.report(path, withoutAlias(err))
 			l.unreadable = true
 			return
 		}
@@ -55,6 +55,14 @@ func (l *loader) readFile(path string) {
 			f.report(f.at(root), errors.New("a second YAML document starts here; join the two"))
 		}
 	}
+}
+
+// withoutAlias keeps an unknown alias's name out of a syntax error: it may be a password that starts with *.
+func withoutAlias(err error) error {
+	if strings.Contains(err.Error(), "unknown anchor") {
+		return errors.New("a value starts with *, and no anchor (&) has its name; if it is text, put it in quotes")
+	}
+	return err
 }
 
 func (f file) pipeline(node *yaml.Node, number int) {

@@ -225,6 +225,28 @@ func TestNoSecretIsPrinted(t *testing.T) {
 	}
 }
 
+func TestASecretInTheWrongPlaceIsNotPrinted(t *testing.T) {
+	for _, c := range []struct{ file, setting string }{
+		{minimal, "schema_registry.url=https://hush@registry"},
+		{minimal, "schema_registry.url=https://u:12/hush@registry"},
+		{minimal, "kafka.brokers=u:hush@broker:9092"},
+		{minimal, "kafka.brokers=hush@broker:9092"},
+		{minimal, "table=s3://id:hush/hush@lake/events"},
+		{minimal, "dead_letters.table=s3://id:hush/hush@lake/letters"},
+		{minimal + "s3: {secret_access_key: *hush}", "start=latest"},
+	} {
+		loaded, err := Load(sourcesOf(t, c.file, c.setting))
+		printed := fmt.Append(nil, err)
+		if err == nil {
+			printed, err = yaml.Marshal(loaded)
+			expect(t, err, nil)
+		}
+		if strings.Contains(string(printed), "hush") {
+			t.Errorf("%q with %q printed %s", c.file, c.setting, printed)
+		}
+	}
+}
+
 func TestWhatIsPrintedLoadsAsTheSame(t *testing.T) {
 	c := mustLoad(t, twoPipelines, "memory_limit=1000000001", "log.level=warn", "s3.session_token_file="+writeFile(t, "x"),
 		"pipelines.0.hooks.a.command=[a, 'b c']", "pipelines.0.table_properties.owner=me", "pipelines.0.kafka_columns=key,time",

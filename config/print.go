@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +15,9 @@ import (
 )
 
 const hidden = "<hidden>"
+
+// credentials reaches to a URL's last @, because a token may stand for the user, and a password may have a slash in it.
+var credentials = regexp.MustCompile(`^(?i)(https?://).*@`)
 
 // MarshalYAML writes every key as a config file would have it, with secrets hidden.
 func (c Config) MarshalYAML() (any, error) {
@@ -85,8 +88,8 @@ func (k key) shown() any {
 	case bool:
 		return value
 	case string:
-		if u, err := url.Parse(value); err == nil && u.User != nil {
-			return u.Redacted()
+		if credentials.MatchString(value) {
+			return credentials.ReplaceAllString(value, "${1}"+hidden+"@")
 		}
 	}
 	if k.value.IsZero() {

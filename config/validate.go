@@ -18,6 +18,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/transform"
 )
 
@@ -98,6 +99,10 @@ func (c Config) check(daemon bool) []mistake {
 func (k *checker) kafka(c Kafka) {
 	k.require(len(c.Brokers) > 0 || !k.daemon, "kafka.brokers", "no brokers are given; set --brokers or kafka.brokers")
 	for _, broker := range c.Brokers {
+		if strings.Contains(broker, "@") {
+			k.add("kafka.brokers", errors.New("a broker's address cannot hold credentials; set kafka.sasl"))
+			continue
+		}
 		k.require(isAddress(broker) || !strings.Contains(broker, ":"), "kafka.brokers", "broker %q is not host:port", broker)
 	}
 	k.require(c.SessionTimeout >= leastKafkaInterval, "kafka.session_timeout", "kafka.session_timeout must be at least %s", leastKafkaInterval)
@@ -155,6 +160,8 @@ func (k *checker) source(p Pipeline) {
 }
 
 func (k *checker) destination(p Pipeline) {
+	k.add("table", store.CheckNoKeys(p.Table))
+	k.add("dead_letters.table", store.CheckNoKeys(p.DeadLetters.Table))
 	k.require(p.DeadLetters.Table == "" || !sameTable(p.DeadLetters.Table, p.Table), "dead_letters.table", "dead letters need a table of their own")
 	k.add("table_properties", checkProperties(p.TableProperties))
 	k.require(p.Retention.Column != "" || p.Retention.MaxAge == 0, "retention.max_age", "retention.max_age needs retention.column, which gives a row's age")

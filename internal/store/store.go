@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"strings"
 )
 
@@ -37,6 +38,9 @@ type Store interface {
 // Open returns the store at location, which is a directory or s3://bucket/prefix.
 // It makes no request.
 func Open(location string, options S3Options) (Store, error) {
+	if err := CheckNoKeys(location); err != nil {
+		return nil, err
+	}
 	scheme, rest, found := strings.Cut(location, "://")
 	switch {
 	case !found:
@@ -49,6 +53,17 @@ func Open(location string, options S3Options) (Store, error) {
 	default:
 		return nil, fmt.Errorf("a table cannot be stored on %q; give a directory or s3://bucket/prefix", scheme+"://")
 	}
+}
+
+// withKeys matches a URL with a user, or with a password, which may have a slash in it.
+var withKeys = regexp.MustCompile(`^\w+://[^/]*(@|:.*@)`)
+
+// CheckNoKeys refuses a location with credentials in it. Locations are logged, and stored in the table.
+func CheckNoKeys(location string) error {
+	if withKeys.MatchString(location) {
+		return errors.New("a table's location cannot hold credentials; set s3.access_key_id and s3.secret_access_key")
+	}
+	return nil
 }
 
 // ReaderAt reads one object by ranges.

@@ -69,3 +69,15 @@ func TestMissingBucketIsNotAMissingObject(t *testing.T) {
 	_, err := retrying(open(t, "s3://pond/t", storetest.StartS3(t, "lake"))).Get(t.Context(), "a")
 	wantMessage(t, err, `there is no bucket "pond"`)
 }
+
+func TestKeysInALocationAreRefusedAndNotRepeated(t *testing.T) {
+	options := store.S3Options{Endpoint: "http://127.0.0.1:1", AccessKeyID: "id", SecretAccessKey: "key"}
+	for _, location := range []string{"s3://id:hush@lake/t", "s3://id:hush/hush@lake/t", "s3a://hush@lake"} {
+		if _, err := store.Open(location, options); err == nil || strings.Contains(err.Error(), "hush") {
+			t.Errorf("%s gave %v", location, err)
+		}
+	}
+	for _, location := range []string{"s3://lake/me@home/a:b", "s3://tenant:lake/t"} {
+		open(t, location, options)
+	}
+}
