@@ -119,3 +119,14 @@ func TestOnlyAnImportTakesATopicFromAnotherAppID(t *testing.T) {
 		t.Error("another topic's offsets were imported")
 	}
 }
+
+func TestTheLongestTopicNamesArePinnedApart(t *testing.T) {
+	s, err := store.NewLocal(t.TempDir())
+	a, b := offsets.Partition{Topic: strings.Repeat("t", 248) + "a"}, offsets.Partition{Topic: strings.Repeat("t", 248) + "b"}
+	topics := []string{a.Topic, b.Topic}
+	pinErr := ledger.Pin(t.Context(), s.Create, topics, map[offsets.Partition]int64{a: 10, b: 20}, &offsets.Survey{})
+	pinned, openErr := offsets.Open(t.Context(), s, "app", nil, topics)
+	if err := errors.Join(err, pinErr, openErr); err != nil || pinned.Last(nil, a) != 9 || pinned.Last(nil, b) != 19 {
+		t.Errorf("the pinned offsets are %d and %d: %v", pinned.Last(nil, a), pinned.Last(nil, b), err)
+	}
+}

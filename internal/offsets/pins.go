@@ -17,6 +17,10 @@ import (
 // that the first commit will write, as a JSON object of appId to version.
 
 func (a App) pinName(topic string) string {
+	const longest = 200 // A topic's name may have 249 bytes, and a file's only 255.
+	if len(topic) > longest {
+		topic = fmt.Sprintf("%s-%.8x", topic[:longest], sha256.Sum256([]byte(topic)))
+	}
 	return fmt.Sprintf("_qbeast_ingest/start/%.8x-%s.json", sha256.Sum256([]byte(a)), topic)
 }
 

@@ -92,7 +92,8 @@ func isRefusal(err error) bool {
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	return untrusted || errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, errNoBucket) ||
-		errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS)
+		errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS) ||
+		errors.Is(err, syscall.ENAMETOOLONG) || errors.Is(err, errors.ErrUnsupported) // Such as a mount without hard links.
 }
 
 func (r *Retrying) do(ctx context.Context, size int, call func(context.Context) error) error {

@@ -50,7 +50,10 @@ func TestPassingFailuresAreWaitedOut(t *testing.T) {
 
 func TestRefusalIsAMistakeOnlyBeforeTheFirstWrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		for _, refusal := range []storetest.Outcome{response(403, "AccessDenied"), response(301, "PermanentRedirect"), failure(syscall.EACCES), failure(syscall.EROFS)} {
+		for _, refusal := range []storetest.Outcome{
+			response(403, "AccessDenied"), response(301, "PermanentRedirect"),
+			failure(syscall.EACCES), failure(syscall.EROFS), failure(syscall.ENAMETOOLONG), failure(syscall.ENOTSUP), failure(syscall.ENOSYS),
+		} {
 			script := []storetest.Outcome{refusal, {}, refusal}
 			s := scripted(&script)
 			for i, want := range []error{refusal.Err, nil, nil} {
