@@ -87,10 +87,10 @@ func (p Part) Append(batch *column.Batch, n *schema.Node, r *kgo.Record) error {
 	case Offset:
 		c.AppendWord(r.Offset, 0)
 	case Time:
-		if r.Timestamp.IsZero() || r.Timestamp.UnixMilli() == -1 { // That is Kafka's "no timestamp".
-			c.AppendNull(0, 0)
-		} else {
+		if hasTime(r) {
 			c.AppendWord(r.Timestamp.UnixMicro(), 0)
+		} else {
+			c.AppendNull(0, 0)
 		}
 	case Key, BinaryKey:
 		if p == Key && !utf8.Valid(r.Key) {
@@ -109,6 +109,12 @@ func (p Part) Append(batch *column.Batch, n *schema.Node, r *kgo.Record) error {
 		}
 	}
 	return nil
+}
+
+// hasTime is false for Kafka's "no timestamp", and for one after the year 2262. The client
+// wraps that around to some other time, which shows in its not being a whole millisecond.
+func hasTime(r *kgo.Record) bool {
+	return !r.Timestamp.IsZero() && r.Timestamp.UnixMilli() != -1 && r.Timestamp.Nanosecond()%1e6 == 0
 }
 
 func appendBytes(c *column.Column, value []byte, rep uint8) {

@@ -64,6 +64,17 @@ func TestKafkasMissingTimeIsNull(t *testing.T) {
 	}
 }
 
+func TestATimeThatTheClientCannotHoldIsNull(t *testing.T) {
+	batch := batchOf(t, envelope.Time)
+	// The year 9999, and microseconds and nanoseconds sent as milliseconds.
+	for row, millis := range []int64{253_402_300_799_000, 1_769_817_600_123_456, 1_769_817_600_123_456_789} {
+		err := envelope.Time.Append(batch, batch.Schema.Root.Children[0], &kgo.Record{Timestamp: time.Unix(0, millis*1e6)})
+		if got := rowtest.JSON(batch); err != nil || got[row] != `{"kafka_time":null}` {
+			t.Errorf("%d gave %s and %v", millis, got[row], err)
+		}
+	}
+}
+
 func TestAKeyThatIsNotTextIsRefused(t *testing.T) {
 	batch := batchOf(t, envelope.Key)
 	err := envelope.Key.Append(batch, batch.Schema.Root.Children[0], &kgo.Record{Key: []byte{0xff}})
