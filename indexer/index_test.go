@@ -85,3 +85,9 @@ func TestTagsOfEveryAgeAreRead(t *testing.T) {
 		t.Errorf("got the tags %v", got)
 	}
 }
+
+func TestTagsWithoutAnIndexMissNoCuts(t *testing.T) {
+	if missing := new(Index).MissingCuts([]Block{{Cube: "AA", Rows: 1}}); missing != nil {
+		t.Errorf("got %v", missing)
+	}
+}

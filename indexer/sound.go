@@ -10,6 +10,9 @@ import (
 // qbeast-spark's files rely on cuts that only other files record. Before any
 // of those is removed, each file that stays must be given its own.
 func (ix *Index) MissingCuts(blocks []Block) (missing []Block) {
+	if len(ix.Settings.Columns) == 0 { // The file's tags have outlived their index, and no reader follows them.
+		return nil
+	}
 	// A reader must go on below a cube for any sample that wants a row there.
 	needed := map[CubeID]Weight{}
 	for _, b := range blocks {
