@@ -6,7 +6,8 @@
 //
 // A hook that has fired is no promise of a commit, and it can fire again for
 // the same rows, in other files: after another hook's failure, a crash, or a
-// race that another writer won. It never fires twice for the same files. An
+// race that another writer won. It fires again for the same files only if their
+// commit had to wait for, or catch up with, an alteration or a reindexing. An
 // append and an indexing may run their hooks at the same time.
 package hooks
 
