@@ -23,7 +23,7 @@ type decoder struct {
 	objects uint64
 	// name is the last one that needed folding, and folded its [schema.Fold].
 	name, folded []byte
-	keys         keySet
+	keys         column.KeySet
 	// What the record at hand had: fields that were skipped, and entries without a value.
 	ignored, untyped, nulls int
 }
@@ -313,7 +313,7 @@ func (d *decoder) entries(f *field, rep uint8) error {
 			return err
 		}
 	}
-	if d.keys.repeats(keys, first) {
+	if d.keys.Repeats(keys, first) {
 		return &Error{Field: f.Path(), Reason: errRepeatedKey}
 	}
 	return nil

@@ -34,8 +34,7 @@ type change struct {
 }
 
 func newInference(o Options, base *schema.Schema) *inference {
-	o.OnIgnored, o.OnUntyped = nil, nil
-	in := &inference{decoder: newDecoder(o, base), base: base, added: map[*field]*shape{}}
+	in := &inference{decoder: newDecoder(o.Uncounted(), base), base: base, added: map[*field]*shape{}}
 	if base != nil {
 		in.batch, in.columns, in.unknown = column.NewBatch(base), len(base.Leaves), in.newMember
 	}

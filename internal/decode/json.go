@@ -49,6 +49,12 @@ func (o Options) WithDefaults() Options {
 	return o
 }
 
+// Uncounted returns o without OnIgnored and OnUntyped.
+func (o Options) Uncounted() Options {
+	o.OnIgnored, o.OnUntyped = nil, nil
+	return o
+}
+
 // JSON is the [Format] in which a record is one JSON object: JSON(options). Each
 // record that it refuses gets an [*Error].
 type JSON Options
@@ -60,10 +66,7 @@ func (JSON) Prepare(context.Context, []byte) error { return nil }
 func (j JSON) NewDecoder(s *schema.Schema) Decoder { return newDecoder(Options(j), s) }
 
 // Uncounted implements [Format].
-func (j JSON) Uncounted() Format {
-	j.OnIgnored, j.OnUntyped = nil, nil
-	return j
-}
+func (j JSON) Uncounted() Format { return JSON(Options(j).Uncounted()) }
 
 // NewInference implements [Format].
 func (j JSON) NewInference(base *schema.Schema) Inference { return newInference(Options(j), base) }

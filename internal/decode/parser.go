@@ -10,7 +10,7 @@ import (
 
 var belowMicrosecond = regexp.MustCompile(`[.,]\d{6}0*[1-9]`)
 
-// Parser reads single values as a decoder does, but keeps every digit of a time too.
+// Parser reads single values as a decoder does.
 type Parser struct{ scalars scalars }
 
 // NewParser returns one that is not safe for concurrent use.
@@ -19,10 +19,16 @@ func NewParser(o Options) *Parser {
 }
 
 // Append adds the value that text spells to a column, or returns an [*Error].
+// Unlike a decoder, it keeps every digit of a time too.
 func (p *Parser) Append(c *column.Column, text []byte, rep uint8) error {
 	if kind := c.Leaf.Type.Kind; (kind == schema.Timestamp || kind == schema.TimestampNTZ) && p.isTooFine(text) {
 		return misfit(c.Leaf, text, errors.New("it is finer than a microsecond"))
 	}
+	return p.scalars.append(c, text, rep)
+}
+
+// AppendFloored is [Parser.Append], but takes a time back to a whole microsecond.
+func (p *Parser) AppendFloored(c *column.Column, text []byte, rep uint8) error {
 	return p.scalars.append(c, text, rep)
 }
 

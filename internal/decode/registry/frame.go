@@ -44,10 +44,7 @@ func (j JSON) NewInference(base *schema.Schema) decode.Inference {
 }
 
 // Uncounted implements [decode.Format].
-func (j JSON) Uncounted() decode.Format {
-	j.OnIgnored, j.OnUntyped = nil, nil
-	return j
-}
+func (j JSON) Uncounted() decode.Format { return JSON(decode.Options(j).Uncounted()) }
 
 // unframed is never in doubt, because no JSON text starts with a zero byte.
 func unframed(record []byte) []byte {

@@ -69,16 +69,12 @@ func (f *format) Prepare(ctx context.Context, record []byte) error {
 	return f.schemas.Prepare(ctx, record)
 }
 
-func (f *format) Uncounted() decode.Format {
-	options := f.options
-	options.OnIgnored, options.OnUntyped = nil, nil
-	return &format{options, f.schemas}
-}
+func (f *format) Uncounted() decode.Format { return &format{f.options.Uncounted(), f.schemas} }
 
 func (f *format) NewDecoder(s *schema.Schema) decode.Decoder { return f.newDecoder(s, f.options) }
 
 func (f *format) newDecoder(s *schema.Schema, options decode.Options) *decoder {
-	return &decoder{format: f, schema: s, readers: map[*Writer]Reader{}, sink: Sink{options: options, parsers: map[*schema.Node]*parser{}}}
+	return &decoder{format: f, schema: s, readers: map[*Writer]Reader{}, sink: Sink{options: options, parser: decode.NewParser(options)}}
 }
 
 func (f *format) open(record []byte) (*Writer, []byte, error) {

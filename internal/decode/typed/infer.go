@@ -60,9 +60,7 @@ func (in *inference) newTrial(w *Writer) *trial {
 	if err != nil {
 		return &trial{err: &decode.Error{Reason: err}}
 	}
-	options := in.format.options
-	options.OnIgnored, options.OnUntyped = nil, nil
-	return &trial{decoder: in.format.newDecoder(own, options), row: column.NewBatch(own)}
+	return &trial{decoder: in.format.newDecoder(own, in.format.options.Uncounted()), row: column.NewBatch(own)}
 }
 
 func (in *inference) add(next *schema.Schema) error {

@@ -2,6 +2,7 @@ package typed
 
 import (
 	"encoding/hex"
+	"errors"
 	"math"
 	"math/bits"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 )
 
@@ -186,4 +188,19 @@ func (s *Sink) spelled(t *Target, text []byte, rep uint8) error {
 	default:
 		return s.parse(t, text, rep)
 	}
+}
+
+// parse adds the value that text spells to a column that is neither string nor binary, by the same rules as JSON's.
+func (s *Sink) parse(t *Target, text []byte, rep uint8) error {
+	switch {
+	case t.node == nil:
+		return s.homeless(t)
+	case t.node.Type.IsNested():
+		return t.misshapen()
+	}
+	err := s.parser.AppendFloored(s.column(t), text, rep)
+	if refusal, ok := errors.AsType[*decode.Error](err); ok {
+		refusal.Field = t.path()
+	}
+	return err
 }

@@ -1,9 +1,6 @@
 package typed
 
 import (
-	"bytes"
-	"cmp"
-	"slices"
 	"strconv"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
@@ -22,9 +19,9 @@ type Sink struct {
 	budget           int64
 	ignored, untyped int
 
-	parsers      map[*schema.Node]*parser
+	parser       *decode.Parser
 	text, digits []byte
-	keys         []int
+	keys         column.KeySet
 }
 
 func (s *Sink) column(t *Target) *column.Column { return s.batch.Columns[t.leaf] }
@@ -105,26 +102,10 @@ func (s *Sink) End(t *Target, count int, rep uint8) error {
 		return t.misshapen()
 	case count == 0:
 		s.batch.AppendNull(t.node, t.node.Def, rep)
-	case t.kind == schema.Map && s.repeatsKey(s.column(t), count):
+	case t.kind == schema.Map && s.keys.Repeats(s.column(t), s.column(t).Len()-count):
 		return t.Refuse("the map has a key twice")
 	}
 	return nil
-}
-
-// repeatsKey reports whether two of the last count entries of keys are equal.
-func (s *Sink) repeatsKey(keys *column.Column, count int) bool {
-	compare := func(i, j int) int {
-		if keys.Offsets == nil {
-			return cmp.Compare(keys.Words[i], keys.Words[j])
-		}
-		return bytes.Compare(keys.Bytes(i), keys.Bytes(j))
-	}
-	s.keys = s.keys[:0]
-	for i := range count {
-		s.keys = append(s.keys, keys.Len()-count+i)
-	}
-	slices.SortFunc(s.keys, compare)
-	return len(slices.CompactFunc(s.keys, func(i, j int) bool { return compare(i, j) == 0 })) < count
 }
 
 // Nest admits a value that is depth levels deep inside one field.

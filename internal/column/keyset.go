@@ -1,23 +1,21 @@
-package decode
+package column
 
 import (
 	"bytes"
 	"hash/maphash"
 	"math/bits"
 	"slices"
-
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 )
 
 var keySeed = maphash.MakeSeed()
 
-// keySet is a hash table of a column's entries, each plus one. Unlike a Go map
+// KeySet is a hash table of a column's entries, each plus one. Unlike a Go map
 // of strings, it needs no copy of the keys.
-type keySet []int
+type KeySet []int
 
-// repeats reports whether two of the entries from first on are equal. It
+// Repeats reports whether two of the entries from first on are equal. It
 // compares values, since "1" and "1.0" are one key in a map of longs.
-func (s *keySet) repeats(keys *column.Column, first int) bool {
+func (s *KeySet) Repeats(keys *Column, first int) bool {
 	size := 2 << bits.Len(uint(keys.Len()-first))
 	*s = slices.Grow((*s)[:0], size)[:size]
 	slots := *s
@@ -34,14 +32,14 @@ func (s *keySet) repeats(keys *column.Column, first int) bool {
 	return false
 }
 
-func hashEntry(c *column.Column, i int) uint64 {
+func hashEntry(c *Column, i int) uint64 {
 	if c.Offsets == nil {
 		return maphash.Comparable(keySeed, c.Words[i])
 	}
 	return maphash.Bytes(keySeed, c.Bytes(i))
 }
 
-func equalEntries(c *column.Column, i, j int) bool {
+func equalEntries(c *Column, i, j int) bool {
 	if c.Offsets == nil {
 		return c.Words[i] == c.Words[j]
 	}
