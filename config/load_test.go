@@ -229,19 +229,18 @@ func TestASecretInTheWrongPlaceIsNotPrinted(t *testing.T) {
 	for _, c := range []struct{ file, setting string }{
 		{minimal, "schema_registry.url=https://hush@registry"},
 		{minimal, "schema_registry.url=https://u:12/hush@registry"},
+		{minimal, "s3.endpoint=id:hush@minio:9000"},
+		{minimal, "table=s3://id:hush@lake"},
 		{minimal, "kafka.brokers=u:hush@broker:9092"},
 		{minimal, "kafka.brokers=hush@broker:9092"},
 		{minimal, "table=s3://id:hush/hush@lake/events"},
 		{minimal, "dead_letters.table=s3://id:hush/hush@lake/letters"},
 		{minimal + "s3: {secret_access_key: *hush}", "start=latest"},
 	} {
-		loaded, err := Load(sourcesOf(t, c.file, c.setting))
-		printed := fmt.Append(nil, err)
-		if err == nil {
-			printed, err = yaml.Marshal(loaded)
-			expect(t, err, nil)
-		}
-		if strings.Contains(string(printed), "hush") {
+		loaded, mistakes := Load(sourcesOf(t, c.file, c.setting))
+		text, err := yaml.Marshal(loaded)
+		expect(t, err, nil)
+		if printed := fmt.Sprint(mistakes, string(text)); strings.Contains(printed, "hush") {
 			t.Errorf("%q with %q printed %s", c.file, c.setting, printed)
 		}
 	}

@@ -12,12 +12,22 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 )
 
 const hidden = "<hidden>"
 
-// credentials reaches to a URL's last @, because a token may stand for the user, and a password may have a slash in it.
-var credentials = regexp.MustCompile(`^(?i)(https?://).*@`)
+// credentials reaches to an address's last @, because a token may stand for the user, and a password may have a slash in it.
+var credentials = regexp.MustCompile(`^(\w+://)?.*@`)
+
+func withoutCredentials(address string) string {
+	return credentials.ReplaceAllString(address, "${1}"+hidden+"@")
+}
+
+func (k key) isAddress() bool {
+	return slices.Contains([]string{"kafka.brokers", "kafka.sasl.token_url", "schema_registry.url", "s3.endpoint"}, k.name)
+}
 
 // MarshalYAML writes every key as a config file would have it, with secrets hidden.
 func (c Config) MarshalYAML() (any, error) {
@@ -88,8 +98,16 @@ func (k key) shown() any {
 	case bool:
 		return value
 	case string:
-		if credentials.MatchString(value) {
-			return credentials.ReplaceAllString(value, "${1}"+hidden+"@")
+		if value != "" && k.isAddress() || store.CheckNoKeys(value) != nil {
+			return withoutCredentials(value)
+		}
+	case []string:
+		if len(value) > 0 && k.isAddress() {
+			addresses := make([]string, len(value))
+			for i, address := range value {
+				addresses[i] = withoutCredentials(address)
+			}
+			return addresses
 		}
 	}
 	if k.value.IsZero() {

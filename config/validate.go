@@ -191,7 +191,7 @@ func (k *checker) destination(p Pipeline) {
 }
 
 func (p Pipeline) name() string {
-	if p.Name != "" || p.Table == "" {
+	if p.Name != "" || p.Table == "" || store.CheckNoKeys(p.Table) != nil {
 		return p.Name
 	}
 	return path.Base(filepath.ToSlash(p.Table))
