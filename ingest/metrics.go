@@ -30,9 +30,12 @@ type metrics struct {
 	lastCommit, reloadFailed                                               prometheus.Gauge
 }
 
-func newMetrics(registry prometheus.Registerer, pipeline string, policy func() staging.Policy, status func() Status) *metrics {
+func newFactory(registry prometheus.Registerer, pipeline string) promauto.Factory {
 	registry = prometheus.WrapRegistererWith(prometheus.Labels{"pipeline": pipeline}, registry)
-	factory := promauto.With(prometheus.WrapRegistererWithPrefix("qbeast_ingest_", registry))
+	return promauto.With(prometheus.WrapRegistererWithPrefix("qbeast_ingest_", registry))
+}
+
+func newMetrics(factory promauto.Factory) *metrics {
 	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
@@ -62,7 +65,11 @@ func newMetrics(registry prometheus.Registerer, pipeline string, policy func() s
 		m.commits.WithLabelValues(string(kind))
 		m.bytes.WithLabelValues(string(kind))
 	}
+	return m
+}
 
+// registerGauges comes last in making a pipeline: an embedding program's registry may be read at any time.
+func registerGauges(factory promauto.Factory, policy func() staging.Policy, status func() Status) {
 	gauge := func(name, help string, value func(Status) float64) {
 		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value(status()) })
 	}
@@ -78,7 +85,6 @@ func newMetrics(registry prometheus.Registerer, pipeline string, policy func() s
 	gauge("revisions", "Revisions of the table's index, beside the staging area.", func(s Status) float64 { return float64(s.Revisions) })
 	gauge("pipeline_stopped", "1 if a fault has stopped the pipeline. /readyz has the reason.", func(s Status) float64 { return oneIf(s.Stopped) })
 	gauge("pipeline_ready", "0 while the pipeline is starting, stopped, or waiting out an outage.", func(s Status) float64 { return oneIf(s.Problem == nil) })
-	return m
 }
 
 // age is 0 for the zero time, and for one that another machine's clock puts in the future.

@@ -66,7 +66,8 @@ func newPipeline(c config.Config, settings config.Pipeline, embedded []hooks.Hoo
 		waiting:  newOutage("there is no schema yet", logger),
 	}
 	p.history.since = time.Now()
-	p.metrics = newMetrics(registry, settings.Name, p.policy.Get, p.status)
+	factory := newFactory(registry, settings.Name)
+	p.metrics = newMetrics(factory)
 
 	var errs [6]error
 	p.subscription, errs[0] = wiring.Subscription(settings)
@@ -86,6 +87,7 @@ func newPipeline(c config.Config, settings config.Pipeline, embedded []hooks.Hoo
 	p.tableOptions.OnCommit = p.reportCommit
 	// Two tables must never split one topic between them.
 	p.group = cmp.Or(settings.Group, fmt.Sprintf("qbeast-ingest-%.8x", sha256.Sum256([]byte(p.store.Location()))))
+	registerGauges(factory, p.policy.Get, p.status)
 	return p, nil
 }
 
