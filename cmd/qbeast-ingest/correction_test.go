@@ -62,6 +62,26 @@ func TestPurgeTakesReplayedLettersAndKeepsTheConditionOutOfTheLog(t *testing.T) 
 	succeeds(t, "verify", s.table)
 }
 
+func TestADeadLetterTableTakesADeleteAndHasNoLettersOfItsOwn(t *testing.T) {
+	s := newStream(t, 1)
+	s.Send(purchases...)
+	succeeds(t, s.catchUp()...)
+	s.Send(`{"seq":3,"price":0.5}`, "junk", "bob's junk")
+	succeeds(t, s.catchUp()...)
+	succeeds(t, "schema", "alter", s.table, "--type", "price=double")
+	succeeds(t, "dead-letters", "replay", s.table)
+
+	letters := filepath.Join(s.table, "_dead_letters")
+	fails(t, 2, "are fixed", "schema", "alter", letters, "--drop", "value")
+	expectWords(t, succeeds(t, "delete", letters, "--where", "offset = 5", "--purge"), "Deleted 1 row.", "Erased 2 old files")
+	tabletest.Expect(t, letters, []string{`{"offset":4}`}, "offset")
+	if nested, _ := filepath.Glob(filepath.Join(letters, "_dead_letters", "*")); len(nested) > 0 {
+		t.Errorf("it made %q", nested)
+	}
+	succeeds(t, "verify", letters)
+	succeeds(t, "verify", s.table)
+}
+
 func TestSchemaAlterChangesAllOrNothing(t *testing.T) {
 	dir := loadPurchases(t)
 	alter := func(flags string) []string { return append([]string{"schema", "alter", dir}, strings.Fields(flags)...) }

@@ -37,6 +37,8 @@ func reindexCommand() *cobra.Command {
 			return err
 		case c.dryRun:
 			fmt.Fprintf(cmd.OutOrStdout(), "Would rewrite %s.\n", describe(commit.Removed))
+		case t.State().Index.Settings.Columns == nil:
+			fmt.Fprintf(cmd.OutOrStdout(), "Staged %s, as version %d. The columns will be chosen once there are more rows.\n", describe(commit.Added), commit.Version)
 		default:
 			fmt.Fprintf(cmd.OutOrStdout(), "Reindexed %s on %s, as version %d.\n", describe(commit.Added), printable(t.State().Index.Settings.Columns.String()), commit.Version)
 		}

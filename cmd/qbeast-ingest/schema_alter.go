@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -38,6 +39,9 @@ func alterSchemaCommand() *cobra.Command {
 		t, options, err := c.start(cmd.Context(), args[0])
 		if err != nil {
 			return err
+		}
+		if deadletter.IsTable(t.Table) {
+			return usage.Errorf("the columns of a dead-letter table are fixed; alter the table that its records were meant for")
 		}
 		alteration := table.Alteration{Correction: options, Changes: changes}
 		if alteration.Decode, err = wiring.DecodeOptions(t.pipeline); err != nil {

@@ -158,7 +158,7 @@ func (t *Table) settle(ctx context.Context, likely []*table.File) (number int64,
 		}
 		recorded, err := t.main.Refresh(ctx)
 		advance := txn.Advance{AppID: replayApp, From: settled.Apps.Of(replayApp), To: recorded.Apps.Of(replayApp)}
-		if err != nil || advance.From == advance.To || advance.To == txn.None {
+		if err != nil || advance.From == advance.To || advance.To == txn.None || IsTable(t.main) {
 			return advance.To, err
 		}
 		if err := t.takeOut(ctx, advance, likely); err != nil && !errors.Is(err, txn.ErrConflict) && !errors.Is(err, txn.ErrFenced) {

@@ -57,6 +57,9 @@ func Open(ctx context.Context, s store.Store, main *table.Table, batchSize int64
 	return &Table{t, main, logger}, nil
 }
 
+// IsTable reports whether t holds dead letters. A command may be given such a table, which has none of its own.
+func IsTable(t *table.Table) bool { return t.Schema() != nil && t.Schema().Equal(letterSchema) }
+
 func fileName(number int64) string { return fmt.Sprintf("dead-%d.parquet", number) }
 
 // Commit hands over letters around commit, which must add the advances that it is given to the main table's.
@@ -127,6 +130,9 @@ func (t *Table) publish(ctx context.Context, known map[int64]fileSize) error {
 
 // Unpublished returns the advances that the dead-letter table lacks, by the number of their file.
 func (t *Table) Unpublished(ctx context.Context) (map[int64][]txn.Advance, error) {
+	if IsTable(t.main) {
+		return nil, nil
+	}
 	// Read the other way round, an old number of the main table's would look new.
 	published, err := t.Refresh(ctx)
 	if err != nil {

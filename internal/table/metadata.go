@@ -43,6 +43,7 @@ func (d *draft) metadata(now *State) (*txn.Metadata, error) {
 	d.declareStatsCount(properties)
 	if d.rebuild != nil {
 		d.noteReplacedIndex(properties)
+		d.relistStats(properties)
 	}
 
 	m := txn.Metadata{ID: uuid.NewString(), Format: txn.Format{Provider: "parquet"}, CreatedTime: time.Now().UnixMilli()}

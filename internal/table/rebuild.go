@@ -119,6 +119,7 @@ func (r *rebuild) cover(ctx context.Context, d *draft) error {
 	if d.base, d.schema = state, design.schema; !isBulk {
 		files, activity = slices.DeleteFunc(files, func(f *File) bool { return !r.lacks(f) }), "catching up"
 	}
+	d.relistStats(d.properties)
 	isFew := totalsOf(files).Rows < indexer.RowsToChoose && design.index.IsUndecided(design.changes) && design.changes.Auto == 0
 	progress := r.track(activity, files, readAndWrite)
 	for _, round := range staging.Split(files, fullBytes) {

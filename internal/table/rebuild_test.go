@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -61,6 +62,21 @@ func TestAValueThatDoesNotFitChangesNothing(t *testing.T) {
 	}
 	_, err = f.Alter(t.Context(), table.Alteration{Changes: []alter.Change{{Column: "seq"}}})
 	wantError(t, err, "is indexed, so it cannot be dropped")
+}
+
+func TestTheColumnsWithStatisticsFollowAnAlteration(t *testing.T) {
+	const property = "delta.dataSkippingStatsColumns"
+	options := indexedOn(t, "seq", 40)
+	options.Properties = map[string]string{property: "User,`at`,seq,later"}
+	f := create(t, "seq:long,user:long,at:timestamp", options)
+	f.index(visits(0, 10)...)
+	f.alter(alter.Change{Column: "user", Name: "the-visitor"}, alter.Change{Column: "at"})
+	if got := f.State().Property(property); got != "`the-visitor`,seq,later" {
+		t.Errorf("the list is %q", got)
+	}
+	if stats := f.files()[0].Stats; !strings.Contains(stats, `"the-visitor":9`) {
+		t.Errorf("the statistics are %s", stats)
+	}
 }
 
 func TestAnAppendThatLosesToAnAlterationFails(t *testing.T) {

@@ -3,8 +3,6 @@ package table
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/scalar"
@@ -41,8 +39,8 @@ func (t *Table) CheckRetention(r Retention) error {
 // column follows a column that has been renamed.
 func (r Retention) column(s *schema.Schema) (*schema.Node, error) {
 	n, err := s.Column(r.Column)
-	if i := slices.IndexFunc(s.Root.Children, func(n *schema.Node) bool { return slices.Contains(n.FormerNames(), schema.Fold(r.Column)) }); i >= 0 {
-		n, err = s.Root.Children[i], nil
+	if renamed, _ := follow(s, []string{r.Column}); renamed != nil {
+		n, err = renamed, nil
 	}
 	if err == nil && !scalar.IsTime(n.Type) {
 		err = fmt.Errorf("column %q is %s, and must be a timestamp or a date; 'qbeast-ingest schema alter' can change it", n.Name, n.Type)
@@ -68,7 +66,7 @@ func (t *Table) Expire(ctx context.Context, r Retention, roundSize int64) (Delet
 		if n.Type.Kind == schema.Date { // The whole day must be that old.
 			cutoff = cutoff.Truncate(24 * time.Hour)
 		}
-		return fmt.Sprintf("`%s` < TIMESTAMP '%s'", strings.ReplaceAll(n.Name, "`", "``"), cutoff.Format(time.DateTime))
+		return fmt.Sprintf("%s < TIMESTAMP '%s'", quote(n.Name), cutoff.Format(time.DateTime))
 	}
 	return t.Delete(ctx, Deletion{Where: olderThan(r.MaxAge), urgent: olderThan(r.MaxAge + r.grace()), RoundSize: roundSize, background: true})
 }

@@ -50,6 +50,45 @@ func isListed(n *schema.Node, list []string) bool {
 	return n.Parent != nil && (slices.Contains(list, strings.ToLower(n.Path())) || isListed(n.Parent, list))
 }
 
+// relistStats makes the list of columns with statistics follow those that an alteration renames or drops.
+func (d *draft) relistStats(properties map[string]string) {
+	var list []string
+	var changed bool
+	for entry := range strings.SplitSeq(properties[statsListProperty], ",") {
+		path := strings.Split(strings.NewReplacer("`", "", " ", "").Replace(entry), ".")
+		old, _ := follow(d.base.Schema, path)
+		switch now, quoted := follow(d.schema, path); {
+		case old == nil || now != nil && now.Path() == old.Path():
+			list = append(list, entry)
+		case now != nil:
+			list, changed = append(list, quoted), true
+		default:
+			changed = true
+		}
+	}
+	if changed && len(list) == 0 {
+		delete(properties, statsListProperty)
+	} else if changed {
+		properties[statsListProperty] = strings.Join(list, ",")
+	}
+}
+
+// follow returns the column that has or once had a path, or nil, and its path as Spark SQL quotes it.
+func follow(s *schema.Schema, path []string) (*schema.Node, string) {
+	n, quoted := s.Root, make([]string, len(path))
+	for depth, name := range path {
+		i := slices.IndexFunc(n.Children, func(child *schema.Node) bool { return slices.Contains(child.Names(), schema.Fold(name)) })
+		if i < 0 {
+			return nil, ""
+		}
+		n = n.Children[i]
+		quoted[depth] = quote(n.Name)
+	}
+	return n, strings.Join(quoted, ".")
+}
+
+func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
 // mayIndex reports whether a column is indexed. Until auto-indexing has chosen, any may be.
 func (d *draft) mayIndex(n *schema.Node) bool {
 	columns, _ := d.index.Choice()
