@@ -27,6 +27,7 @@ func tuneCommand() *cobra.Command {
 	s.flag("staging-size", "staging.size", "staging `SIZE` to compare with (default 256MiB)")
 	s.flag("flush-interval", "staging.flush_interval", "flush interval to compare with, as a `DURATION` (default 10s)")
 	s.flag("cube-size", "index.cube_size", "cube size to compare with, in `ROWS` (default: the table's)")
+	replicas := cmd.Flags().Uint16("replicas", 0, "`NUMBER` of replicas to predict for (default: estimated from the log)")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -38,6 +39,7 @@ func tuneCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		history.Writers = cmp.Or(int(*replicas), history.Writers)
 		staging := t.pipeline.Staging
 		advice := history.Advise(tune.Settings{
 			StagingSize: int64(staging.Size), MaxAge: tune.Seconds(staging.MaxAge.Seconds()), FlushInterval: tune.Seconds(staging.FlushInterval.Seconds()),

@@ -30,6 +30,7 @@ func TestTuneReadsTheFlushesInTheLog(t *testing.T) {
 			t.Errorf("no %q in:\n%s", want, text)
 		}
 	}
+	says(t, "by 3 replicas", "tune", dir, "--replicas", "3")
 	var advice tune.Advice
 	err := json.Unmarshal([]byte(succeeds(t, "tune", dir, "--json", "--flush-interval", "3s")), &advice)
 	if err != nil || advice.History.RowsPerSecond != 40 || advice.Configured.FlushInterval != 3 || advice.Configured.CubeSize != 500_000 {

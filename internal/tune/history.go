@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -86,22 +87,48 @@ func Read(ctx context.Context, t *table.Table) (History, error) {
 	return h, nil
 }
 
-// writers takes the busiest partition to be in every flush of the replica that holds it.
-func writers(flushes []flush, partitions []offsets.Entry) int {
-	advances := map[string]int{}
-	for _, f := range flushes {
-		for _, app := range f.apps {
-			advances[app]++
-		}
+// writers estimates the replicas, since no commit names its own. It takes the lower of two counts that err upward.
+func writers(flushes []flush, entries []offsets.Entry) int {
+	isPartition := map[string]bool{}
+	for _, e := range entries {
+		isPartition[e.App.Offset(e.Partition)] = true
 	}
 	var busiest int
-	for _, p := range partitions {
-		busiest = max(busiest, advances[p.App.Offset(p.Partition)])
+	advances, partitions := map[string]int{}, make([][]string, len(flushes))
+	for i, f := range flushes {
+		for _, app := range f.apps {
+			if isPartition[app] {
+				advances[app]++
+				busiest, partitions[i] = max(busiest, advances[app]), append(partitions[i], app)
+			}
+		}
 	}
 	if busiest == 0 {
 		return 1
 	}
-	return int(math.Round(float64(len(flushes)) / float64(busiest)))
+	// This is right if the busiest partition is in every flush of its replica.
+	most := int(math.Round(float64(len(flushes)) / float64(busiest)))
+	// Rebalances link all partitions in the end, so only the latest flushes count.
+	return max(min(most, linkedGroups(partitions[:min(len(flushes), leastFlushes*most)])), 1)
+}
+
+// linkedGroups counts the groups of partitions, where those that were flushed together are in one.
+func linkedGroups(flushes [][]string) int {
+	var groups [][]string
+	for _, partitions := range flushes {
+		joined := slices.Clone(partitions)
+		groups = slices.DeleteFunc(groups, func(group []string) bool {
+			linked := slices.ContainsFunc(partitions, func(p string) bool { return slices.Contains(group, p) })
+			if linked {
+				joined = append(joined, group...)
+			}
+			return linked
+		})
+		if slices.Sort(joined); len(joined) > 0 {
+			groups = append(groups, slices.Compact(joined))
+		}
+	}
+	return len(groups)
 }
 
 // recentFlushes returns the latest first.
