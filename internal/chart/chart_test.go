@@ -255,6 +255,33 @@ b         150.00 ▊
 	}
 }
 
+func TestLongLabelsCanBeToldApart(t *testing.T) {
+	pad := strings.Repeat("x", 30)
+	var records []string
+	for _, name := range []string{pad + "A" + pad, pad + "B" + pad, ""} {
+		records = append(records, fmt.Sprintf(`{"r":%q,"c":%q}`, name, name))
+	}
+	c, err := run(t, newTable(t, "r:string,c:string", records...), "count over r by c", query.Whole)
+	must(t, err)
+	var text, svg strings.Builder
+	must(t, errors.Join(c.Pivoted().Print(&text, 60), c.WriteSVG(&svg)))
+	const a, b = "xxxxxxxxxx…xxxxxxxxxAxxxxxxxxx…xxxxxxxxx", "xxxxxxxxxx…xxxxxxxxxBxxxxxxxxx…xxxxxxxxx"
+	want := `count over r by c
+
+r                                         ""    [1]    [2]
+""                                         1 █    0      0
+` + a + `   0      1 █    0
+` + b + `   0      0      1 █
+
+[1] ` + pad + "A" + pad + "\n[2] " + pad + "B" + pad + "\n"
+	if text.String() != want {
+		t.Errorf("got\n%swant\n%s", &text, want)
+	}
+	if strings.Count(svg.String(), a) != 2 || strings.Count(svg.String(), b) != 2 {
+		t.Errorf("the axis and the legend should each have %s and %s:\n%s", a, b, &svg)
+	}
+}
+
 func TestPicturesAreXMLWithTheLabelsAsText(t *testing.T) {
 	const markup = `</text><script>&"`
 	tbl := newTable(t, "s:string,v:double,at:timestamp,none:long",

@@ -9,7 +9,6 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/query"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/scalar"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 )
 
 // Table is a chart laid out in rows: first its labels, then its results.
@@ -123,25 +122,4 @@ func (c *Chart) title(measures ...measure) string {
 func plottable(result scalar.Cell) (_ float64, ok bool) {
 	f, err := strconv.ParseFloat(result.Text, 64)
 	return f, result.IsNumber() && err == nil && math.Abs(f) <= math.MaxFloat64
-}
-
-// brief returns labels for people: timestamps lose the parts that are zero in all of them.
-func brief(labels []scalar.Cell) []scalar.Cell {
-	labels = slices.Clone(labels)
-	var times []*string
-	for i, label := range labels {
-		if label.Kind == schema.Timestamp || label.Kind == schema.TimestampNTZ {
-			labels[i].Text = strings.Replace(strings.TrimSuffix(label.Text, "Z"), "T", " ", 1)
-			times = append(times, &labels[i].Text)
-		}
-	}
-	for _, zero := range []string{":00", " 00:00"} {
-		if slices.ContainsFunc(times, func(text *string) bool { return !strings.HasSuffix(*text, zero) }) {
-			break
-		}
-		for _, text := range times {
-			*text = strings.TrimSuffix(*text, zero)
-		}
-	}
-	return labels
 }

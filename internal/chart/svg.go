@@ -114,8 +114,8 @@ func (c *Chart) newPicture() (*picture, error) {
 	case len(labels) > most:
 		return nil, usage.Errorf("this picture holds at most %d rows, counting empty buckets; give a wider span, or narrow it with --where", most)
 	}
-	for _, label := range brief(labels) {
-		p.labels = append(p.labels, sheet.Shorten(label.Text, labelWidth))
+	for _, label := range forPeople(labels) {
+		p.labels = append(p.labels, label.Text)
 	}
 	return p, nil
 }
@@ -182,8 +182,8 @@ func (p *picture) draw(panel *charts.Painter, measure int) error {
 	}
 	legend := charts.LegendOption{Offset: charts.OffsetStr{Top: charts.PositionBottom}, Symbol: charts.SymbolSquare}
 	if p.spec.column.node != nil {
-		for _, label := range brief(p.columns) {
-			legend.SeriesNames = append(legend.SeriesNames, sheet.Shorten(label.Text, labelWidth))
+		for _, label := range forPeople(p.columns) {
+			legend.SeriesNames = append(legend.SeriesNames, label.Text)
 		}
 	}
 	valueAxis := []charts.ValueAxisOption{{ValueFormatter: tick}}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,7 +17,6 @@ import (
 )
 
 const (
-	labelWidth   = 40
 	headerWidth  = 20
 	longestBar   = 40
 	shortestBar  = 3
@@ -36,13 +36,11 @@ type textColumn struct {
 // Print writes the table for a terminal of that width, with rounded numbers and a bar beside each.
 func (t *Table) Print(out io.Writer, width int) error {
 	columns := t.textColumns()
-	bars := 0
-	for _, c := range columns {
-		if width -= c.width + len(sheet.Gap); c.lengths != nil {
-			bars++
-		}
+	var footnotes string
+	if roomForBars(columns, width) < 1 {
+		footnotes = footnote(columns[t.labels:])
 	}
-	barWidth := min(width/max(bars, 1)-1, longestBar)
+	barWidth := min(roomForBars(columns, width), longestBar)
 
 	fmt.Fprintf(out, "%s\n\n", strings.TrimSpace(sheet.Printable(t.chart.title(t.chart.spec.measures...))+"\n"+t.chart.Caveat()))
 	if len(t.Rows) == 0 {
@@ -61,7 +59,43 @@ func (t *Table) Print(out io.Writer, width int) error {
 			return err
 		}
 	}
-	return w.Flush()
+	if err := w.Flush(); err != nil || footnotes == "" {
+		return err
+	}
+	_, err := fmt.Fprint(out, "\n", footnotes)
+	return err
+}
+
+// roomForBars is the width that each bar can have.
+func roomForBars(columns []textColumn, width int) int {
+	bars := 0
+	for _, c := range columns {
+		if width -= c.width + len(sheet.Gap); c.lengths != nil {
+			bars++
+		}
+	}
+	return width/max(bars, 1) - 1
+}
+
+// footnote puts a number in place of each long header, and returns the lines that explain them.
+func footnote(columns []textColumn) string {
+	var lines []string
+	for i := range columns {
+		if c := &columns[i]; sheet.Width(c.cells[0].Text) > headerWidth {
+			mark := fmt.Sprintf("[%d]", len(lines)+1)
+			lines = append(lines, mark+" "+c.cells[0].Text+"\n")
+			c.cells[0].Text = mark
+			c.measure()
+		}
+	}
+	return strings.Join(lines, "")
+}
+
+func (c *textColumn) measure() {
+	c.width = 0
+	for _, cell := range c.cells {
+		c.width = max(c.width, sheet.Width(cell.Text))
+	}
 }
 
 func (t *Table) textColumns() []textColumn {
@@ -76,26 +110,16 @@ func (t *Table) textColumns() []textColumn {
 	columns := make([]textColumn, len(t.Header))
 	for i, name := range brief(t.Header) {
 		c := &columns[i]
-		width := labelWidth
-		if len(t.measures) > len(largest) && len(largest) == 1 {
-			width = headerWidth
-		}
-		c.cells = []scalar.Cell{scalar.String(sheet.Shorten(name.Text, width))}
 		for _, row := range t.Rows {
 			c.cells = append(c.cells, row[i])
 		}
-		if c.cells = brief(c.cells); i >= t.labels {
+		if c.cells = slices.Insert(forPeople(c.cells), 0, scalar.String(name.Text)); i >= t.labels {
 			measure := t.measures[i-t.labels]
 			if c.round(largest[measure], t.chart.isEstimate(measure)); t.labels == 0 {
 				c.lengths = nil // A result alone has nothing to be compared with.
 			}
 		}
-		for line, cell := range c.cells {
-			if line > 0 && cell.Kind >= schema.String {
-				c.cells[line].Text = sheet.Shorten(cell.Text, labelWidth)
-			}
-			c.width = max(c.width, sheet.Width(c.cells[line].Text))
-		}
+		c.measure()
 	}
 	return columns
 }
