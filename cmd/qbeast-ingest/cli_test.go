@@ -49,3 +49,20 @@ func TestABadCommandLineExitsWith2(t *testing.T) {
 		t.Errorf("the help lists no optimize: %s", help)
 	}
 }
+
+func TestWrongArgumentsAreShownBesideTheRightOnes(t *testing.T) {
+	fails(t, 2, "query takes TABLE, and was given no argument", "query")
+	fails(t, 2, `chart takes TABLE 'SPEC', and was given ["t" "count" "by" "x"]`, "chart", "t", "count", "by", "x")
+	fails(t, 2, `run takes only flags, and was given ["ingest.yaml"]`, "run", "ingest.yaml")
+	fails(t, 2, `unknown command "shw"`, "offsets", "shw")
+}
+
+func TestARepeatedFlagLosesNoValue(t *testing.T) {
+	dir := t.TempDir()
+	succeeds(t, "load", dir, tempFile(t, "rows.json", `{"x":1,"y":1}`, `{"x":2,"y":1}`), "--columns-to-index", "x", "--columns-to-index", "y")
+	says(t, "x:linear,y:linear", "inspect", dir)
+	for _, command := range []string{"query", "delete"} {
+		fails(t, 2, "only once", command, dir, "--where", "x = 1", "--where", "y = 1")
+	}
+	says(t, "2", "query", dir, "--count")
+}

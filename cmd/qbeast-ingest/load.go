@@ -140,7 +140,11 @@ func (l *loader) run(ctx context.Context, files *source.Files) error {
 	if commit.Removed.Files > 0 {
 		fmt.Fprintf(l.stdout, "Removed %s.\n", describe(commit.Removed))
 	}
-	fmt.Fprintf(l.stdout, "Loaded %s as version %d.\n", describe(commit.Added), commit.Version)
+	loaded := "no rows"
+	if commit.Added.Files > 0 {
+		loaded = describe(commit.Added)
+	}
+	fmt.Fprintf(l.stdout, "Loaded %s as version %d.\n", loaded, commit.Version)
 	return l.indexDue(ctx, policy)
 }
 
@@ -156,9 +160,6 @@ func (l *loader) indexDue(ctx context.Context, policy staging.Policy) error {
 			return fmt.Errorf("the rows are loaded, but the staging area was not indexed: %w", err)
 		}
 	}
-	if left := l.State().Staged; left.Files > 0 {
-		fmt.Fprintf(l.stdout, "The staging area holds %s. They can be queried, and '%s optimize %s --revision 0' indexes them.\n",
-			describe(left), program, shellWord(l.pipeline.Table))
-	}
+	l.noteStaged(l.stdout)
 	return nil
 }

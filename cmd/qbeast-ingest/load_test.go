@@ -184,3 +184,8 @@ func TestLoadRunsTheHooksOfTheConfig(t *testing.T) {
 		t.Errorf("got the commit %s", got)
 	}
 }
+
+func TestLoadSaysWhatToDoWithFilesThatItCannotRead(t *testing.T) {
+	fails(t, 2, "unpack it first", "load", t.TempDir(), tempFile(t, "rows.csv.gz", "x"), "--columns-to-index", "x")
+	fails(t, 2, "download the file first", "load", t.TempDir(), "s3://lake/rows.csv", "--columns-to-index", "x")
+}

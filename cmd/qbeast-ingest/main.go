@@ -44,6 +44,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		demoCommand(), brokerCommand(), runCommand(), loadCommand(), convertCommand(), optimizeCommand(), deleteCommand(), reindexCommand(), inspectCommand(),
 		queryCommand(), chartCommand(), histogramCommand(), tuneCommand(), verifyCommand(), vacuumCommand(), offsetsCommand(), deadLettersCommand(), schemaCommand(), configCommand(),
 	)
+	tighten(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -65,6 +65,7 @@ func optimizeCommand() *cobra.Command {
 		}
 		if len(files) == 0 {
 			fmt.Fprintln(cmd.OutOrStdout(), "Nothing to do.")
+			t.noteStaged(cmd.OutOrStdout())
 			return nil
 		}
 		if err := t.probe(cmd.Context()); err != nil {
@@ -157,4 +158,11 @@ func (t *target) optimize(ctx context.Context, files []*table.File, maxFileSize 
 		fmt.Fprintln(stdout, "Nothing to do: another writer got there first.")
 	}
 	return err
+}
+
+func (t *target) noteStaged(out io.Writer) {
+	if staged := t.State().Staged; staged.Files > 0 {
+		fmt.Fprintf(out, "The staging area holds %s. They can be queried, and '%s optimize %s --revision 0' indexes them.\n",
+			describe(staged), program, shellWord(t.pipeline.Table))
+	}
 }

@@ -76,3 +76,10 @@ func TestOptimizeKeepsToFileSizes(t *testing.T) {
 		t.Errorf("a file of %d bytes became files of %v", large, sizes)
 	}
 }
+
+func TestOptimizeSaysThatItLeftTheStagingArea(t *testing.T) {
+	dir, rows := t.TempDir(), tempFile(t, "rows.json", `{"x":1}`)
+	succeeds(t, "load", dir, rows, "--columns-to-index", "x", "--staging-size", "0")
+	succeeds(t, "load", dir, rows)
+	says(t, "Nothing to do.\nThe staging area holds 1 row", "optimize", dir)
+}

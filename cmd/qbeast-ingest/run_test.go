@@ -56,7 +56,7 @@ func TestRunNamesWhatIsWrongInOneLine(t *testing.T) {
 		{"--set staging.size", "write KEY=VALUE", 2},
 		{"--config missing.yaml", "missing.yaml", 2},
 		{"--schema " + tempFile(t, "schema.json", "{"), "schema.json", 2},
-		{"--columns-to-index=", "a new table needs columns to index", 2},
+		{"--set=index.columns=", "a new table needs columns to index", 2},
 		{"--columns-to-index sequence", `there is no column "sequence"`, 2},
 		{"--table gs://lake/events", "gs://", 2},
 		{"--topic event", `"event": it does not exist; did you mean "events"?`, 1},

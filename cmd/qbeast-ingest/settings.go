@@ -46,6 +46,16 @@ func (s *settings) flag(name, key, help string) {
 	})
 }
 
+// list adds a flag whose repetitions add up.
+func (s *settings) list(name, key, help string) {
+	var items []string
+	s.cmd.Flags().Func(name, help, func(item string) error {
+		items = append(items, item)
+		s.set(key, strings.Join(items, ","), "--"+name)
+		return nil
+	})
+}
+
 func (s *settings) toggle(name, key, help string) {
 	s.cmd.Flags().BoolFunc(name, help, func(value string) error {
 		s.set(key, value, "--"+name)
@@ -54,13 +64,8 @@ func (s *settings) toggle(name, key, help string) {
 }
 
 func (s *settings) kafkaFlags() {
-	s.flag("brokers", "kafka.brokers", "seed brokers, as `HOST:PORT,...`")
-	var topics []string
-	s.cmd.Flags().Func("topic", "`TOPIC` to consume; may be repeated", func(topic string) error {
-		topics = append(topics, topic)
-		s.set("topics", strings.Join(topics, ","), "--topic")
-		return nil
-	})
+	s.list("brokers", "kafka.brokers", "seed brokers, as `HOST:PORT,...`")
+	s.list("topic", "topics", "`TOPIC` to consume; may be repeated")
 	s.flag("app-id", "app_id", "`ID` under which the table records the offsets (default qbeast-ingest)")
 }
 
@@ -91,7 +96,7 @@ func (s *settings) daemonFlags() {
 }
 
 func (s *settings) indexFlags() {
-	s.flag("columns-to-index", "index.columns", "columns of a new table's index, as `NAME[:TYPE],...` or auto")
+	s.list("columns-to-index", "index.columns", "columns of a new table's index, as `NAME[:TYPE],...` or auto")
 	s.flag("column-stats", "index.column_stats", "ranges and bins of the indexed columns, as `JSON`")
 	s.flag("cube-size", "index.cube_size", "`ROWS` in a cube, and about those in a file (default: the table's, or 500000)")
 	s.flag("staging-size", "staging.size", "Parquet `SIZE` at which staged rows are indexed; 0 stages nothing (default 256MiB)")

@@ -59,10 +59,14 @@ func Open(paths []string, o Options) (*Files, error) {
 	fs := &Files{options: o}
 	for _, path := range paths {
 		info, err := os.Stat(path)
-		if err != nil {
+		switch {
+		case err != nil && strings.Contains(path, "://"):
+			return nil, usage.Errorf("only local files can be read; download the file first")
+		case err != nil:
 			return nil, err
-		}
-		if !info.Mode().IsRegular() {
+		case slices.Contains([]string{".gz", ".zst", ".bz2", ".xz", ".zip"}, strings.ToLower(filepath.Ext(path))):
+			return nil, usage.Errorf("%q is compressed; unpack it first", path)
+		case !info.Mode().IsRegular():
 			return nil, usage.Errorf("%q is not a regular file; name the files of a directory one by one, and save a pipe's output first", path)
 		}
 		f := file{path: path, size: info.Size()}
