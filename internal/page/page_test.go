@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -78,9 +79,14 @@ func inChromium(t *testing.T, markup []byte) []byte {
 	defer server.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	// The sandbox cannot start as root, which is how containers run tests. Only loopback can be reached.
-	dom, err := exec.CommandContext(ctx, browser, "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
-		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--user-data-dir="+t.TempDir(), "--dump-dom", server.URL).Output()
+	flags := []string{
+		"--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update", "--user-data-dir=" + t.TempDir(),
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+	}
+	if os.Geteuid() == 0 { // The sandbox cannot start as root, which is how containers run tests.
+		flags = append(flags, "--no-sandbox")
+	}
+	dom, err := exec.CommandContext(ctx, browser, append(flags, "--dump-dom", server.URL)...).Output()
 	if err != nil {
 		t.Fatal(err)
 	}
