@@ -5,7 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/sr"
+
 	"github.com/qbeast-ingest/qbeast-ingest/internal/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/decode/registry/registrytest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
@@ -54,6 +57,17 @@ func TestARecordThatWaitedForAColumnIsTriedOnTheAlteredSchema(t *testing.T) {
 	s.alter(alter.Change{Column: "price", Type: &schema.Type{Kind: schema.Double}})
 	s.Send(`{"seq":1,"coupon":"a","price":1.5}`)
 	s.await(`{"seq":0,"price":1,"coupon":null}`, `{"seq":1,"price":1.5,"coupon":"a"}`)
+}
+
+func TestAvroFieldsFollowTheirAlteredColumns(t *testing.T) {
+	s, registry := newSite(t, 1), registrytest.New(t)
+	writer := registry.Add(sr.TypeAvro, `{"type":"record","name":"e","fields":[{"name":"seq","type":"long"},{"name":"zip","type":"long"},{"name":"ok","type":"boolean"}]}`)
+	s.Send(string(writer.Frame(0, 14, 1)))
+	s.start("format=avro", "schema_registry.url="+registry.URL())
+	s.await(`{"seq":0,"zip":7,"ok":true}`)
+	s.alter(alter.Change{Column: "zip", Name: "code", Type: &schema.Type{Kind: schema.String}}, alter.Change{Column: "ok"})
+	s.Send(string(writer.Frame(2, 16, 1)))
+	s.await(`{"seq":0,"code":"7"}`, `{"seq":1,"code":"8"}`)
 }
 
 func stamped(seq int, age time.Duration) string {

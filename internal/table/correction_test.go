@@ -22,13 +22,6 @@ import (
 // epoch is where a fake clock starts.
 var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func onFakeClock(t *testing.T, body func(*testing.T)) {
-	t.Helper()
-	emptyPools()
-	defer emptyPools()
-	synctest.Test(t, body)
-}
-
 // visits returns records that are an hour apart, of ten users in turn. It leaves out the given users.
 func visits(first, end int, without ...int) (records []string) {
 	for i := first; i < end; i++ {
@@ -167,7 +160,9 @@ func TestAKilledCorrectionLeavesTheTableWhole(t *testing.T) {
 }
 
 func TestTheLastPauseOfADeadCorrectionEndsByItself(t *testing.T) {
-	onFakeClock(t, func(t *testing.T) {
+	emptyPools()
+	defer emptyPools()
+	synctest.Test(t, func(t *testing.T) {
 		f := createVisits(t)
 		var dead bool
 		victim := open(t, storetest.Faulty{Store: f.Store(), Hook: func(_ context.Context, call storetest.Call) storetest.Outcome {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/alter"
@@ -160,7 +161,9 @@ func TestAnAppendWhoseUploadIsPurgedWritesItAgain(t *testing.T) {
 }
 
 func TestRetentionDropsWholeFilesAndRewritesOnlyAfterAGrace(t *testing.T) {
-	onFakeClock(t, func(t *testing.T) {
+	emptyPools()
+	defer emptyPools()
+	synctest.Test(t, func(t *testing.T) {
 		f, timeless := create(t, "seq:long,user:long,at:timestamp", indexedOn(t, "at", 100)), `{"seq":-1}`
 		f.stage(visits(0, 10)...)
 		f.stage(append(visits(10, 60), timeless)...)
@@ -187,7 +190,9 @@ func TestRetentionDropsWholeFilesAndRewritesOnlyAfterAGrace(t *testing.T) {
 }
 
 func TestRetentionWaitsForTheEndOfADateAndFollowsARename(t *testing.T) {
-	onFakeClock(t, func(t *testing.T) {
+	emptyPools()
+	defer emptyPools()
+	synctest.Test(t, func(t *testing.T) {
 		f, rule := create(t, "x:long,day:date,local:timestamp_ntz", indexedOn(t, "x", 100)), table.Retention{Column: "day", MaxAge: day}
 		wantError(t, f.CheckRetention(table.Retention{Column: "x", MaxAge: day}), "must be a timestamp or a date")
 		wantError(t, f.CheckRetention(table.Retention{Column: "y", MaxAge: day}), `no column "y"`)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
@@ -131,8 +132,10 @@ func TestARebuildStartsAgainAfterADeleteOrAPurge(t *testing.T) {
 
 // The replica appends again in less time than the correction needs to catch up with one file.
 func TestACorrectionEndsBesideAReplicaThatIsFaster(t *testing.T) {
+	defer emptyPools()
 	for _, name := range []string{"alter", "reindex"} {
-		onFakeClock(t, func(t *testing.T) {
+		emptyPools()
+		synctest.Test(t, func(t *testing.T) {
 			f, sent := createVisits(t), 200
 			ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 			defer stop()
