@@ -21,6 +21,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/indexmap"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/page"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -126,9 +127,10 @@ func TestTheStatusPageKeepsTextAsText(t *testing.T) {
 			RowsPerSecond: 1234.5, Commits: []page.Commit{{Commit: table.Commit{Kind: table.Direct}}},
 			DeadLetters: 1, Reasons: []*deadletter.Group{{Reason: marked("reason"), Detail: "a payload"}},
 		},
-		{Name: "new", NoMap: errors.New(marked("no map"))},
+		{Name: "new", Policy: staging.Policy{Size: 1024}, NoMap: errors.New(marked("no map"))},
 	}
 	texts := []string{marked("name"), marked("topic"), marked("table"), marked("problem"), marked("reason"), marked("no map"), "stopped", "1,234 rows/s", "direct"}
+	texts = append(texts, "0 B of 1.0 KiB", "staging is off")
 	check(t, func(out io.Writer) error { return page.Status(out, pipelines) }, texts, func(t *testing.T, d document) {
 		t.Helper()
 		if strings.Contains(d.text, "a payload") {
