@@ -38,7 +38,7 @@ func TestMatch(t *testing.T) {
 		"n IS NULL": "0", "n IS NOT NULL": "123", "NOT n IS NULL": "123", "n IS NULL OR n > 2": "03",
 		"n IN (2, 1, 2)": "12", "n NOT IN (1, 2)": "3", "n IN (1, NULL)": "1", "n NOT IN (1, NULL)": "", "1 IN (n, 5)": "1",
 		"n BETWEEN 1 AND 2": "12", "n NOT BETWEEN 2 AND 3": "13", "n BETWEEN 2 AND 1": "", "n NOT BETWEEN 2 AND NULL": "1",
-		"n <=> NULL": "0", "n <=> 1": "1", "NOT n <=> 1": "023", "TRUE": "0123", "1 = 2": "", "'a' < 'b'": "0123",
+		"n <=> NULL": "0", "n <=> 1": "1", "NOT n <=> 1": "023", "TRUE": "0123", "1 = 2": "", "TRUE > FALSE": "0123",
 
 		"x = 0": "1", "x < 0": "", "x > 1e300": "3", "x = 'NaN'": "3", "x < 'NaN'": "12", "f = 0.5": "1", "f = 0.1": "",
 		"d = 1.25": "1", "d > 1.249": "12", "d = 1.251": "", "d < -2.999": "3", "wide < 0": "1", "wide > 0.001": "23", "wide = 1e22": "3",
@@ -95,6 +95,9 @@ func TestErrors(t *testing.T) {
 		"tags = 'a'":                "only IS NULL",
 		"n = 'one'":                 "give a number",
 		"s = 1":                     "give a string",
+		`"s" <> 'a'`:                "tests no column",
+		`ok OR "s" IS NOT NULL`:     "tests no column",
+		`"s" NOT IN ('a')`:          "tests no column",
 		"n = s":                     "cannot be compared",
 		"n = 1e999999999":           "give a number",
 		"at > DATE '2026-02-30'":    "expected a date",

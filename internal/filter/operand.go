@@ -32,6 +32,7 @@ func (o operand) isNull(want bool) condition {
 }
 
 func (p *parser) operand() (o operand, err error) {
+	defer func() { p.operands = append(p.operands, o) }()
 	o.token = p.Peek(0)
 	switch first, second := o.token, p.Peek(1); {
 	case first.Kind == syntax.Number:

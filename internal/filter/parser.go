@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/scalar"
@@ -22,6 +23,8 @@ type parser struct {
 	schema  *schema.Schema
 	columns []*schema.Node
 	depth   int
+	// operands are those of the predicate that is being read.
+	operands []operand
 }
 
 func (p *parser) disjunction(negated bool) (condition, error) {
@@ -61,8 +64,19 @@ func (p *parser) factor(negated bool) (condition, error) {
 		}
 		return inner, p.Expect(")")
 	default:
-		return p.predicate(negated)
+		p.operands = p.operands[:0]
+		c, err := p.predicate(negated)
+		return c, cmp.Or(err, p.refuseBareText())
 	}
+}
+
+// refuseBareText catches "brand" <> 'acme', which names a column in most SQL, but is true of every row in Spark's.
+func (p *parser) refuseBareText() error {
+	text := slices.IndexFunc(p.operands, func(o operand) bool { return o.kind == schema.String })
+	if text < 0 || slices.ContainsFunc(p.operands, func(o operand) bool { return o.column != nil }) {
+		return nil
+	}
+	return p.Errorf(p.operands[text].token, "either kind of quote makes a string, so this tests no column; write a column's name bare or in backquotes")
 }
 
 func (p *parser) predicate(negated bool) (condition, error) {
