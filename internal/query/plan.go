@@ -76,7 +76,7 @@ func (p *Plan) reasonToSkip(f *table.File) *Amount {
 			return &p.report.BySample
 		}
 	}
-	switch ranges := p.filter.Ranges(f.Stats); {
+	switch ranges := f.Ranges(p.filter); {
 	case !p.filter.MayMatch(ranges):
 		return &p.report.ByStatistics
 	case !p.filter.MayMatchIn(ranges, p.State.Index.Revisions[f.Revision], blocks):

@@ -95,7 +95,7 @@ func (x *deleter) search(ctx context.Context) error {
 	}
 	x.state, x.where = state, where
 	// The statistics alone decide, for an index that another writer has damaged must not save a row.
-	files = slices.DeleteFunc(files, func(f *File) bool { return !where.MayMatch(where.Ranges(f.Stats)) })
+	files = slices.DeleteFunc(files, func(f *File) bool { return !where.MayMatch(f.Ranges(where)) })
 	unread := slices.DeleteFunc(slices.Clone(files), func(f *File) bool { _, ok := x.searched[f.Path]; return ok })
 	progress := x.track("searching", unread, readOnly)
 	for _, f := range unread {

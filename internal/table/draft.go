@@ -24,6 +24,9 @@ import (
 // packingTag is shared by the files that were indexed together. Each of them is sound alone.
 const packingTag = "qbeast.ingest.packing"
 
+// stagedPrefix starts the name of each staged file that we write.
+const stagedPrefix = "staged-"
+
 var encoders = sync.Pool{New: func() any { return new(datafile.Encoder) }}
 
 // draft is a commit in the making: files that are written, but that no reader sees yet.
@@ -159,7 +162,7 @@ func (d *draft) write(ctx context.Context, batch *column.Batch, runs [][]uint32,
 		Stats: encoded.Stats(d.statsColumns()), Tags: tags,
 	}
 	if tags == nil {
-		add.Path = "staged-" + add.Path
+		add.Path = stagedPrefix + add.Path
 	}
 	d.mu.Lock()
 	d.add(add, int64(encoded.Rows))

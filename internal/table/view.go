@@ -3,10 +3,14 @@ package table
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/filter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stats"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -73,6 +77,22 @@ type File struct {
 }
 
 func (f *File) isIndexed() bool { return f.Revision != indexer.Staging }
+
+// Ranges reads what the file's statistics say of a filter's columns. Spark and we put NaN in a
+// maximum, but delta-rs leaves it out, so that of a file which neither is known to have written is open.
+func (f *File) Ranges(where *filter.Filter) stats.Ranges {
+	stated := where.Ranges(f.Stats)
+	if f.isIndexed() || strings.HasPrefix(f.Path, stagedPrefix) {
+		return stated
+	}
+	return func(n *schema.Node) stats.Range {
+		r := stated(n)
+		if n.Type.IsFloating() {
+			r.Max = scalar.Highest
+		}
+		return r
+	}
+}
 
 // Bytes is the file's size.
 func (f *File) Bytes() int64 { return f.Size }
