@@ -51,21 +51,37 @@ func extendByParquet(base *schema.Schema, f file, o decode.Options) (s *schema.S
 func extended(known, found *schema.Node) []schema.Field {
 	fields := slices.Clone(known.Type.Fields)
 	for _, child := range found.Children {
-		if same := known.Child(child.Name); same == nil {
+		if same := known.Child(child.Name); same == nil && !isDropped(known, child) && renamed(known, child) == nil {
 			added := child.Field
 			added.Nullable = true
 			fields = append(fields, added)
-		} else if same.Type.Kind == child.Type.Kind {
+		} else if same != nil && same.Type.Kind == child.Type.Kind {
 			fields[slices.Index(known.Children, same)].Type.Fields = extended(same, child)
 		}
 	}
 	return fields
 }
 
+func isDropped(parent, field *schema.Node) bool {
+	return slices.Contains(parent.Type.Dropped(), schema.Fold(field.Name))
+}
+
+// renamed returns the column that once had the field's name, or nil.
+func renamed(parent, field *schema.Node) *schema.Node {
+	for _, child := range parent.Children {
+		if slices.Contains(child.FormerNames(), schema.Fold(field.Name)) {
+			return child
+		}
+	}
+	return nil
+}
+
 func readParquet(batch *column.Batch, f file, o decode.Options, flush func(bytesRead int64) error) error {
-	var only *schema.Schema
-	if o.IgnoreUnknown {
-		only = batch.Schema
+	only := batch.Schema
+	for n := range batch.Schema.Root.All() {
+		if !o.IgnoreUnknown || n.FormerNames() != nil { // The check must see a column under its former name.
+			only = nil
+		}
 	}
 	return withParquet(f, only, func(r *datafile.Reader) error {
 		if err := checkColumns(batch.Schema.Root, r.Schema().Root, o); err != nil {
@@ -104,7 +120,9 @@ func checkColumns(to, from *schema.Node, o decode.Options) error {
 			if err := checkColumns(target, child, o); err != nil {
 				return err
 			}
-		} else if !o.IgnoreUnknown {
+		} else if now := renamed(to, child); now != nil {
+			return fmt.Errorf("column %q was renamed to %q; give it that name in the Parquet file too", child.Path(), now.Path())
+		} else if !o.IgnoreUnknown && !isDropped(to, child) {
 			return fmt.Errorf("field %q: %w", child.Path(), decode.ErrNoColumn)
 		}
 	}

@@ -176,6 +176,26 @@ func TestParquet(t *testing.T) {
 			t.Errorf("with a column too many, got %s, %v", got, err)
 		}
 	}
+	altered := func(change func([]schema.Field)) *schema.Schema {
+		fields := rowtest.Schema(t, "id:long,title:string").Root.Type.Fields
+		change(fields)
+		s, err := schema.New(fields)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return s
+	}
+	dropped := altered(func(fields []schema.Field) { schema.SetDropped(fields, 0, []string{"name"}) })
+	if got, err := load(source.Options{}, dropped, path); got != `{"id":1,"title":null}` {
+		t.Errorf("with a dropped column, got %s, %v", got, err)
+	}
+	renamed := altered(func(fields []schema.Field) { fields[1].SetFormerNames([]string{"name"}) })
+	for _, ignore := range []bool{false, true} {
+		files, _ := source.Open([]string{path}, source.Options{Decode: decode.Options{IgnoreUnknown: ignore}})
+		if _, err := read(files, renamed); err == nil || !strings.Contains(err.Error(), `renamed to "title"`) {
+			t.Errorf("with a renamed column, got %v", err)
+		}
+	}
 	if _, err := load(source.Options{}, nil, write(item{1, "a"}, item{2, "\xff"})); err == nil || !strings.Contains(err.Error(), "row 2") {
 		t.Errorf("with a string that is not UTF-8, got %v", err)
 	}
