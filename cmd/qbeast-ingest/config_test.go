@@ -37,3 +37,10 @@ func TestConfigPrintShowsTheEffectiveSettings(t *testing.T) {
 		t.Error("a secret was printed")
 	}
 }
+
+func TestAMistypedSettingIsNotRepeated(t *testing.T) {
+	_, stderr, code := cli(t, "config", "print", "--set", "kafka.sasl.password:hunter2")
+	if expectWords(t, stderr, "KEY=VALUE"); code != 2 || strings.Contains(stderr, "hunter2") {
+		t.Errorf("exit code %d: %s", code, stderr)
+	}
+}

@@ -3,12 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -90,7 +92,11 @@ func (from predecessor) offsets(ctx context.Context, p *positions) (lastOffsets,
 		}, nil
 	}
 	admin := kadm.NewClient(p.client)
-	if described, err := admin.DescribeGroups(ctx, from.group); err == nil && len(described[from.group].Members) > 0 {
+	described, err := admin.DescribeGroups(ctx, from.group)
+	if err := cmp.Or(err, described.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, fmt.Errorf("cannot tell whether group %q still has members: %w", from.group, err)
+	}
+	if len(described[from.group].Members) > 0 {
 		return nil, fmt.Errorf("group %q still has members, so its offsets may move on; stop them first", from.group)
 	}
 	committed, err := admin.FetchOffsets(ctx, from.group)

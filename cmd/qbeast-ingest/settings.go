@@ -25,8 +25,9 @@ func newSettings(cmd *cobra.Command) *settings {
 	cmd.Flags().StringVar(&s.sources.File, "config", "", "YAML `FILE` of settings, which flags override")
 	cmd.Flags().Func("set", "set any key of the config file, as `KEY=VALUE`", func(text string) error {
 		key, value, found := strings.Cut(text, "=")
-		if !found {
-			return usage.Errorf("write KEY=VALUE")
+		if !found { // An error from here would repeat the text, which may hold a secret.
+			cmd.PreRunE = func(*cobra.Command, []string) error { return usage.Errorf("a --set has no =; write KEY=VALUE") }
+			return nil
 		}
 		s.set(key, value, "--set "+key)
 		return nil
