@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"weak"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -49,9 +50,10 @@ type Replay struct {
 
 	from *Table
 	// number is the last receipt that both tables have.
-	number  int64
-	buffer  *staging.Buffer
-	pending map[*kgo.Record]letterID
+	number int64
+	buffer *staging.Buffer
+	// pending has the letters in the buffer. It must not keep their values alive once they are rows.
+	pending map[weak.Pointer[kgo.Record]]letterID
 }
 
 // Run is safe beside the daemon and beside other replays, and can be killed at any point.
@@ -83,9 +85,9 @@ func (r *Replay) attempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.Left, r.pending = 0, map[*kgo.Record]letterID{}
+	r.Left, r.pending = 0, map[weak.Pointer[kgo.Record]]letterID{}
 	r.buffer = staging.NewBuffer(r.Layout, s, func(record *kgo.Record, _ error) error {
-		delete(r.pending, record)
+		delete(r.pending, weak.Make(record))
 		r.Left++
 		return nil
 	})
@@ -110,7 +112,7 @@ func (r *Replay) add(ctx context.Context, l Letter) error {
 	if err := r.Layout.Format.Prepare(ctx, l.Record.Value); err != nil {
 		return err
 	}
-	r.pending[l.Record] = l.id()
+	r.pending[weak.Make(l.Record)] = l.id()
 	return r.buffer.Add(offsets.Partition{}, []*kgo.Record{l.Record}, 0)
 }
 

@@ -17,7 +17,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
 
-// Pipeline is what the status page says of one. It must hold nothing of a record.
+// Pipeline is what the status page says of one. It must hold nothing of a record, beyond the bounds of indexed columns.
 type Pipeline struct {
 	Name, Topics, Table string
 	// Problem is "" while it is running well.
