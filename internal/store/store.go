@@ -43,6 +43,8 @@ func Open(location string, options S3Options) (Store, error) {
 	}
 	scheme, rest, found := strings.Cut(location, "://")
 	switch {
+	case !found && mistyped.MatchString(location):
+		return nil, fmt.Errorf("%q would be a directory below this one; write s3://bucket/prefix, a full path, or ./ before it", location)
 	case !found:
 		return NewLocal(location)
 	case scheme == "file":
@@ -54,6 +56,9 @@ func Open(location string, options S3Options) (Store, error) {
 		return nil, fmt.Errorf("a table cannot be stored on %q; give a directory or s3://bucket/prefix", scheme+"://")
 	}
 }
+
+// mistyped matches a URL that lost a slash, and a home directory that no shell has expanded.
+var mistyped = regexp.MustCompile(`^(\w\w+:/|~(/|$))`)
 
 // withKeys matches a URL with a user, or with a password, which may have a slash in it.
 var withKeys = regexp.MustCompile(`^\w+://[^/]*(@|:.*@)`)

@@ -81,3 +81,13 @@ func TestKeysInALocationAreRefusedAndNotRepeated(t *testing.T) {
 		open(t, location, options)
 	}
 }
+
+func TestAMistypedLocationIsNotTakenForADirectory(t *testing.T) {
+	for _, location := range []string{"s3:/lake/t", "s3a:/lake", "file:/lake", "~/lake", "~"} {
+		_, err := store.Open(location, store.S3Options{})
+		wantMessage(t, err, "would be a directory below this one")
+	}
+	for _, location := range []string{"./s3:/lake", "./~", "~lake", "12:30"} {
+		open(t, location, store.S3Options{})
+	}
+}
