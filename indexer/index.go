@@ -120,7 +120,7 @@ func Owns(property string) bool {
 func (ix *Index) Changes(given Settings) (changes Settings, err error) {
 	have := ix.Settings
 	if given.Columns != nil && have.Columns != nil && !slices.EqualFunc(given.Columns, have.Columns, Column.sameName) {
-		return changes, fmt.Errorf("the table is indexed on %s, not %s; give the same columns in the same order, or none", have.Columns, given.Columns)
+		return changes, fmt.Errorf("the table is indexed on %s, not %s; give the same columns in the same order, or none, or change them with `reindex`", have.Columns, given.Columns)
 	}
 	sameKind := func(given, have Column) bool { return given.Kind == "" || given.Kind == have.Kind }
 	if given.Columns != nil && !slices.EqualFunc(given.Columns, have.Columns, sameKind) {

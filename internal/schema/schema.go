@@ -91,6 +91,9 @@ func (s *Schema) Column(name string) (*Node, error) {
 	if n := s.Root.Child(name); n != nil {
 		return n, nil
 	}
+	if outer, _, _ := strings.Cut(name, "."); s.Root.Child(outer) != nil && s.Root.Child(outer).Children != nil {
+		return nil, fmt.Errorf("%q is nested in %q; give a top-level column", name, outer)
+	}
 	names := make([]string, len(s.Root.Children))
 	for i, n := range s.Root.Children {
 		names[i] = n.Name

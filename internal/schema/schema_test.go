@@ -76,3 +76,16 @@ func TestSelect(t *testing.T) {
 		t.Error("all columns should give the schema itself, and none nil")
 	}
 }
+
+func TestColumnSaysWhenAFieldIsNested(t *testing.T) {
+	s, err := schema.Parse([]byte(`{"type":"struct","fields":[{"name":"id","type":"long"},` +
+		`{"name":"customer","type":{"type":"struct","fields":[{"name":"tier","type":"string"}]}}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{"customer.tier": `is nested in "customer"`, "id.x": "there is no column", "tier": "there is no column"} {
+		if _, err := s.Column(name); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", name, err, want)
+		}
+	}
+}
