@@ -228,7 +228,9 @@ func (r referee) compare(t *testing.T, payload []byte) error {
 		return err
 	}
 	message := dynamicpb.NewMessage(r.message)
-	if theirs := proto.Unmarshal(payload, message); (err == nil) != (theirs == nil) {
+	if answered, theirs := unmarshal(payload, message); !answered {
+		return err
+	} else if (err == nil) != (theirs == nil) {
 		t.Fatalf("%x: we say %v, and the library %v", payload, err, theirs)
 	} else if err != nil {
 		return err
@@ -239,6 +241,12 @@ func (r referee) compare(t *testing.T, payload []byte) error {
 	}
 	registrytest.Agree(t, r.schema, row, want)
 	return nil
+}
+
+// unmarshal survives the library's panic on a map entry whose key repeats with another wire type.
+func unmarshal(payload []byte, message proto.Message) (answered bool, err error) {
+	defer func() { answered = recover() == nil }()
+	return true, proto.Unmarshal(payload, message)
 }
 
 // sameJSON returns the text of the row's column free, having checked that it means value.
