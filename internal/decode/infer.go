@@ -108,7 +108,7 @@ func (in *inference) observeScalar(s *shape, quoted bool) error {
 	case quoted:
 		s.ruledOut |= ^fitQuoted(text, &in.scalars.times)
 	default:
-		s.ruledOut |= ^fitBare(text)
+		s.ruledOut |= ^fitBare(text, s.ruledOut)
 	}
 	return nil
 }

@@ -89,7 +89,8 @@ func fitQuoted(text []byte, times *timeParser) fit {
 	return 0
 }
 
-func fitBare(text []byte) (fits fit) {
+// fitBare may leave out what is ruled out already, because long numbers are slow to try as doubles.
+func fitBare(text []byte, ruledOut fit) (fits fit) {
 	const exactDigits = 15 // A double holds any number with this many.
 	n, ok := parseNumeral(text)
 	switch {
@@ -105,8 +106,10 @@ func fitBare(text []byte) (fits fit) {
 			fits |= fitsLong
 		}
 	}
-	if _, err := parseFloat(text, 64); err == nil {
-		fits |= fitsDouble
+	if ruledOut&fitsDouble == 0 {
+		if _, err := parseFloat(text, 64); err == nil {
+			fits |= fitsDouble
+		}
 	}
 	return fits
 }
