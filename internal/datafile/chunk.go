@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math/bits"
+	"runtime"
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -44,6 +45,8 @@ func (e *chunkEncoder) encode(out *bytes.Buffer, c *column.Column, pages [][]uin
 
 	var firstRow int64
 	for _, rows := range pages {
+		// Many files are encoded at once, but records are decoded on one goroutine, which must not wait for a core.
+		runtime.Gosched()
 		e.page.gather(c, rows)
 		start := e.dataPages.Len()
 		pageBounds, err := e.writeDataPage(meta, c)
