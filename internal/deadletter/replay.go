@@ -174,6 +174,10 @@ func (t *Table) takeOut(ctx context.Context, advance txn.Advance, likely []*tabl
 	if err != nil {
 		return err
 	}
+	// The letters were published before the main table named the receipt, but perhaps after this one was last read.
+	if _, err := t.Refresh(ctx); err != nil {
+		return err
+	}
 	holders, err := t.find(ctx, moved, likely)
 	if err != nil {
 		return err

@@ -33,6 +33,8 @@ type process struct {
 	ctx     context.Context //nolint:containedctx // It is the process's life.
 	// crashes ends the process at its next commit to the dead-letter table.
 	crashes bool
+	// beforeMain, if set, comes before each call to the main table's store.
+	beforeMain func()
 }
 
 func must(t *testing.T, errs ...error) {
@@ -50,7 +52,13 @@ func open(t *testing.T, dir string) *process {
 	mainStore, mainErr := store.NewLocal(dir)
 	letterStore, err := store.NewLocal(dir + "/_dead_letters")
 	must(t, mainErr, err)
-	p.main, err = table.Open(t.Context(), mainStore, table.Options{
+	watched := storetest.Faulty{Store: mainStore, Hook: func(context.Context, storetest.Call) (outcome storetest.Outcome) {
+		if p.beforeMain != nil {
+			p.beforeMain()
+		}
+		return outcome
+	}}
+	p.main, err = table.Open(t.Context(), watched, table.Options{
 		Schema: rowtest.Schema(t, "at:timestamp"), Index: indexer.Settings{Columns: indexer.Columns{{Name: "at"}}}, BatchSize: 1 << 20,
 	})
 	must(t, err)
@@ -76,6 +84,12 @@ func (p *process) reject(offset int64, values ...string) error {
 		_, err := p.main.Append(p.ctx, rows, false, handOver)
 		return err
 	})
+}
+
+// replay takes numbers for times, which reject does not.
+func (p *process) replay() (*deadletter.Replay, error) {
+	r := &deadletter.Replay{Layout: staging.Layout{Format: decode.JSON{EpochUnit: time.Second}}, Policy: staging.Policy{Size: 1 << 20, BufferSize: 1 << 20}}
+	return r, r.Run(p.ctx, p.letters)
 }
 
 func (p *process) expectLetters(offsets ...int) {
@@ -129,23 +143,41 @@ func TestGroupsShareAReasonWhateverTheValues(t *testing.T) {
 
 func TestAReplayThatWasCutOffRepeatsNothing(t *testing.T) {
 	dir := t.TempDir()
-	replay := func(p *process) (*deadletter.Replay, error) {
-		r := &deadletter.Replay{Layout: staging.Layout{Format: decode.JSON{EpochUnit: time.Second}}, Policy: staging.Policy{Size: 1 << 20, BufferSize: 1 << 20}}
-		return r, r.Run(p.ctx, p.letters)
-	}
 	dying := open(t, dir)
 	must(t, dying.reject(0, `{"at":1}`, "junk", `{"at":2}`))
 	dying.crashes = true
-	if _, err := replay(dying); err == nil {
+	if _, err := dying.replay(); err == nil {
 		t.Fatal("the replay finished")
 	}
 	rows := []string{`{"at":"1970-01-01T00:00:01Z"}`, `{"at":"1970-01-01T00:00:02Z"}`}
 	tabletest.Expect(t, dir, rows)
 	dying.expectLetters(0, 1, 2)
 
-	if again, err := replay(open(t, dir)); err != nil || again.Moved != 0 || again.Left != 1 {
+	if again, err := open(t, dir).replay(); err != nil || again.Moved != 0 || again.Left != 1 {
 		t.Errorf("the next replay moved %d and left %d: %v", again.Moved, again.Left, err)
 	}
 	tabletest.Expect(t, dir, rows)
 	dying.expectLetters(1)
+}
+
+func TestSettlingFindsLettersThatCameAndWereReplayedMeanwhile(t *testing.T) {
+	for moment := 1; ; moment++ {
+		dir := t.TempDir()
+		dying, settling, calls := open(t, dir), open(t, dir), 0
+		must(t, dying.reject(0, "junk"))
+		settling.beforeMain = func() {
+			if calls++; calls == moment {
+				must(t, dying.reject(1, `{"at":1}`))
+				dying.crashes = true
+				_, _ = dying.replay() // It dies with the row committed.
+			}
+		}
+		if must(t, settling.letters.Settle(t.Context())); calls < moment {
+			return
+		}
+		_, err := open(t, dir).replay()
+		must(t, err)
+		tabletest.Expect(t, dir, []string{`{"at":"1970-01-01T00:00:01Z"}`})
+		settling.expectLetters(0)
+	}
 }
