@@ -3,6 +3,7 @@ package ingest_test
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -53,6 +54,24 @@ func TestRowsSkipTheStagingArea(t *testing.T) {
 				t.Error("the rows were not indexed as they were first written")
 			}
 		})
+	}
+}
+
+func TestABacklogIsReadFromAllPartitionsAlike(t *testing.T) {
+	const partitions = 4
+	s := newSite(t, partitions)
+	producer := s.Client(kgo.ProducerBatchCompression(kgo.NoCompression()))
+	for seq := range 60 * partitions { // Each record fills a fetch, and about 25 fill the buffer.
+		value := fmt.Appendf(nil, `{"seq":%d,"padding":"%s"}`, seq, strings.Repeat("x", 160<<10))
+		s.Must(producer.ProduceSync(t.Context(), &kgo.Record{Topic: brokertest.Topic, Partition: int32(seq % partitions), Value: value}).FirstErr())
+	}
+	s.Must(s.catchUp("memory_limit=16MiB", "staging.flush_interval=1h"))
+	first, err := os.ReadFile(filepath.Join(s.table, "_delta_log", "00000000000000000000.json"))
+	s.Must(err)
+	for partition := range partitions {
+		if !strings.Contains(string(first), fmt.Sprintf(`/%s/%d"`, brokertest.Topic, partition)) {
+			t.Errorf("the first batch has nothing from partition %d", partition)
+		}
 	}
 }
 

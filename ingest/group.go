@@ -28,6 +28,9 @@ func (s *session) groupOptions(polling, writing context.Context) []kgo.Opt {
 		kgo.SessionTimeout(timeout), kgo.HeartbeatInterval(min(timeout/4, 3*time.Second)),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
 		kgo.FetchMaxBytes(wiring.FetchBytes(s.config, len(s.checked.Leaders))), kgo.BrokerMaxReadBytes(largestFetch), kgo.FetchMaxWait(min(interval, time.Second)), kgo.WithPools(&pools),
+		// Without a session, the client starts each fetch at another partition. They then advance together through
+		// a backlog, whatever the broker, and a batch spans little time.
+		kgo.DisableFetchSessions(),
 		// The table is the only record of progress, and the client must never jump by itself.
 		kgo.DisableAutoCommit(), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()), kgo.BlockRebalanceOnPoll(),
 		kgo.AdjustFetchOffsetsFn(func(_ context.Context, added map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
