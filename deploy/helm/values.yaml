@@ -40,8 +40,9 @@ volumes: []
 volumeMounts: []
 
 # /tmp, the only place that can be written. Nothing in it has to outlive the pod.
+# A pod that outgrows it is evicted, and each pipeline's largest merge can take 2 GiB.
 temporaryVolume:
-  sizeLimit: 1Gi
+  sizeLimit: 4Gi
 
 # The last commit and leaving the group take at most 10 s.
 terminationGracePeriodSeconds: 30
