@@ -72,7 +72,7 @@ func (p planner) add(s *schema.Schema, c Change) error {
 		n = renamed
 	}
 	switch {
-	case n == nil && slices.Contains(parent.Type.Dropped(), schema.Fold(name)) && c.Name == "":
+	case n == nil && parent.Type.HasDropped(name) && c.Name == "":
 		if c.Type != nil {
 			p.restored[parent] = append(p.restored[parent], schema.Field{Name: name, Type: *c.Type, Nullable: true})
 		}

@@ -34,6 +34,20 @@ func (t Type) Dropped() (names []string) {
 	return names
 }
 
+// HasDropped reports whether a field of that name is among [Type.Dropped].
+func (t Type) HasDropped(name string) bool { return slices.Contains(t.Dropped(), Fold(name)) }
+
+// Receiver returns the child that has that name or once had it, or nil.
+func (n *Node) Receiver(name string) *Node {
+	name = Fold(name)
+	for _, child := range n.Children {
+		if slices.Contains(child.Names(), name) {
+			return child
+		}
+	}
+	return nil
+}
+
 // SetDropped replaces [Type.Dropped] of the struct with these fields, and has one of them hold it.
 func SetDropped(fields []Field, holder int, names []string) {
 	for i := range fields {

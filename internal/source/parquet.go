@@ -51,7 +51,7 @@ func extendByParquet(base *schema.Schema, f file, o decode.Options) (s *schema.S
 func extended(known, found *schema.Node) []schema.Field {
 	fields := slices.Clone(known.Type.Fields)
 	for _, child := range found.Children {
-		if same := known.Child(child.Name); same == nil && !isDropped(known, child) && renamed(known, child) == nil {
+		if same := known.Child(child.Name); same == nil && !known.Type.HasDropped(child.Name) && known.Receiver(child.Name) == nil {
 			added := child.Field
 			added.Nullable = true
 			fields = append(fields, added)
@@ -60,20 +60,6 @@ func extended(known, found *schema.Node) []schema.Field {
 		}
 	}
 	return fields
-}
-
-func isDropped(parent, field *schema.Node) bool {
-	return slices.Contains(parent.Type.Dropped(), schema.Fold(field.Name))
-}
-
-// renamed returns the column that once had the field's name, or nil.
-func renamed(parent, field *schema.Node) *schema.Node {
-	for _, child := range parent.Children {
-		if slices.Contains(child.FormerNames(), schema.Fold(field.Name)) {
-			return child
-		}
-	}
-	return nil
 }
 
 func readParquet(batch *column.Batch, f file, o decode.Options, flush func(bytesRead int64) error) error {
@@ -120,9 +106,9 @@ func checkColumns(to, from *schema.Node, o decode.Options) error {
 			if err := checkColumns(target, child, o); err != nil {
 				return err
 			}
-		} else if now := renamed(to, child); now != nil {
+		} else if now := to.Receiver(child.Name); now != nil {
 			return fmt.Errorf("column %q was renamed to %q; give it that name in the Parquet file too", child.Path(), now.Path())
-		} else if !o.IgnoreUnknown && !isDropped(to, child) {
+		} else if !o.IgnoreUnknown && !to.Type.HasDropped(child.Name) {
 			return fmt.Errorf("field %q: %w", child.Path(), decode.ErrNoColumn)
 		}
 	}

@@ -77,11 +77,9 @@ func (d *draft) relistStats(properties map[string]string) {
 func follow(s *schema.Schema, path []string) (*schema.Node, string) {
 	n, quoted := s.Root, make([]string, len(path))
 	for depth, name := range path {
-		i := slices.IndexFunc(n.Children, func(child *schema.Node) bool { return slices.Contains(child.Names(), schema.Fold(name)) })
-		if i < 0 {
+		if n = n.Receiver(name); n == nil {
 			return nil, ""
 		}
-		n = n.Children[i]
 		quoted[depth] = quote(n.Name)
 	}
 	return n, strings.Join(quoted, ".")

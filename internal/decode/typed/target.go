@@ -1,10 +1,6 @@
 package typed
 
-import (
-	"slices"
-
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-)
+import "github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 
 // Target is where the values of a writer's field go.
 type Target struct {
@@ -32,7 +28,7 @@ type Target struct {
 func bind(f *Field, node *schema.Node, parent *Target) *Target {
 	t := &Target{field: f, node: node, parent: parent, cost: 1}
 	if parent != nil {
-		t.dropped = parent.dropped || parent.node != nil && slices.Contains(parent.node.Type.Dropped(), schema.Fold(f.Name))
+		t.dropped = parent.dropped || parent.node != nil && parent.node.Type.HasDropped(f.Name)
 	}
 	if node != nil {
 		t.kind, t.leaf = node.Type.Kind, node.FirstLeaf
