@@ -84,6 +84,9 @@ func tierBounds(rows, fileRows int) (bounds []Weight) {
 	return bounds
 }
 
+// partsOf is the number of parts that comes nearest to that size.
+func partsOf(rows, size int) int { return max((rows+size/2)/size, 1) }
+
 // grow builds the tree from the sample.
 func (p *packer) grow(sample []uint32, tiers []Weight) {
 	p.tree.tiers = tiers
@@ -103,7 +106,7 @@ func (p *packer) build(sample []uint32, inFile bool) int32 {
 	if inFile {
 		size = runRows
 	}
-	if parts := (rows + size/2) / size; parts > 1 && rows > p.partRows {
+	if parts := partsOf(rows, size); parts > 1 && rows > p.partRows {
 		if column, at, ok := p.bestSplit(sample, len(sample)*(parts/2)/parts); ok {
 			node := len(p.tree.splits)
 			p.tree.splits = append(p.tree.splits, split{column: column, pivot: p.space.keys[column][sample[at]]})

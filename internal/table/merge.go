@@ -19,7 +19,13 @@ const (
 	// A packing is full at this many cube sizes of rows, or this many bytes.
 	fullCubes = 64
 	fullBytes = 1 << 30
+	// goodFullness is the share of that from which it is left alone.
+	goodFullness = 0.5
 )
+
+func fullnessOf(rows, bytes float64, cubeSize int) float64 {
+	return max(rows/float64(cubeSize)/fullCubes, bytes/fullBytes)
+}
 
 // packing is files that were indexed together.
 type packing struct {
@@ -58,7 +64,7 @@ func nextMerge(files []*File, index *indexer.Index) []*File {
 	for _, p := range packings(files, index.Settings.CubeSize) {
 		first := p.files[0]
 		// Another writer's file is good if it is of a good size.
-		if isGood := p.fullness >= 0.5 || !first.ClaimsSoundAlone() && p.fullness*fullCubes >= 0.5; !isGood {
+		if isGood := p.fullness >= goodFullness || !first.ClaimsSoundAlone() && p.fullness*fullCubes >= goodFullness; !isGood {
 			key := tier{int(-math.Log(p.fullness) / math.Log(mergeWidth)), first.Revision == indexer.Overflow}
 			tiers[key] = append(tiers[key], p)
 		}
@@ -94,7 +100,7 @@ func packings(files []*File, cubeSize int) (all []*packing) {
 			all = append(all, byKey[k])
 		}
 		byKey[k].files = append(byKey[k].files, f)
-		byKey[k].fullness += max(float64(max(f.Rows, 1))/float64(cubeSize)/fullCubes, float64(f.Size)/fullBytes)
+		byKey[k].fullness += fullnessOf(float64(max(f.Rows, 1)), float64(f.Size), cubeSize)
 	}
 	return all
 }
