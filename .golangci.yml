@@ -47,7 +47,7 @@ linters:
           files: ["!$test", "**/indexer/**", "**/transform/**"]
           allow:
             - $gostd
-            - github.com/qbeast-ingest/qbeast-ingest/transform
+            - github.com/qbeast-ingest/qbeast-ingest/internal/transform
             - github.com/qbeast-ingest/qbeast-ingest/internal/column
             - github.com/qbeast-ingest/qbeast-ingest/internal/decode$
             - github.com/qbeast-ingest/qbeast-ingest/internal/murmur

@@ -21,9 +21,9 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
 
 var (

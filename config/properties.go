@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 )
 
 type propertyForm struct {

@@ -15,11 +15,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
-	"github.com/qbeast-ingest/qbeast-ingest/transform"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/transform"
 )
 
 const (

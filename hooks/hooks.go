@@ -20,8 +20,8 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
-// DefaultTimeout is the time limit of a hook that has none of its own.
-const DefaultTimeout = 30 * time.Second
+// defaultTimeout is the time limit of a hook that has none of its own.
+const defaultTimeout = 30 * time.Second
 
 // Commit is what a hook sees. Commands and webhooks get it as JSON.
 type Commit struct {
@@ -43,7 +43,7 @@ type Hook interface {
 	PreCommit(ctx context.Context, commit Commit) (Tags, error)
 }
 
-// WithTimeout gives a hook another time limit than [DefaultTimeout].
+// WithTimeout gives a hook another time limit than 30 seconds.
 func WithTimeout(hook Hook, timeout time.Duration) Hook { return timed{hook, timeout} }
 
 type timed struct {
@@ -76,7 +76,7 @@ func Run(ctx context.Context, hooks []Hook, commit Commit) (Tags, error) {
 
 // run keeps to the time limit even if the hook does not.
 func run(ctx context.Context, hook Hook, commit Commit) (Tags, error) {
-	timeout := DefaultTimeout
+	timeout := defaultTimeout
 	if t, ok := hook.(timed); ok {
 		timeout = t.timeout
 	}

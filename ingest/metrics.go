@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 

@@ -18,11 +18,11 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
 
 // pipeline moves some topics into one table, as one replica among any number.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/indexmap"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/page"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"

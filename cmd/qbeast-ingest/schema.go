@@ -11,9 +11,9 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
 
 func schemaCommand() *cobra.Command {

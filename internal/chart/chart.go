@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/query"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stats"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"

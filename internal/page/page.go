@@ -13,8 +13,8 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/indexmap"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
 
 // Pipeline is what the status page says of one. It must hold nothing of a record, beyond the bounds of indexed columns.

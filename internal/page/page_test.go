@@ -20,8 +20,8 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/indexmap"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/page"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 

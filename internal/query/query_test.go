@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/filter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/query"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"

@@ -14,10 +14,10 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 

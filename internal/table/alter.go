@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/alter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/transform"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
-	"github.com/qbeast-ingest/qbeast-ingest/transform"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 )
 

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"

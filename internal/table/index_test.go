@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 )
 

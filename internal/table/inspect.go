@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 )
 
 // Report describes a table and its index.

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 )
 
 // The more rows are packed together, the less of each column a file spans. So

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 

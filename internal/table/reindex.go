@@ -3,7 +3,7 @@ package table
 import (
 	"context"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )

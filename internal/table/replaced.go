@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 )
 

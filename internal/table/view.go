@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/filter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stats"

@@ -19,10 +19,10 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/demo"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
 
 func check(t *testing.T, err error) {

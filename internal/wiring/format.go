@@ -11,8 +11,8 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/decode/protobuf"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/decode/registry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/envelope"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
 
 var epochUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}

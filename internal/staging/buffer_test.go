@@ -15,7 +15,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/reference"
-	"github.com/qbeast-ingest/qbeast-ingest/transform"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/transform"
 )
 
 type transformVectors struct {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/transform"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/transform"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/transform"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/transform"
 )
 
 // File is some rows of a batch, to be stored together.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/datafile"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 )
 
 var noon = time.Date(2026, time.January, 31, 12, 0, 0, 0, time.UTC)

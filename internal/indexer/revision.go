@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/qbeast-ingest/qbeast-ingest/transform"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/transform"
 )
 
 // Two revision numbers have a fixed meaning.
