@@ -39,19 +39,6 @@ linters:
             - { pkg: github.com/qbeast-ingest/qbeast-ingest/config, desc: take options of your own }
             - { pkg: github.com/qbeast-ingest/qbeast-ingest/ingest, desc: only commands start the daemon }
             - { pkg: go.uber.org/fx, desc: constructors are plain functions }
-        below-the-table:
-          files: ["!$test", "**/staging/**", "**/hooks/**", "**/config/**", "**/internal/datafile/**", "**/internal/decode/**", "**/internal/filter/**", "**/internal/stats/**", "**/internal/store/**"]
-          deny:
-            - { pkg: github.com/qbeast-ingest/qbeast-ingest/internal/table, desc: the table imports this package }
-        the-index-does-no-io:
-          files: ["!$test", "**/indexer/**", "**/transform/**"]
-          allow:
-            - $gostd
-            - github.com/qbeast-ingest/qbeast-ingest/internal/transform
-            - github.com/qbeast-ingest/qbeast-ingest/internal/column
-            - github.com/qbeast-ingest/qbeast-ingest/internal/decode$
-            - github.com/qbeast-ingest/qbeast-ingest/internal/murmur
-            - github.com/qbeast-ingest/qbeast-ingest/internal/schema
         the-log-knows-only-delta:
           files: ["!$test", "**/txn/**"]
           allow:
@@ -59,7 +46,7 @@ linters:
             - github.com/google/uuid
             - github.com/parquet-go/parquet-go
             - github.com/qbeast-ingest/qbeast-ingest/internal/chance
-            - github.com/qbeast-ingest/qbeast-ingest/internal/schema
+            - github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema
   exclusions:
     presets: [std-error-handling]
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/broker"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/broker/brokertest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/demo/broker"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/brokertest"
 )
 
 // rig is the binary, and a broker for it.

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/decode/registry/registrytest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry/registrytest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/suggest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/suggest"
 )
 
 // Sources are where settings come from. Each overrides those before it.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
 type propertyForm struct {
@@ -37,7 +37,7 @@ func checkProperties(properties map[string]string) error {
 	for _, key := range slices.Sorted(maps.Keys(properties)) {
 		form, known := deltaProperties[key]
 		switch lower := strings.ToLower(key); {
-		case indexer.Owns(key) || strings.HasPrefix(lower, "qbeast."):
+		case qbeast.Owns(key) || strings.HasPrefix(lower, "qbeast."):
 			return fmt.Errorf("table property %q belongs to the index; use the index settings instead", key)
 		case !known && strings.HasPrefix(lower, "delta."):
 			return fmt.Errorf("table property %q cannot be set here; of Delta's, these can: %s", key, strings.Join(slices.Sorted(maps.Keys(deltaProperties)), ", "))

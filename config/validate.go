@@ -15,11 +15,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/transform"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
+	"github.com/qbeast-ingest/qbeast-ingest/transform"
 )
 
 const (
@@ -170,7 +170,7 @@ func (k *checker) destination(p Pipeline) {
 
 	auto := strings.EqualFold(p.Index.Columns, "auto")
 	if p.Index.Columns != "" && !auto {
-		_, err := indexer.ParseColumns(p.Index.Columns)
+		_, err := qbeast.ParseColumns(p.Index.Columns)
 		k.add("index.columns", err)
 	}
 	if p.Index.ColumnStats != "" {
@@ -178,7 +178,7 @@ func (k *checker) destination(p Pipeline) {
 		k.add("index.column_stats", err)
 		k.require(!auto, "index.column_stats", "column stats need named columns to index, not auto")
 	}
-	k.require(p.Index.AutoMax <= indexer.MaxColumns, "index.auto_max", "index.auto_max must be at most %d", indexer.MaxColumns)
+	k.require(p.Index.AutoMax <= qbeast.MaxColumns, "index.auto_max", "index.auto_max must be at most %d", qbeast.MaxColumns)
 
 	for i, h := range p.Hooks {
 		key := hooksKey + "." + strconv.Itoa(i)

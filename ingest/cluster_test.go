@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/broker"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/demo/broker"
 )
 
 func TestAClosedClientIsExplainedByItsContext(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/alter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/decode/registry/registrytest"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry/registrytest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
 )

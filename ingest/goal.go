@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 )
 
 // goal is where the partitions ended when a run until caught up began. A daemon that runs on has a nil goal.

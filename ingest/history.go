@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/page"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/view/statuspage"
 )
 
 const (
@@ -18,19 +18,19 @@ const (
 type history struct {
 	since   time.Time
 	mu      sync.Mutex
-	commits []page.Commit
+	commits []statuspage.Commit
 }
 
 func (h *history) add(c table.Commit) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.commits = append(h.commits, page.Commit{Commit: c, At: time.Now()})
+	h.commits = append(h.commits, statuspage.Commit{Commit: c, At: time.Now()})
 	for len(h.commits) > shownCommits && time.Since(h.commits[0].At) > rateWindow {
 		h.commits = h.commits[1:]
 	}
 }
 
-func (h *history) recent() (latestFirst []page.Commit, rowsPerSecond float64) {
+func (h *history) recent() (latestFirst []statuspage.Commit, rowsPerSecond float64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var rows int64

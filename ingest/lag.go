@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 )
 
 const (

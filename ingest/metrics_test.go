@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/broker/brokertest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/brokertest"
 )
 
 func TestHealthAndMetricsAreServed(t *testing.T) {

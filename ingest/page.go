@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexmap"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/page"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/view/indexmap"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/view/statuspage"
 )
 
 const (
@@ -29,7 +29,7 @@ var errSlowStore = errors.New("the store is slow to answer")
 func (d *Daemon) statusPage(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 	defer cancel()
-	query, pipelines := r.URL.Query(), make([]page.Pipeline, len(d.pipelines))
+	query, pipelines := r.URL.Query(), make([]statuspage.Pipeline, len(d.pipelines))
 	var group sync.WaitGroup
 	for i, p := range d.pipelines {
 		var axes indexmap.Options
@@ -40,12 +40,12 @@ func (d *Daemon) statusPage(w http.ResponseWriter, r *http.Request) {
 	}
 	group.Wait()
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	_ = page.Status(w, pipelines) // It fails only if the reader has gone.
+	_ = statuspage.Status(w, pipelines) // It fails only if the reader has gone.
 }
 
-func (p *pipeline) describe(ctx context.Context, axes indexmap.Options) page.Pipeline {
+func (p *pipeline) describe(ctx context.Context, axes indexmap.Options) statuspage.Pipeline {
 	s := p.status()
-	shown := page.Pipeline{
+	shown := statuspage.Pipeline{
 		Name: s.Pipeline, Topics: cmp.Or(p.settings.TopicPattern, strings.Join(p.settings.Topics, ", ")), Table: p.store.Location(),
 		Problem: withoutRecord(s.Problem), Stopped: s.Stopped, Partitions: s.Partitions, Lag: s.Lag, LagAge: age(s.OldestWaiting),
 		StagedAge: age(s.OldestStaged), Policy: p.policy.Get(), NoMap: errors.New("the pipeline has not started"),

@@ -16,12 +16,12 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -80,7 +80,7 @@ func newPipeline(c config.Config, settings config.Pipeline, embedded []hooks.Hoo
 		return nil, err
 	}
 	if p.tableOptions.Schema, err = p.layout.Complete(p.tableOptions.Schema); err != nil {
-		return nil, usage.Wrap(err)
+		return nil, fault.Usage(err)
 	}
 	p.tableOptions.Hooks = append(p.tableOptions.Hooks, embedded...)
 	p.metrics.expectHooks(p.tableOptions.Hooks)
@@ -121,7 +121,7 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 	if indexErr := <-upkept; background.Err() == nil {
 		err = indexErr
 	}
-	if usage.Is(err) {
+	if fault.IsUsage(err) {
 		return &setupError{err} // An inferred schema shows a wrong column only now.
 	}
 	return err

@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/decode/registry/registrytest"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rowtest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry/registrytest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
 )
 

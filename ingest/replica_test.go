@@ -21,7 +21,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/ingest"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/broker/brokertest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/brokertest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
 )

@@ -11,10 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 )
 
 const (
@@ -221,7 +221,7 @@ func (s *session) judge(p offsets.Partition, err error) error {
 	case errors.Is(err, kerr.OffsetOutOfRange) || errors.Is(err, kerr.UnknownTopicID):
 		return errOutOfRange
 	case errors.Is(err, kerr.InvalidSessionTimeout):
-		return usage.Errorf("the brokers refuse a kafka.session_timeout of %s; see their group.min.session.timeout.ms", s.kafka.settings.SessionTimeout)
+		return fault.Usagef("the brokers refuse a kafka.session_timeout of %s; see their group.min.session.timeout.ms", s.kafka.settings.SessionTimeout)
 	case errors.Is(err, kerr.GroupAuthorizationFailed):
 		s.deny(fmt.Errorf("access to group %q is denied; grant Read on it, or choose another with --group", s.group))
 	case errors.Is(err, kerr.TopicAuthorizationFailed):

@@ -6,11 +6,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/sink"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -30,7 +30,7 @@ func (p *pipeline) setUp(ctx context.Context) (err error) {
 		return err
 	}
 	if err := d.Table.CheckRetention(table.Retention(p.settings.Retention)); err != nil {
-		return usage.Wrap(err)
+		return fault.Usage(err)
 	}
 	var survey *offsets.Survey
 	err = p.kafka.await(ctx, true, func() (err error) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
 const (

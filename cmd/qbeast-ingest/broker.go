@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/broker"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/demo/broker"
 )
 
 func brokerCommand() *cobra.Command {

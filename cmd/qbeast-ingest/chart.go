@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/chart"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/query"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/read/chart"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/read/query"
 )
 
 const chartHelp = `Aggregate a table's rows into a pivoted table with bars, or a picture. SPEC is one of
@@ -41,7 +41,7 @@ func chartCommand() *cobra.Command {
 	long := cmd.Flags().Bool("long", false, "give row, column and value for each cell that has rows, instead of pivoting")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *long && q.output == "svg" {
-			return usage.Errorf("--long is for tables, not for --output svg")
+			return fault.Usagef("--long is for tables, not for --output svg")
 		}
 		return q.answer(args[0], func(ctx context.Context, plan *query.Plan, out io.Writer) (query.Report, error) {
 			c, err := runChart(ctx, plan, args[1])
@@ -70,7 +70,7 @@ func chartCommand() *cobra.Command {
 func runChart(ctx context.Context, plan *query.Plan, text string) (*chart.Chart, error) {
 	spec, err := chart.Parse(text, plan.State.Schema, plan.State.Index.Settings.Columns)
 	if err != nil {
-		return nil, usage.Errorf("the chart: %w", err)
+		return nil, fault.Usagef("the chart: %w", err)
 	}
 	return spec.Run(ctx, plan)
 }

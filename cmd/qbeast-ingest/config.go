@@ -13,10 +13,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -34,7 +34,7 @@ func daemonSettings(cmd *cobra.Command) func(args []string) (config.Config, erro
 			s.sources.File = args[0]
 		}
 		c, err := config.Load(s.sources)
-		return c, usage.Wrap(err)
+		return c, fault.Usage(err)
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/decode/registry/registrytest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry/registrytest"
 )
 
 func TestConfigCheckReportsEveryMistake(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/envelope"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -76,7 +76,7 @@ func replayLettersCommand() *cobra.Command {
 		if replay.Layout, err = wiring.Layout(t.config, t.pipeline, nil, nil); err != nil {
 			return err
 		}
-		replay.Layout.Parts = envelope.Stored(t.Schema(), replay.Layout.Parts)
+		replay.Layout.Parts = kafkacolumn.Stored(t.Schema(), replay.Layout.Parts)
 		letters, err := t.deadLetters(cmd.Context())
 		if err == nil {
 			err = t.probe(cmd.Context())

@@ -8,8 +8,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 )
 
 func deleteCommand() *cobra.Command {
@@ -28,7 +28,7 @@ func deleteCommand() *cobra.Command {
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if strings.TrimSpace(*where) == "" {
-			return usage.Errorf("say which rows to delete with --where; --where TRUE deletes them all")
+			return fault.Usagef("say which rows to delete with --where; --where TRUE deletes them all")
 		}
 		t, options, err := c.start(cmd.Context(), args[0])
 		if err != nil {

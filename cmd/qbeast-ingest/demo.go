@@ -19,9 +19,9 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/ingest"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/broker"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/demo"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/demo/broker"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 )
 
 const (
@@ -43,7 +43,7 @@ func demoCommand() *cobra.Command {
 	rows := cmd.Flags().Int("rows", 400_000, "`NUMBER` of events")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *rows < 1 {
-			return usage.Errorf("--rows must be at least 1")
+			return fault.Usagef("--rows must be at least 1")
 		}
 		table, err := demoTable(*dir)
 		if err != nil {
@@ -62,7 +62,7 @@ func demoTable(dir string) (table string, err error) {
 	}
 	table = filepath.Join(dir, demoTopic)
 	if entries, _ := os.ReadDir(table); len(entries) > 0 {
-		return "", usage.Errorf("%s is not empty; remove it, or choose another --dir", table)
+		return "", fault.Usagef("%s is not empty; remove it, or choose another --dir", table)
 	}
 	return filepath.Abs(table)
 }

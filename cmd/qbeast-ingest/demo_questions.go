@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/filter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/query"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/read/query"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
 const (
@@ -48,7 +48,7 @@ func askDemo(ctx context.Context, dir string, out io.Writer) error {
 	for _, q := range []struct {
 		flag   string
 		where  *filter.Filter
-		sample indexer.Sample
+		sample qbeast.Sample
 	}{{fmt.Sprintf("--where %q", demoWhere), where, query.Whole}, {fmt.Sprint("--sample ", demoSample), filter.All, demoSample}} {
 		plan, err := query.New(ctx, t, q.where, q.sample)
 		if err != nil {

@@ -7,13 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/source"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inputfile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
 // fileFlags say how to read files of rows.
-type fileFlags struct{ options source.Options }
+type fileFlags struct{ options inputfile.Options }
 
 func newFileFlags(cmd *cobra.Command) *fileFlags {
 	f, flags := &fileFlags{}, cmd.Flags()
@@ -25,21 +25,21 @@ func newFileFlags(cmd *cobra.Command) *fileFlags {
 	return f
 }
 
-func (f *fileFlags) open(paths []string, p config.Pipeline) (_ *source.Files, err error) {
+func (f *fileFlags) open(paths []string, p config.Pipeline) (_ *inputfile.Files, err error) {
 	if f.options.Decode, err = wiring.DecodeOptions(p); err != nil {
 		return nil, err
 	}
-	return source.Open(paths, f.options)
+	return inputfile.Open(paths, f.options)
 }
 
 // inferFrom returns base with the columns that files add, and says what was decided on the way.
-func inferFrom(files *source.Files, base *schema.Schema, out io.Writer) (*schema.Schema, error) {
+func inferFrom(files *inputfile.Files, base *schema.Schema, out io.Writer) (*schema.Schema, error) {
 	s, err := files.Schema(base)
 	printNotes(files, out)
 	return s, err
 }
 
-func printNotes(files *source.Files, out io.Writer) {
+func printNotes(files *inputfile.Files, out io.Writer) {
 	for _, note := range files.Notes() {
 		fmt.Fprintln(out, "note:", printable(note))
 	}

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/transform"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
+	"github.com/qbeast-ingest/qbeast-ingest/transform"
 )
 
 func histogramCommand() *cobra.Command {
@@ -28,14 +28,14 @@ func histogramCommand() *cobra.Command {
 	bins := cmd.Flags().Int("bins", 0, "`NUMBER` of bins, each with about as many rows (default: every distinct value)")
 	reading := newFileFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		wanted, err := indexer.ParseColumns(args[1])
+		wanted, err := qbeast.ParseColumns(args[1])
 		switch {
 		case err != nil:
-			return usage.Wrap(err)
+			return fault.Usage(err)
 		case len(wanted) > 1:
-			return usage.Errorf("name one column")
+			return fault.Usagef("name one column")
 		case cmd.Flags().Changed("bins") && *bins < 2:
-			return usage.Errorf("--bins must be at least 2")
+			return fault.Usagef("--bins must be at least 2")
 		}
 		all, read, err := openRows(s, reading, args[0])
 		if err != nil {
@@ -43,11 +43,11 @@ func histogramCommand() *cobra.Command {
 		}
 		node, err := all.Column(wanted[0].Name)
 		if err != nil {
-			return usage.Wrap(err)
+			return fault.Usage(err)
 		}
 		survey, err := transform.NewSurvey(node, wanted[0].Kind)
 		if err != nil {
-			return usage.Wrap(err)
+			return fault.Usage(err)
 		}
 		values := column.NewBatch(all.Select(func(n *schema.Node) bool { return n == node }))
 		for batch, err := range read(values.Schema) {

@@ -12,11 +12,11 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexmap"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/page"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/view/indexmap"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/view/statuspage"
 )
 
 func inspectCommand() *cobra.Command {
@@ -35,7 +35,7 @@ func inspectCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var drawn indexmap.Options
 		if drawn.X, drawn.Y, _ = strings.Cut(*axes, ","); *axes != "" && *htmlFile == "" {
-			return usage.Errorf("--axes goes with --html")
+			return fault.Usagef("--axes goes with --html")
 		}
 		t, err := s.open(args[0], existingQbeast)
 		if err != nil {
@@ -49,7 +49,7 @@ func inspectCommand() *cobra.Command {
 		if cmd.Flags().Changed("revision") {
 			measured, drawn.Revision = *revision, revision
 			if report.Revisions = slices.DeleteFunc(report.Revisions, func(r table.RevisionReport) bool { return r.ID != measured }); len(report.Revisions) == 0 {
-				return usage.Errorf("the table has no revision %d; its newest is %d", measured, report.Newest)
+				return fault.Usagef("the table has no revision %d; its newest is %d", measured, report.Newest)
 			}
 		}
 		if *htmlFile != "" {
@@ -66,10 +66,10 @@ func inspectCommand() *cobra.Command {
 func writePicture(cmd *cobra.Command, t *table.Table, report table.Report, options indexmap.Options, path string) error {
 	m, err := indexmap.Draw(cmd.Context(), t, options)
 	if err != nil {
-		return usage.Wrap(err)
+		return fault.Usage(err)
 	}
 	var html bytes.Buffer
-	if err := page.Index(&html, report, m); err != nil {
+	if err := statuspage.Index(&html, report, m); err != nil {
 		return err
 	}
 	if err := os.WriteFile(path, html.Bytes(), 0o666); err != nil {
@@ -89,7 +89,7 @@ func printReport(out io.Writer, report table.Report, measured int64) error {
 	g.row()
 	g.row("REVISION", "CREATED", "CUBE SIZE", "FILES", "ROWS", "SIZE")
 	roles := map[int64]string{report.Newest: " (newest)"}
-	roles[indexer.Staging], roles[indexer.Overflow] = " (staging)", " (overflow)"
+	roles[qbeast.Staging], roles[qbeast.Overflow] = " (staging)", " (overflow)"
 	for _, r := range report.Revisions {
 		g.row(fmt.Sprint(r.ID, roles[r.ID]), time.UnixMilli(r.CreatedMillis).UTC().Format(time.RFC3339), r.CubeSize,
 			r.Files, humanize.Comma(r.Rows), humanize.IBytes(uint64(r.Bytes)))
@@ -103,7 +103,7 @@ func printReport(out io.Writer, report table.Report, measured int64) error {
 }
 
 // printMetrics uses qbeast-spark's names.
-func printMetrics(g grid, m *indexer.Metrics) {
+func printMetrics(g grid, m *qbeast.Metrics) {
 	g.row()
 	g.row("revisionId:", m.Revision)
 	g.row("elementCount:", m.Rows)
@@ -119,7 +119,7 @@ func printMetrics(g grid, m *indexer.Metrics) {
 
 	g.row()
 	g.row("SPREAD OF", "COUNT", "AVG", "STDDEV", "QUARTILES")
-	spread := func(name string, s indexer.Spread) { g.row(name, s.Count, s.Mean, s.Deviation, quartiles(s)) }
+	spread := func(name string, s qbeast.Spread) { g.row(name, s.Count, s.Mean, s.Deviation, quartiles(s)) }
 	spread("rows in a cube", m.CubeRows)
 	spread("rows in a block", m.BlockRows)
 	spread("bytes in a file", m.FileBytes)
@@ -132,7 +132,7 @@ func printMetrics(g grid, m *indexer.Metrics) {
 
 	g.row()
 	g.row("LEVEL", "DEPTH", "CUBES", "BLOCKS", "AVG ROWS", "STDDEV", "QUARTILES", "AVG WEIGHT")
-	levels := func(name string, levels []indexer.Level) {
+	levels := func(name string, levels []qbeast.Level) {
 		for _, l := range levels {
 			g.row(name, l.Depth, l.CubeRows.Count, l.Blocks, l.CubeRows.Mean, l.CubeRows.Deviation, quartiles(l.CubeRows), fmt.Sprintf("%.6f", l.Cut))
 		}
@@ -141,4 +141,4 @@ func printMetrics(g grid, m *indexer.Metrics) {
 	levels("leaf", m.Leaves.Levels)
 }
 
-func quartiles(s indexer.Spread) string { return strings.Trim(fmt.Sprint(s.Quartiles), "[]") }
+func quartiles(s qbeast.Spread) string { return strings.Trim(fmt.Sprint(s.Quartiles), "[]") }

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/source"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inputfile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -55,17 +55,17 @@ func loadCommand() *cobra.Command {
 		l.stdout, l.stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
 		switch {
 		case l.mode != "append" && l.mode != "overwrite":
-			return usage.Errorf("--mode: %q is not append or overwrite", l.mode)
+			return fault.Usagef("--mode: %q is not append or overwrite", l.mode)
 		case l.overwriteSchema && l.mode != "overwrite":
-			return usage.Errorf("--overwrite-schema needs --mode overwrite")
+			return fault.Usagef("--overwrite-schema needs --mode overwrite")
 		case flags.Changed("txn-app-id") && (l.appID == "" || l.version < 0):
-			return usage.Errorf("--txn-app-id must not be empty, nor --txn-version negative")
+			return fault.Usagef("--txn-app-id must not be empty, nor --txn-version negative")
 		}
 		if l.target, err = s.open(args[0], l.open); err != nil {
 			return err
 		}
 		if _, err = l.advances(l.State().Apps); err == nil {
-			var files *source.Files
+			var files *inputfile.Files
 			if files, err = reading.open(args[1:], l.pipeline); err == nil {
 				err = l.run(cmd.Context(), files)
 			}
@@ -103,7 +103,7 @@ func (l *loader) advances(stored txn.AppVersions) ([]txn.Advance, error) {
 }
 
 // schemaFor returns the schema to read files with.
-func (l *loader) schemaFor(files *source.Files) (*schema.Schema, error) {
+func (l *loader) schemaFor(files *inputfile.Files) (*schema.Schema, error) {
 	base := l.Schema()
 	if l.overwriteSchema {
 		base = l.options.Schema
@@ -120,7 +120,7 @@ func (l *loader) schemaFor(files *source.Files) (*schema.Schema, error) {
 	return base, nil
 }
 
-func (l *loader) run(ctx context.Context, files *source.Files) error {
+func (l *loader) run(ctx context.Context, files *inputfile.Files) error {
 	s, err := l.schemaFor(files)
 	if err != nil {
 		return err

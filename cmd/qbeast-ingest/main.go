@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 )
 
 const program = "qbeast-ingest"
@@ -63,7 +63,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	for line := range strings.Lines(err.Error()) {
 		fmt.Fprintf(stderr, "%s: %s\n", program, printable(strings.TrimSpace(line)))
 	}
-	if usage.Is(err) {
+	if fault.IsUsage(err) {
 		return 2
 	}
 	return 1

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -36,7 +36,7 @@ func (t *target) withPositions(ctx context.Context, app offsets.App, body func(c
 	}
 	if len(subscription.Topics) == 0 && subscription.Pattern == nil {
 		if subscription.Topics = offsets.Topics(t.State().Apps, app); len(subscription.Topics) == 0 {
-			return usage.Errorf("the table has no offsets under app-id %q; name a topic with --topic, or another --app-id", app)
+			return fault.Usagef("the table has no offsets under app-id %q; name a topic with --topic, or another --app-id", app)
 		}
 	}
 	return withKafka(ctx, t.config, subscription, func(ctx context.Context, client *kgo.Client, survey *offsets.Survey) (err error) {
@@ -147,7 +147,7 @@ func resetOffsetsCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		point, err := offsets.ParsePoint(*to)
 		if err != nil {
-			return usage.Errorf("--to: %w", err)
+			return fault.Usagef("--to: %w", err)
 		}
 		t, err := s.open(args[0], table.OpenDelta)
 		if err != nil {

@@ -12,9 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -50,7 +50,7 @@ func importOffsetsCommand() *cobra.Command {
 			return err
 		}
 		if from.app == t.pipeline.AppID {
-			return usage.Errorf("--from-app-id is the app-id itself; give the new one with --app-id")
+			return fault.Usagef("--from-app-id is the app-id itself; give the new one with --app-id")
 		}
 		return t.withPositions(cmd.Context(), offsets.App(cmp.Or(from.app, t.pipeline.AppID)), func(ctx context.Context, p *positions) error {
 			last, err := from.offsets(ctx, p)
@@ -85,7 +85,7 @@ func (from predecessor) offsets(ctx context.Context, p *positions) (lastOffsets,
 	case from.app != "":
 		return offsets.Ledger{App: offsets.App(from.app)}.Last, nil
 	case from.kafkaDeltaIngest != "" && len(p.survey.IDs) > 1:
-		return nil, usage.Errorf("kafka-delta-ingest consumes one topic; name it with --topic")
+		return nil, fault.Usagef("kafka-delta-ingest consumes one topic; name it with --topic")
 	case from.kafkaDeltaIngest != "":
 		return func(stored txn.AppVersions, p offsets.Partition) int64 {
 			return stored.Of(fmt.Sprintf("%s-%d", from.kafkaDeltaIngest, p.Number))

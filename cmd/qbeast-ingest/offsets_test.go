@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/broker/brokertest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/brokertest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -50,7 +50,7 @@ func optimizeCommand() *cobra.Command {
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 && len(chosen.paths) == 0 {
-			return usage.Errorf("optimize takes one table, and %q is a second; name files with --file", args[1])
+			return fault.Usagef("optimize takes one table, and %q is a second; name files with --file", args[1])
 		}
 		if chosen.paths = append(chosen.paths, args[1:]...); flags.Changed("revision") {
 			chosen.revision = revision
@@ -74,7 +74,7 @@ func optimizeCommand() *cobra.Command {
 		rewrite := func(files []*table.File) error {
 			return t.optimize(cmd.Context(), files, int64(chosen.maxSize), cmd.OutOrStdout(), cmd.ErrOrStderr())
 		}
-		staged := slices.DeleteFunc(slices.Clone(files), func(f *table.File) bool { return f.Revision != indexer.Staging })
+		staged := slices.DeleteFunc(slices.Clone(files), func(f *table.File) bool { return f.Revision != qbeast.Staging })
 		if !chosen.all || len(staged) == 0 {
 			return rewrite(files)
 		}
@@ -104,7 +104,7 @@ func (s selection) of(ctx context.Context, t *table.Table) ([]*table.File, error
 	case s.revision == nil:
 		s.revision = &index.Newest
 	case *s.revision != 0 && index.Revisions[*s.revision] == nil:
-		return nil, usage.Errorf("the table has no revision %d; it has %d", *s.revision, slices.Sorted(maps.Keys(index.Revisions)))
+		return nil, fault.Usagef("the table has no revision %d; it has %d", *s.revision, slices.Sorted(maps.Keys(index.Revisions)))
 	}
 	return s.worthRewriting(slices.DeleteFunc(files, func(f *table.File) bool { return f.Revision != *s.revision })), nil
 }
@@ -130,7 +130,7 @@ func (s selection) named(files []*table.File, location string) (found []*table.F
 			return f.Path == path || name == strings.TrimPrefix(path, location+"/") || location+"/"+name == absolute
 		})
 		if i < 0 {
-			return nil, usage.Errorf("%q is not a data file of the table as it now stands", path)
+			return nil, fault.Usagef("%q is not a data file of the table as it now stands", path)
 		}
 		if !slices.Contains(found, files[i]) {
 			found = append(found, files[i])

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/query"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/scalar"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/syntax"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/read/query"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/syntax"
 )
 
 func queryCommand() *cobra.Command {
@@ -36,7 +36,7 @@ func queryCommand() *cobra.Command {
 		if !cmd.Flags().Changed("limit") {
 			*limit = math.MaxInt64
 		} else if *limit < 0 {
-			return usage.Errorf("--limit must be at least 0")
+			return fault.Usagef("--limit must be at least 0")
 		}
 		return q.answer(args[0], func(ctx context.Context, plan *query.Plan, out io.Writer) (report query.Report, err error) {
 			if *onlyCount {
@@ -48,7 +48,7 @@ func queryCommand() *cobra.Command {
 			columns := plan.State.Schema.Root.Children
 			if cmd.Flags().Changed("select") && *selected != "*" {
 				if columns, err = syntax.Columns(*selected, plan.State.Schema); err != nil {
-					return report, usage.Errorf("--select: %w", err)
+					return report, fault.Usagef("--select: %w", err)
 				}
 			}
 			return printRows(ctx, plan, columns, *limit, q.output, out)

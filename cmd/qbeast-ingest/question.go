@@ -11,13 +11,13 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/filter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/query"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/scalar"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/sheet"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/read/query"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 )
 
 var sheets = map[string]func(out io.Writer, header []scalar.Cell) sheet.Writer{
@@ -50,7 +50,7 @@ func newQuestion(cmd *cobra.Command, formats ...string) *question {
 // answer plans the question for the table at a location, and has run answer it.
 func (q *question) answer(location string, run func(context.Context, *query.Plan, io.Writer) (query.Report, error)) error {
 	if !(q.sample > 0 && q.sample <= 1) {
-		return usage.Errorf("--sample must be above 0 and at most 1, such as 0.01 for 1%%")
+		return fault.Usagef("--sample must be above 0 and at most 1, such as 0.01 for 1%%")
 	}
 	start := time.Now()
 	t, err := q.open(location, existingDelta)
@@ -63,7 +63,7 @@ func (q *question) answer(location string, run func(context.Context, *query.Plan
 			return err
 		}
 	}
-	plan, err := query.New(q.cmd.Context(), t.Table, where, indexer.Sample(q.sample))
+	plan, err := query.New(q.cmd.Context(), t.Table, where, qbeast.Sample(q.sample))
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (q *question) answer(location string, run func(context.Context, *query.Plan
 func compileWhere(text string, s *schema.Schema) (*filter.Filter, error) {
 	where, err := filter.Compile(text, s)
 	if err != nil {
-		return nil, usage.Errorf("--where: %w", err)
+		return nil, fault.Usagef("--where: %w", err)
 	}
 	return where, nil
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 )
 
 func reindexCommand() *cobra.Command {
@@ -29,7 +29,7 @@ func reindexCommand() *cobra.Command {
 		}
 		given := t.options.Index
 		if given.Columns == nil && given.Auto == 0 && given.CubeSize == 0 && given.ColumnStats == "" {
-			return usage.Errorf("say what to change, with --columns-to-index, --column-stats or --cube-size; the table is indexed on %s", t.State().Index.Settings.Columns)
+			return fault.Usagef("say what to change, with --columns-to-index, --column-stats or --cube-size; the table is indexed on %s", t.State().Index.Settings.Columns)
 		}
 		commit, err := t.Reindex(cmd.Context(), given, options)
 		switch c.bars.close(); {

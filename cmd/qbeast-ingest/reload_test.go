@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/broker/brokertest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/brokertest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
 )
 

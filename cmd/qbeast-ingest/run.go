@@ -10,7 +10,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/ingest"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 )
 
 func runCommand() *cobra.Command {
@@ -29,7 +29,7 @@ func runCommand() *cobra.Command {
 		defer watch.close()
 		c, err := config.Load(s.sources)
 		if err != nil {
-			return usage.Wrap(err)
+			return fault.Usage(err)
 		}
 		limitMemory(c)
 		return withDaemon(cmd.Context(), c, newLogger(c.Log, cmd.ErrOrStderr()), func(ctx context.Context, daemon *ingest.Daemon) error {

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -70,7 +70,7 @@ func inferSchemaCommand() *cobra.Command {
 		case len(paths) == 0 && hasTopic && *limit > 0:
 			inferred, err = t.inferFromTopic(cmd.Context(), *limit)
 		default:
-			return usage.Errorf("give either files, or --brokers and --topic with --records above 0")
+			return fault.Usagef("give either files, or --brokers and --topic with --records above 0")
 		}
 		if err != nil {
 			return err

@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/alter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -41,7 +41,7 @@ func alterSchemaCommand() *cobra.Command {
 			return err
 		}
 		if deadletter.IsTable(t.Table) {
-			return usage.Errorf("the columns of a dead-letter table are fixed; alter the table that its records were meant for")
+			return fault.Usagef("the columns of a dead-letter table are fixed; alter the table that its records were meant for")
 		}
 		alteration := table.Alteration{Correction: options, Changes: changes}
 		if alteration.Decode, err = wiring.DecodeOptions(t.pipeline); err != nil {
@@ -89,7 +89,7 @@ func (all *columnChanges) of(column string) (*alter.Change, error) {
 func (all *columnChanges) retype(text string) error {
 	column, name, found := strings.Cut(text, "=")
 	if !found {
-		return usage.Errorf("write COLUMN=TYPE")
+		return fault.Usagef("write COLUMN=TYPE")
 	}
 	t, err := schema.ParsePrimitive(strings.ToLower(strings.ReplaceAll(name, " ", "")))
 	if err != nil {
@@ -106,7 +106,7 @@ func (all *columnChanges) retype(text string) error {
 func (all *columnChanges) rename(text string) error {
 	column, name, _ := strings.Cut(text, "=")
 	if name == "" {
-		return usage.Errorf("write OLD=NEW")
+		return fault.Usagef("write OLD=NEW")
 	}
 	change, err := all.of(column)
 	if change.Name != "" {

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/broker/brokertest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/brokertest"
 )
 
 func TestSchemaInferPreviewsWhatRunCreates(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 )
 
 // settings collects the flags that stand for config keys, in the order given, so that the last one wins.
@@ -26,7 +26,7 @@ func newSettings(cmd *cobra.Command) *settings {
 	cmd.Flags().Func("set", "set any key of the config file, as `KEY=VALUE`", func(text string) error {
 		key, value, found := strings.Cut(text, "=")
 		if !found { // An error from here would repeat the text, which may hold a secret.
-			cmd.PreRunE = func(*cobra.Command, []string) error { return usage.Errorf("a --set has no =; write KEY=VALUE") }
+			cmd.PreRunE = func(*cobra.Command, []string) error { return fault.Usagef("a --set has no =; write KEY=VALUE") }
 			return nil
 		}
 		s.set(key, value, "--set "+key)

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -32,7 +32,7 @@ type opener func(context.Context, store.Store, table.Options) (*table.Table, err
 func (s *settings) load(location string) (t *target, err error) {
 	t = &target{}
 	if t.config, err = config.LoadFor(location, s.sources); err != nil {
-		return nil, usage.Wrap(err)
+		return nil, fault.Usage(err)
 	}
 	limitMemory(t.config)
 	t.pipeline, t.logger = t.config.Pipelines[0], newLogger(t.config.Log, s.cmd.ErrOrStderr())

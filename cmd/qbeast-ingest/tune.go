@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/tune"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/tune"
 )
 
 func tuneCommand() *cobra.Command {

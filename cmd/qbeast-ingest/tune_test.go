@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/tune"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/tune"
 )
 
 func TestTuneReadsTheFlushesInTheLog(t *testing.T) {

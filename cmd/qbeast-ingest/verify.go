@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/verify"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/verify"
 )
 
 // handOverPatience is how long a running daemon gets to publish the dead letters that it has just committed.

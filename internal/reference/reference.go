@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rowtest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 )
 
 // Tables are the names of the tables that qbeast-spark wrote.

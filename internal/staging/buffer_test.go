@@ -10,12 +10,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/envelope"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rowtest"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 )
 
 var (
@@ -160,7 +160,7 @@ func TestReusedMemoryHoldsNoOldRows(t *testing.T) {
 
 func TestKafkasColumnsAreNotTheRecordsToFill(t *testing.T) {
 	layout := evolving
-	layout.Parts = []envelope.Part{envelope.Offset}
+	layout.Parts = []kafkacolumn.Part{kafkacolumn.Offset}
 	f := newFeed(t, layout, "")
 	f.mustAdd(first, `{"a":1,"KAFKA_OFFSET":9}`, `{"a":2}`)
 	f.seal(nil, `{"a":2,"kafka_offset":1}`)

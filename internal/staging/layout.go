@@ -9,10 +9,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/envelope"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
 // Layout says how records become rows.
@@ -21,12 +21,12 @@ type Layout struct {
 	// Evolves lets a new field add a column.
 	Evolves bool
 	// Parts are the records' own fields that get columns.
-	Parts []envelope.Part
+	Parts []kafkacolumn.Part
 }
 
 // isPayload reports whether a top-level column is filled from the records' values.
 func (l Layout) isPayload(n *schema.Node) bool {
-	return !slices.ContainsFunc(l.Parts, func(p envelope.Part) bool { return schema.Fold(n.Name) == p.ColumnName() })
+	return !slices.ContainsFunc(l.Parts, func(p kafkacolumn.Part) bool { return schema.Fold(n.Name) == p.ColumnName() })
 }
 
 // Complete returns s, which may be nil, with the columns of the parts that it lacks.
@@ -98,7 +98,7 @@ type rowWriter struct {
 }
 
 type partColumn struct {
-	part envelope.Part
+	part kafkacolumn.Part
 	node *schema.Node
 }
 

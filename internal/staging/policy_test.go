@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/datafile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
 )
 
 var noon = time.Date(2026, time.January, 31, 12, 0, 0, 0, time.UTC)

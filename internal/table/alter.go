@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/alter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/transform"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
+	"github.com/qbeast-ingest/qbeast-ingest/transform"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -66,18 +66,18 @@ func (a Alteration) design(s *State) (design, error) {
 	plan, err := alter.New(s.Schema, a.Changes, a.Decode)
 	switch {
 	case err != nil:
-		return design{}, usage.Wrap(err)
+		return design{}, fault.Usage(err)
 	case plan.IsIdle():
 		return design{}, ErrNoChange
 	case hasWallClock(plan.To) && !hasWallClock(plan.From):
-		return design{}, usage.Errorf("timestamp_ntz needs a Delta feature that would shut out older readers; use timestamp")
+		return design{}, fault.Usagef("timestamp_ntz needs a Delta feature that would shut out older readers; use timestamp")
 	}
 	settings, err := alteredIndex(s.Index.Settings, plan)
-	index := &indexer.Index{Settings: settings}
+	index := &qbeast.Index{Settings: settings}
 	if err == nil {
-		err = index.Check(plan.To, indexer.Settings{})
+		err = index.Check(plan.To, qbeast.Settings{})
 	}
-	return design{schema: plan.To, edit: converted(plan), retyped: plan.Retyped(), index: index}, usage.Wrap(err)
+	return design{schema: plan.To, edit: converted(plan), retyped: plan.Retyped(), index: index}, fault.Usage(err)
 }
 
 func hasWallClock(s *schema.Schema) bool {
@@ -86,7 +86,7 @@ func hasWallClock(s *schema.Schema) bool {
 
 // alteredIndex makes index settings follow their columns. One that changes type loses its
 // column stats, and keeps its transformation only if that was a choice and still suits it.
-func alteredIndex(settings indexer.Settings, plan *alter.Plan) (indexer.Settings, error) {
+func alteredIndex(settings qbeast.Settings, plan *alter.Plan) (qbeast.Settings, error) {
 	stats, _ := transform.ParseColumnStats(settings.ColumnStats) // There may be none.
 	kept := transform.ColumnStats{}
 	settings.Columns = slices.Clone(settings.Columns)

@@ -7,10 +7,10 @@ import (
 	"iter"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/datafile"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -41,7 +41,7 @@ func (t *Table) Append(ctx context.Context, rows *column.Batch, direct bool, adv
 
 // AwaitsRows reports whether auto-indexing would want more rows than these to choose from.
 func (t *Table) AwaitsRows(rows int64) bool {
-	return rows < indexer.RowsToChoose && t.State().Index.IsUndecided(t.options.Index)
+	return rows < qbeast.RowsToChoose && t.State().Index.IsUndecided(t.options.Index)
 }
 
 // AppendFile stages a data file that is already in the store. It is kept whatever the outcome.
@@ -119,7 +119,7 @@ func (t *Table) Load(ctx context.Context, l Load) (Commit, error) {
 }
 
 func (t *Table) newOverwrite(ctx context.Context, s *schema.Schema) (*draft, error) {
-	d, err := t.newDraft(ctx, s, func(index *indexer.Index) (*indexer.Writer, error) {
+	d, err := t.newDraft(ctx, s, func(index *qbeast.Index) (*qbeast.Writer, error) {
 		return index.Restart(t.options.Index).Append(t.Location(), s, nil, t.options.Index)
 	})
 	d.overwrites = true

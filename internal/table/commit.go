@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -141,7 +141,7 @@ func (d *draft) commit(ctx context.Context, c change, start time.Time) (commit C
 		if commit.Result, err = t.log.Commit(ctx, prepare); err == nil {
 			checkpoint, t.pendingProperties = t.log.Checkpoint(), nil
 			if d.index.Applied() {
-				t.changes = indexer.Settings{}
+				t.changes = qbeast.Settings{}
 			}
 		}
 		_ = t.sync() // A table that cannot be read now fails the next call.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
 // Conversion is what [Table.Convert] did.
@@ -22,7 +22,7 @@ type Conversion struct {
 func (t *Table) Convert(ctx context.Context) (c Conversion, err error) {
 	index := t.State().Index
 	if !index.IsQbeast() && t.options.Index.Columns == nil && t.options.Index.Auto == 0 {
-		return c, usage.Errorf("name the columns to index, or auto, with --columns-to-index")
+		return c, fault.Usagef("name the columns to index, or auto, with --columns-to-index")
 	}
 	if err := t.ApplySettings(); err != nil {
 		return c, err
@@ -31,11 +31,11 @@ func (t *Table) Convert(ctx context.Context) (c Conversion, err error) {
 	if err != nil {
 		return c, err
 	}
-	files = slices.DeleteFunc(files, func(f *File) bool { return f.Revision == indexer.Staging || !indexer.HasOldTags(f.Tags) })
+	files = slices.DeleteFunc(files, func(f *File) bool { return f.Revision == qbeast.Staging || !qbeast.HasOldTags(f.Tags) })
 	c.Upgraded = len(files)
-	c.Declared = index.Revisions[indexer.Staging] == nil && (index.Settings.Auto == 0 || t.changes.Columns != nil)
+	c.Declared = index.Revisions[qbeast.Staging] == nil && (index.Settings.Auto == 0 || t.changes.Columns != nil)
 	if !c.Declared && t.HasNewSettings() {
-		return Conversion{}, usage.Errorf("%s is a Qbeast table already, with other index settings; 'load' and 'run' apply new ones", t.Location())
+		return Conversion{}, fault.Usagef("%s is a Qbeast table already, with other index settings; 'load' and 'run' apply new ones", t.Location())
 	}
 	if !c.Declared && c.Upgraded == 0 {
 		return c, nil

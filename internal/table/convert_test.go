@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/reference"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -68,7 +68,7 @@ func TestConvertWithAutoLeavesTheChoiceToTheFirstIndexing(t *testing.T) {
 	f, rows := create(t, xy, indexedOn(t, "x", 0)), scatter(rand.New(rand.NewPCG(1, 1)), 100)
 	f.stage(rows...)
 	makePlain(f, nil)
-	options := table.Options{Index: indexer.Settings{Auto: 3}}
+	options := table.Options{Index: qbeast.Settings{Auto: 3}}
 	convert(t, f.Store(), options)
 	again, done := convert(t, f.Store(), options)
 	if again.optimize(again.files()); done.Declared || len(again.State().Index.Settings.Columns) != 2 {
@@ -85,7 +85,7 @@ func TestConvertUpgradesTagsFromBefore060(t *testing.T) {
 	}
 	var old []txn.Action
 	for _, file := range f.files() {
-		add, b := *file.Add, file.Blocks[slices.IndexFunc(file.Blocks, func(b indexer.Block) bool { return b.Rows > 0 })]
+		add, b := *file.Add, file.Blocks[slices.IndexFunc(file.Blocks, func(b qbeast.Block) bool { return b.Rows > 0 })]
 		add.Tags = txn.StringMap{
 			"revision": strconv.FormatInt(file.Revision, 10), "cube": string(b.Cube), "state": "FLOODED",
 			"minWeight": fmt.Sprint(b.MinWeight), "maxWeight": fmt.Sprint(b.MaxWeight), "elementCount": "1",
@@ -120,7 +120,7 @@ func TestTablesOfQbeastSparkTakeAppendsAndRewrites(t *testing.T) {
 			f.stage(added[150:]...)
 			// Their files rely on each other's cuts. The ones that stay must not miss those of the ones that go.
 			f.optimize(slices.DeleteFunc(theirs, func(file *table.File) bool {
-				return !slices.ContainsFunc(file.Blocks, func(b indexer.Block) bool { return b.Cube == "" })
+				return !slices.ContainsFunc(file.Blocks, func(b qbeast.Block) bool { return b.Cube == "" })
 			}))
 			for _, file := range f.files() {
 				if missing := f.State().Index.MissingCuts(file.Blocks); missing != nil {

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/alter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -79,7 +79,7 @@ func retype(column string, kind schema.Kind) []alter.Change {
 	return []alter.Change{{Column: column, Type: &schema.Type{Kind: kind}}}
 }
 
-var byUser = indexer.Settings{Columns: indexer.Columns{{Name: "user"}}}
+var byUser = qbeast.Settings{Columns: qbeast.Columns{{Name: "user"}}}
 
 // corrections each make a table of 200 visits into the rows that they list.
 var corrections = map[string]struct {

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/scalar"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stats"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/stats"
 )
 
 // Coverage is judged from this many files and values, whatever the table's size.

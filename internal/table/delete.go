@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/filter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -91,7 +91,7 @@ func (x *deleter) search(ctx context.Context) error {
 	}
 	where, err := filter.Compile(x.Where, state.Schema)
 	if err != nil {
-		return usage.Wrap(err)
+		return fault.Usage(err)
 	}
 	x.state, x.where = state, where
 	// The statistics alone decide, for an index that another writer has damaged must not save a row.
@@ -154,7 +154,7 @@ func (x *deleter) remove(ctx context.Context) error {
 	progress := x.track("rewriting", partial, readAndWrite)
 	for revision, round := range x.state.rounds(partial, x.RoundSize) {
 		err := x.replace(ctx, round, rewrite{
-			files: round, revision: revision, stages: revision == indexer.Staging,
+			files: round, revision: revision, stages: revision == qbeast.Staging,
 			edit: without(x.state.Schema, x.where), onRead: progress, onWrite: progress,
 		})
 		if err != nil {

@@ -13,11 +13,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/datafile"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -36,7 +36,7 @@ type draft struct {
 	base   *State
 	upload Upload
 	schema *schema.Schema
-	index  *indexer.Writer
+	index  *qbeast.Writer
 	// properties are base's, with those that the user has asked for.
 	properties map[string]string
 	// packing, if set, is the tag of every batch. Otherwise each has its own.
@@ -59,7 +59,7 @@ type draft struct {
 }
 
 // newDraft starts a commit of rows of s. open makes its index writer, and has the turn.
-func (t *Table) newDraft(ctx context.Context, s *schema.Schema, open func(*indexer.Index) (*indexer.Writer, error)) (*draft, error) {
+func (t *Table) newDraft(ctx context.Context, s *schema.Schema, open func(*qbeast.Index) (*qbeast.Writer, error)) (*draft, error) {
 	d := &draft{table: t, schema: s}
 	return d, t.withTurn(ctx, func() (err error) {
 		d.base = t.State()
@@ -69,18 +69,18 @@ func (t *Table) newDraft(ctx context.Context, s *schema.Schema, open func(*index
 		if errors.Is(err, txn.ErrConflict) || errors.Is(err, ErrSchemaChanged) {
 			return err
 		}
-		return usage.Wrap(err)
+		return fault.Usage(err)
 	})
 }
 
 // newAppend starts a commit to the newest revision, in place of the leaving
 // files. Only one that will index needs a copy of its tree.
 func (t *Table) newAppend(ctx context.Context, s *schema.Schema, willIndex bool, leaving ...*File) (*draft, error) {
-	return t.newDraft(ctx, s, func(index *indexer.Index) (*indexer.Writer, error) {
+	return t.newDraft(ctx, s, func(index *qbeast.Index) (*qbeast.Writer, error) {
 		if err := cmp.Or(t.view.checkHas(leaving), t.State().CheckFits(s)); err != nil {
 			return nil, err
 		}
-		var tree *indexer.Tree
+		var tree *qbeast.Tree
 		if willIndex {
 			tree = t.view.tree(index.Newest)
 		}
@@ -107,18 +107,18 @@ func (d *draft) stage(ctx context.Context, batch *column.Batch) error {
 func (d *draft) indexBatch(ctx context.Context, batch *column.Batch) error {
 	files, err := d.index.Index(batch)
 	if err != nil {
-		return usage.Wrap(err)
+		return fault.Usage(err)
 	}
 	return d.writeIndexed(ctx, batch, files, cmp.Or(d.packing, newPacking()))
 }
 
-func (d *draft) writeIndexed(ctx context.Context, batch *column.Batch, files []indexer.File, packing string) error {
+func (d *draft) writeIndexed(ctx context.Context, batch *column.Batch, files []qbeast.File, packing string) error {
 	if len(d.sources) > 0 && len(files) > 0 {
 		if err := d.checkViable(ctx); err != nil {
 			return err
 		}
 	}
-	return inParallel(ctx, files, func(ctx context.Context, _ int, file indexer.File) error {
+	return inParallel(ctx, files, func(ctx context.Context, _ int, file qbeast.File) error {
 		tags := file.AsTags()
 		tags[packingTag] = packing
 		return d.write(ctx, batch, file.Runs, tags)

@@ -5,10 +5,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/alter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/filter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
 // edit changes rows on their way through a rewrite. Given the columns that are

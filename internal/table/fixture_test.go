@@ -7,13 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rowtest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/verify"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/verify"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -41,9 +41,9 @@ func generate(n int, record func(i int) string) []string {
 
 func indexedOn(t *testing.T, spec string, cubeSize int) table.Options {
 	t.Helper()
-	columns, err := indexer.ParseColumns(spec)
+	columns, err := qbeast.ParseColumns(spec)
 	must(t, err)
-	return table.Options{Index: indexer.Settings{Columns: columns, CubeSize: cubeSize}}
+	return table.Options{Index: qbeast.Settings{Columns: columns, CubeSize: cubeSize}}
 }
 
 // fixture is a writer of a table, whose failures end the test.

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
 const xy = "x:long,y:double"
@@ -39,7 +39,7 @@ func TestThirtyAppendsWithGrowingTimesNeedFewRevisions(t *testing.T) {
 		f.wantRows(all...)
 
 		revisions := f.inspect().Revisions
-		if last := revisions[len(revisions)-1]; len(revisions) > 1+6 || last.ID != indexer.Overflow || last.Rows != 5 {
+		if last := revisions[len(revisions)-1]; len(revisions) > 1+6 || last.ID != qbeast.Overflow || last.Rows != 5 {
 			t.Errorf("got %d revisions, the last %d with %d rows", len(revisions), last.ID, last.Rows)
 		}
 		index := f.State().Index
@@ -145,7 +145,7 @@ func TestSettingsAreAppliedOnceAndThenTheTableDecides(t *testing.T) {
 }
 
 func TestAutoWaitsForRowsAndAnyWriterMayChoose(t *testing.T) {
-	f, rows := create(t, xy, table.Options{Index: indexer.Settings{Auto: 1, CubeSize: 400}}), scatter(rand.New(rand.NewPCG(1, 1)), 1200)
+	f, rows := create(t, xy, table.Options{Index: qbeast.Settings{Auto: 1, CubeSize: 400}}), scatter(rand.New(rand.NewPCG(1, 1)), 1200)
 	f.index(rows[:10]...)
 	if report := f.inspect(); report.Columns != "auto" || len(report.Revisions) > 0 || report.Staged.Rows != 10 {
 		t.Errorf("after 10 rows: %+v", report)
@@ -178,7 +178,7 @@ func TestIndexedColumnsHaveStatisticsWhereverTheyStand(t *testing.T) {
 		"listed":  {"c35", map[string]string{list: "`C39`, c07"}, []string{"c07", "c35", "c39"}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			options := table.Options{Index: indexer.Settings{Auto: 3}}
+			options := table.Options{Index: qbeast.Settings{Auto: 3}}
 			if c.columns != "" {
 				options = indexedOn(t, c.columns, 0)
 			}

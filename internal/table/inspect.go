@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
 // Report describes a table and its index.
@@ -23,10 +23,10 @@ type Report struct {
 
 // RevisionReport describes one revision.
 type RevisionReport struct {
-	*indexer.Revision
+	*qbeast.Revision
 	Totals
 	// Metrics is nil if the revision has no files.
-	Metrics *indexer.Metrics `json:"indexMetrics,omitempty"`
+	Metrics *qbeast.Metrics `json:"indexMetrics,omitempty"`
 }
 
 // Inspect measures the table from its log.

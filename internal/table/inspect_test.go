@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/reference"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
 func TestInspectGivesTheMetricsOfQbeastSpark(t *testing.T) {
@@ -42,10 +42,10 @@ func TestInspectGivesTheMetricsOfQbeastSpark(t *testing.T) {
 }
 
 // figures lists the numbers of m in the order that getIndexMetrics prints them.
-func figures(m *indexer.Metrics) []float64 {
+func figures(m *qbeast.Metrics) []float64 {
 	text := fmt.Sprintln(m.Revision, m.Rows, m.Dimensions, m.CubeSize, m.Height, m.IdealHeight, m.Fanout, m.IdealFanout,
 		m.CubeRows.Count, m.BlockRows.Count, m.FileBytes.Count, m.Bytes, m.CubeRows, m.BlockRows, m.FileBytes, m.BlocksPerCube, m.BlocksPerFile)
-	for _, cubes := range []indexer.CubeMetrics{m.Inner, m.Leaves} {
+	for _, cubes := range []qbeast.CubeMetrics{m.Inner, m.Leaves} {
 		text += fmt.Sprintln(cubes.CubeRows, cubes.BlockRows)
 		for _, l := range cubes.Levels {
 			text += fmt.Sprintln(l.Depth, l.CubeRows.Mean, l.CubeRows.Count, l.Blocks, l.CubeRows.Deviation, l.CubeRows.Quartiles, l.Cut)
@@ -58,7 +58,7 @@ var figure = regexp.MustCompile(`\d[\d.]*([eE]-\d+)?`)
 
 func figuresIn(text string) (numbers []float64) {
 	// Where there are no cubes to describe, Spark has nulls, and we have zeros.
-	text = strings.ReplaceAll(text, "{0, NULL, 0, NULL}", fmt.Sprint(indexer.Spread{}))
+	text = strings.ReplaceAll(text, "{0, NULL, 0, NULL}", fmt.Sprint(qbeast.Spread{}))
 	for _, digits := range figure.FindAllString(text, -1) {
 		number, _ := strconv.ParseFloat(digits, 64)
 		numbers = append(numbers, number)

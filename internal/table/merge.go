@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
 // The more rows are packed together, the less of each column a file spans. So
@@ -48,16 +48,16 @@ func (t *Table) Merge(ctx context.Context) (merged bool, err error) {
 		return false, err
 	}
 	r := rewrite{files: files}
-	if files[0].Revision == indexer.Overflow {
-		r.revision = indexer.Overflow
+	if files[0].Revision == qbeast.Overflow {
+		r.revision = qbeast.Overflow
 	}
 	_, err = t.rearrange(ctx, r)
 	return true, err
 }
 
 // nextMerge chooses among files, which are oldest first. Small tiers go first: they gain the most for their cost.
-func nextMerge(files []*File, index *indexer.Index) []*File {
-	if index.Newest == indexer.Staging {
+func nextMerge(files []*File, index *qbeast.Index) []*File {
+	if index.Newest == qbeast.Staging {
 		return nil
 	}
 	tiers := map[tier][]*packing{}
@@ -65,7 +65,7 @@ func nextMerge(files []*File, index *indexer.Index) []*File {
 		first := p.files[0]
 		// Another writer's file is good if it is of a good size.
 		if isGood := p.fullness >= goodFullness || !first.ClaimsSoundAlone() && p.fullness*fullCubes >= goodFullness; !isGood {
-			key := tier{int(-math.Log(p.fullness) / math.Log(mergeWidth)), first.Revision == indexer.Overflow}
+			key := tier{int(-math.Log(p.fullness) / math.Log(mergeWidth)), first.Revision == qbeast.Overflow}
 			tiers[key] = append(tiers[key], p)
 		}
 	}
@@ -91,10 +91,10 @@ func packings(files []*File, cubeSize int) (all []*packing) {
 	}
 	byKey := map[key]*packing{}
 	for _, f := range files {
-		if f.Revision == indexer.Staging {
+		if f.Revision == qbeast.Staging {
 			continue
 		}
-		k := key{cmp.Or(f.Tags[packingTag], f.Path), f.Revision == indexer.Overflow}
+		k := key{cmp.Or(f.Tags[packingTag], f.Path), f.Revision == qbeast.Overflow}
 		if byKey[k] == nil {
 			byKey[k] = &packing{}
 			all = append(all, byKey[k])
@@ -106,13 +106,13 @@ func packings(files []*File, cubeSize int) (all []*packing) {
 }
 
 // smallOldRevisions returns the files of those that have less than a cube of rows. Every sample walks each revision.
-func smallOldRevisions(files []*File, index *indexer.Index) (small []*File) {
+func smallOldRevisions(files []*File, index *qbeast.Index) (small []*File) {
 	rows := map[int64]int64{}
 	for _, f := range files {
 		rows[f.Revision] += f.Rows
 	}
 	for _, f := range files {
-		if f.Revision != indexer.Staging && f.Revision < index.Newest && rows[f.Revision] < int64(index.Settings.CubeSize) {
+		if f.Revision != qbeast.Staging && f.Revision < index.Newest && rows[f.Revision] < int64(index.Settings.CubeSize) {
 			small = append(small, f)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -33,7 +33,7 @@ func (d *draft) metadata(now *State) (*txn.Metadata, error) {
 	}
 	properties := d.table.properties(now)
 	if d.overwrites {
-		maps.DeleteFunc(properties, func(key, _ string) bool { return indexer.Owns(key) })
+		maps.DeleteFunc(properties, func(key, _ string) bool { return qbeast.Owns(key) })
 	} else if d.index.IsStale(now.Index) {
 		return nil, errStale
 	}

@@ -8,8 +8,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -42,7 +42,7 @@ func (t *Table) Optimize(ctx context.Context, files []*File, o Optimization) (re
 	packing := newPacking()
 	for revision, round := range t.State().rounds(files, o.RoundSize) {
 		r := rewrite{files: round, revision: revision, onRead: o.Progress, fileRows: fileRows(round, o.MaxFileSize)}
-		if revision != indexer.Staging {
+		if revision != qbeast.Staging {
 			r.packing = packing
 		}
 		commit, err := t.rewriteWhatIsLeft(ctx, r)
@@ -60,7 +60,7 @@ func (s *State) rounds(files []*File, size int64) iter.Seq2[int64, []*File] {
 	for _, f := range files {
 		revision := f.Revision
 		if s.Index.Revisions[revision] == nil {
-			revision = indexer.Staging // Samples miss a file whose revision is not declared.
+			revision = qbeast.Staging // Samples miss a file whose revision is not declared.
 		}
 		byRevision[revision] = append(byRevision[revision], f)
 	}

@@ -7,10 +7,10 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
 // sampleRows is the most that a plan is made from.
@@ -99,13 +99,13 @@ func (d *draft) fill(ctx context.Context, batch *column.Batch, rows batches, ful
 	return full()
 }
 
-func (d *draft) plan(ctx context.Context, rows source, first *column.Batch) (*indexer.Plan, error) {
+func (d *draft) plan(ctx context.Context, rows source, first *column.Batch) (*qbeast.Plan, error) {
 	indexed, err := d.index.Columns(first)
 	if err != nil {
-		return nil, usage.Wrap(err)
+		return nil, fault.Usage(err)
 	}
 	keys := d.schema.Select(func(n *schema.Node) bool {
-		return slices.ContainsFunc(indexed, func(c indexer.Column) bool { return d.schema.Root.Child(c.Name) == n })
+		return slices.ContainsFunc(indexed, func(c qbeast.Column) bool { return d.schema.Root.Child(c.Name) == n })
 	})
 	s := sampler{rows: column.NewBatch(keys), stride: 1, memory: d.memory() / 2, random: rand.New(rand.NewPCG(0, 0))}
 	conformed := column.NewBatch(keys)
@@ -120,7 +120,7 @@ func (d *draft) plan(ctx context.Context, rows source, first *column.Batch) (*in
 	}
 	// A part's size is known only from the sample, and its rows may be wider than the first.
 	plan, err := d.index.Plan(s.rows, s.stride, first.Rows()*7/8)
-	return plan, usage.Wrap(err)
+	return plan, fault.Usage(err)
 }
 
 // sampler keeps one row in stride, and doubles that whenever it has too many.

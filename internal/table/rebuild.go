@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -23,8 +23,8 @@ type design struct {
 	edit    edit
 	retyped *schema.Schema
 	// index has no revisions, and changes apply to it.
-	index   *indexer.Index
-	changes indexer.Settings
+	index   *qbeast.Index
+	changes qbeast.Settings
 }
 
 // rebuild replaces a table's files and revisions in one commit, while appends go on.
@@ -78,7 +78,7 @@ func (r *rebuild) write(ctx context.Context, t *Table) (*draft, error) {
 	if r.covered != nil { // The appends may be paused, and must not wait for the whole table.
 		return nil, fmt.Errorf("%w: a purge may have taken the new files", txn.ErrConflict)
 	}
-	d, err := t.newDraft(ctx, nil, func(*indexer.Index) (*indexer.Writer, error) {
+	d, err := t.newDraft(ctx, nil, func(*qbeast.Index) (*qbeast.Writer, error) {
 		design, err := r.design(t.State())
 		if err != nil {
 			return nil, err
@@ -120,7 +120,7 @@ func (r *rebuild) cover(ctx context.Context, d *draft) error {
 		files, activity = slices.DeleteFunc(files, func(f *File) bool { return !r.lacks(f) }), "catching up"
 	}
 	d.relistStats(d.properties)
-	isFew := totalsOf(files).Rows < indexer.RowsToChoose && design.index.IsUndecided(design.changes) && design.changes.Auto == 0
+	isFew := totalsOf(files).Rows < qbeast.RowsToChoose && design.index.IsUndecided(design.changes) && design.changes.Auto == 0
 	progress := r.track(activity, files, readAndWrite)
 	for _, round := range staging.Split(files, fullBytes) {
 		err := t.withTurn(ctx, func() error { d.index.Coverage = t.view.coverage(round); return nil })
@@ -163,6 +163,6 @@ func (r *rebuild) replaces(t *Table, base *State) ([]*File, error) {
 
 // isRebuiltSince reports whether all the revisions of an older state have been replaced.
 func (s *State) isRebuiltSince(old *State) bool {
-	before, now := old.Index.Revisions[indexer.Staging], s.Index.Revisions[indexer.Staging]
+	before, now := old.Index.Revisions[qbeast.Staging], s.Index.Revisions[qbeast.Staging]
 	return before != nil && (now == nil || now.CreatedMillis != before.CreatedMillis || !slices.Equal(now.Transformers, before.Transformers))
 }

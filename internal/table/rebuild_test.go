@@ -10,12 +10,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/alter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rowtest"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -104,7 +104,7 @@ func TestReindexingLeavesNewStagedFilesAloneAndIsNoChangeOfData(t *testing.T) {
 	if f.wantIndex("user:linear"); commit.Added.Rows != 210 || f.State().Staged.Rows != 10 {
 		t.Errorf("it rewrote %d rows, and left %d staged", commit.Added.Rows, f.State().Staged.Rows)
 	}
-	if slices.ContainsFunc(f.files(), func(f *table.File) bool { return f.Revision != indexer.Staging && f.DataChange }) {
+	if slices.ContainsFunc(f.files(), func(f *table.File) bool { return f.Revision != qbeast.Staging && f.DataChange }) {
 		t.Error("a streaming reader would get the rows again")
 	}
 	f.wantRows(visits(0, 220)...)

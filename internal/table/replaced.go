@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
 // replacedProperty lists, with spaces between, the sets of columns that the table was once indexed on.
@@ -13,7 +13,7 @@ const replacedProperty = "qbeast.ingest.replacedIndexes"
 
 // hasReplaced reports whether the table was once indexed on these columns, and is no longer.
 // A replica that restarts with the settings that it always had must not fail for that.
-func (s *State) hasReplaced(columns indexer.Columns) bool {
+func (s *State) hasReplaced(columns qbeast.Columns) bool {
 	return columns != nil && slices.Contains(strings.Fields(s.Property(replacedProperty)), namesOf(columns))
 }
 
@@ -26,7 +26,7 @@ func (d *draft) noteReplacedIndex(properties map[string]string) {
 	}
 }
 
-func namesOf(columns indexer.Columns) string {
+func namesOf(columns qbeast.Columns) string {
 	names := make([]string, len(columns))
 	for i, c := range columns {
 		names[i] = schema.Fold(c.Name)

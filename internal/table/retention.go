@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/scalar"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
 // Retention expires the rows in which Column is older than MaxAge. A MaxAge of 0 keeps all rows.

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -72,10 +72,10 @@ func (t *Table) newRewrite(ctx context.Context, revision int64, leaving []*File)
 		}
 	}
 	s := t.Schema()
-	if revision == indexer.Staging {
+	if revision == qbeast.Staging {
 		return t.newAppend(ctx, s, true, leaving...)
 	}
-	return t.newDraft(ctx, s, func(index *indexer.Index) (*indexer.Writer, error) {
+	return t.newDraft(ctx, s, func(index *qbeast.Index) (*qbeast.Writer, error) {
 		if err := t.view.checkHas(leaving); err != nil {
 			return nil, err
 		} else if index.Revisions[revision] == nil {
@@ -125,7 +125,7 @@ func (d *draft) rewrite(ctx context.Context, r rewrite) error {
 func (v *view) dependents(leaving []*File) (files []*File) {
 	revisions, paths := map[int64]bool{}, map[string]bool{}
 	for _, f := range leaving {
-		if f.Revision != indexer.Staging {
+		if f.Revision != qbeast.Staging {
 			revisions[f.Revision], paths[f.Path] = true, true
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/datafile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
 )
 
 // spill keeps rows in a temporary file, sorted into numbered parts.

@@ -15,17 +15,17 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 // Options are a writer's settings.
 type Options struct {
 	// Index is applied once, by the next indexing, where it differs from the table's.
-	Index indexer.Settings
+	Index qbeast.Settings
 	// Properties are set once, by the next commit.
 	Properties map[string]string
 	Hooks      []hooks.Hook
@@ -49,7 +49,7 @@ type Table struct {
 	log  *txn.Log
 	view view
 	// These are the user's settings that the table does not have yet.
-	changes           indexer.Settings
+	changes           qbeast.Settings
 	pendingProperties map[string]string
 }
 
@@ -100,12 +100,12 @@ func (t *Table) ApplySettings() (err error) {
 	if t.State().hasReplaced(t.options.Index.Columns) {
 		t.options.Logger.Warn("the index settings are those from before the table was reindexed or altered, and are ignored; update or remove them",
 			"given", t.options.Index.Columns.String(), "table", index.Settings.Columns.String())
-		t.options.Index = indexer.Settings{}
+		t.options.Index = qbeast.Settings{}
 	}
 	if t.changes, err = index.Changes(t.options.Index); err == nil {
 		err = index.Check(t.Schema(), t.changes)
 	}
-	return usage.Wrap(err)
+	return fault.Usage(err)
 }
 
 // Store is where the table is kept.
@@ -177,7 +177,7 @@ func (t *Table) sync() error {
 			close(old.outdated)
 		}
 		if old != nil && next.isRebuiltSince(old) || next.hasReplaced(t.changes.Columns) {
-			t.changes = indexer.Settings{} // They would undo a later decision.
+			t.changes = qbeast.Settings{} // They would undo a later decision.
 		}
 	}
 	return nil

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/filter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/scalar"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stats"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/stats"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -19,7 +19,7 @@ type State struct {
 	// Version is -1, and Schema nil, before the first commit.
 	Version int64
 	Schema  *schema.Schema
-	Index   *indexer.Index
+	Index   *qbeast.Index
 	Apps    txn.AppVersions
 
 	Staged, Indexed Totals
@@ -71,12 +71,12 @@ func (t Totals) plus(u Totals) Totals {
 // File is a data file of the table. It is immutable.
 type File struct {
 	*txn.Add
-	indexer.Placement
+	qbeast.Placement
 	// Rows is 0 if the file's writer recorded no count.
 	Rows int64
 }
 
-func (f *File) isIndexed() bool { return f.Revision != indexer.Staging }
+func (f *File) isIndexed() bool { return f.Revision != qbeast.Staging }
 
 // Ranges reads what the file's statistics say of a filter's columns. Spark and we put NaN in a
 // maximum, but delta-rs leaves it out, so that of a file which neither is known to have written is open.
@@ -104,16 +104,16 @@ func (f *File) Written() time.Time { return time.UnixMilli(f.ModificationTime) }
 type view struct {
 	metadata *txn.Metadata
 	schema   *schema.Schema
-	index    *indexer.Index
+	index    *qbeast.Index
 
 	files, staged map[string]*File
 	// trees has a tree for each revision that a writer has asked for.
-	trees                       map[int64]*indexer.Tree
+	trees                       map[int64]*qbeast.Tree
 	stagedTotals, indexedTotals Totals
 }
 
 func newView() view {
-	return view{index: &indexer.Index{}, files: map[string]*File{}, staged: map[string]*File{}, trees: map[int64]*indexer.Tree{}}
+	return view{index: &qbeast.Index{}, files: map[string]*File{}, staged: map[string]*File{}, trees: map[int64]*qbeast.Tree{}}
 }
 
 func (v *view) update(log *txn.Log) error {
@@ -137,12 +137,12 @@ func (v *view) update(log *txn.Log) error {
 }
 
 func (v *view) readMetadata(m *txn.Metadata) (err error) {
-	next := view{index: &indexer.Index{}}
+	next := view{index: &qbeast.Index{}}
 	if m != nil {
 		if next.schema, err = schema.Parse([]byte(m.SchemaString)); err != nil {
 			return fmt.Errorf("the table's schema: %w", err)
 		}
-		if next.index, err = indexer.Load(m.Configuration); err != nil {
+		if next.index, err = qbeast.Load(m.Configuration); err != nil {
 			return err
 		}
 	}
@@ -157,7 +157,7 @@ func (v *view) readMetadata(m *txn.Metadata) (err error) {
 // newFile takes a file whose tags cannot be read as staged, so that indexing mends it.
 func newFile(add *txn.Add) *File {
 	f := &File{Add: add}
-	if placement, err := indexer.ParseTags(add.Tags); err == nil {
+	if placement, err := qbeast.ParseTags(add.Tags); err == nil {
 		f.Placement = placement
 	}
 	for _, b := range f.Blocks {
@@ -172,7 +172,7 @@ func newFile(add *txn.Add) *File {
 
 func (v *view) add(path string, f *File) {
 	v.files[path] = f
-	if f.Revision == indexer.Staging {
+	if f.Revision == qbeast.Staging {
 		v.staged[path] = f
 		v.stagedTotals.count(f, 1)
 		return
@@ -185,7 +185,7 @@ func (v *view) add(path string, f *File) {
 
 func (v *view) remove(path string, f *File) {
 	delete(v.files, path)
-	if f.Revision == indexer.Staging {
+	if f.Revision == qbeast.Staging {
 		delete(v.staged, path)
 		v.stagedTotals.count(f, -1)
 		return
@@ -207,12 +207,12 @@ func (v *view) checkHas(files []*File) error {
 }
 
 // tree returns a copy of a revision's tree, or nil for the staging area.
-func (v *view) tree(revision int64) *indexer.Tree {
-	if revision == indexer.Staging {
+func (v *view) tree(revision int64) *qbeast.Tree {
+	if revision == qbeast.Staging {
 		return nil
 	}
 	if v.trees[revision] == nil {
-		tree := indexer.NewTree(len(v.index.Revisions[revision].Transformers))
+		tree := qbeast.NewTree(len(v.index.Revisions[revision].Transformers))
 		for _, f := range v.files {
 			if f.Revision == revision {
 				tree.Add(f.Blocks)

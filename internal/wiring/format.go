@@ -6,13 +6,13 @@ import (
 	_ "time/tzdata" // A minimal image has no zone files.
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/decode"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/decode/avro"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/decode/protobuf"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/decode/registry"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/envelope"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/avro"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/protobuf"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
 )
 
 var epochUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
@@ -23,14 +23,14 @@ func DecodeOptions(p config.Pipeline) (decode.Options, error) {
 	return decode.Options{
 		TimeZone: zone, EpochUnit: epochUnits[p.Decode.EpochUnit], IgnoreUnknown: p.UnknownFields == "ignore",
 		MaxRecordBytes: int(p.Limits.RecordSize), MaxNesting: p.Limits.Nesting, MaxColumns: p.Limits.Columns,
-	}, usage.Wrap(err)
+	}, fault.Usage(err)
 }
 
 // Layout returns how a pipeline's records become rows. The two counters, which may be nil, are those of [decode.Options].
 func Layout(c config.Config, p config.Pipeline, onIgnored, onUntyped func(int)) (staging.Layout, error) {
 	layout := staging.Layout{Evolves: p.UnknownFields == "add"}
 	for _, part := range p.KafkaColumns {
-		layout.Parts = append(layout.Parts, envelope.Part(part))
+		layout.Parts = append(layout.Parts, kafkacolumn.Part(part))
 	}
 	options, optionsErr := DecodeOptions(p)
 	options.OnIgnored, options.OnUntyped = onIgnored, onUntyped
@@ -60,7 +60,7 @@ func Registry(r config.SchemaRegistry) (*registry.Client, error) {
 	options.TLS, tlsErr = tlsConfig(r.TLS)
 	client, err := registry.New(options)
 	if err := errors.Join(passwordErr, tlsErr, err); err != nil {
-		return nil, usage.Errorf("schema_registry: %w", err)
+		return nil, fault.Usagef("schema_registry: %w", err)
 	}
 	return client, nil
 }

@@ -22,8 +22,8 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 )
 
 // Dialer makes clients of one Kafka cluster.
@@ -33,13 +33,13 @@ type Dialer func(...kgo.Opt) (*kgo.Client, error)
 func Kafka(c config.Config) (Dialer, error) {
 	k := c.Kafka
 	if len(k.Brokers) == 0 {
-		return nil, usage.Errorf("no brokers are given; set --brokers or kafka.brokers")
+		return nil, fault.Usagef("no brokers are given; set --brokers or kafka.brokers")
 	}
 	common := []kgo.Opt{kgo.SeedBrokers(k.Brokers...), kgo.ClientID("qbeast-ingest"), kgo.DialTimeout(4 * time.Second), kgo.DisableClientMetrics()}
 	k.TLS.Enabled = k.TLS.Enabled || k.SASL.Mechanism == "aws-msk-iam"
 	encryption, err := tlsConfig(k.TLS)
 	if err != nil {
-		return nil, usage.Errorf("kafka.tls: %w", err)
+		return nil, fault.Usagef("kafka.tls: %w", err)
 	} else if encryption != nil {
 		common = append(common, kgo.DialTLSConfig(encryption))
 	}
@@ -51,7 +51,7 @@ func Kafka(c config.Config) (Dialer, error) {
 	}
 	return func(options ...kgo.Opt) (*kgo.Client, error) {
 		client, err := kgo.NewClient(append(options, common...)...)
-		return client, usage.Wrap(err)
+		return client, fault.Usage(err)
 	}, nil
 }
 
@@ -157,5 +157,5 @@ func Subscription(p config.Pipeline) (s offsets.Subscription, err error) {
 	if s.Topics = p.Topics; p.TopicPattern != "" {
 		s.Pattern, err = regexp.Compile("^(?:" + p.TopicPattern + ")$")
 	}
-	return s, usage.Wrap(err)
+	return s, fault.Usage(err)
 }

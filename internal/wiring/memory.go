@@ -2,7 +2,7 @@ package wiring
 
 import (
 	"github.com/qbeast-ingest/qbeast-ingest/config"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 )
 
 // A pipeline's memory is four equal shares: a batch that is filling, one that is

@@ -17,14 +17,14 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/deadletter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/indexer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/usage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
 // deadLettersProperty holds the location of a dead-letter table that is not in the default place.
@@ -37,7 +37,7 @@ func Store(c config.Config, location string, logger *slog.Logger) (*store.Retryi
 		return nil, err
 	}
 	s, err := store.Open(location, options)
-	return &store.Retrying{Store: s, Logger: logger}, usage.Wrap(err)
+	return &store.Retrying{Store: s, Logger: logger}, fault.Usage(err)
 }
 
 func s3Options(c config.S3) (store.S3Options, error) {
@@ -70,15 +70,15 @@ func TableOptions(c config.Config, p config.Pipeline, logger *slog.Logger) (o ta
 			o.Properties[deadLettersProperty] = s.Location()
 		}
 	}
-	return o, usage.Wrap(errors.Join(errs[:]...))
+	return o, fault.Usage(errors.Join(errs[:]...))
 }
 
-func indexSettings(i config.Index) (s indexer.Settings, err error) {
+func indexSettings(i config.Index) (s qbeast.Settings, err error) {
 	s.CubeSize, s.ColumnStats = i.CubeSize, i.ColumnStats
 	if strings.EqualFold(i.Columns, "auto") {
 		s.Auto = i.AutoMax
 	} else if i.Columns != "" {
-		s.Columns, err = indexer.ParseColumns(i.Columns)
+		s.Columns, err = qbeast.ParseColumns(i.Columns)
 	}
 	return s, err
 }
@@ -128,7 +128,7 @@ func DeadLetters(ctx context.Context, c config.Config, p config.Pipeline, main *
 		return nil, err
 	}
 	if s.Location() != recorded && slices.ContainsFunc(slices.Collect(maps.Keys(state.Apps)), offsets.IsDead) {
-		return nil, usage.Errorf("the table already has dead letters at %s, so they cannot go to %s; unset dead_letters.table", recorded, s.Location())
+		return nil, fault.Usagef("the table already has dead letters at %s, so they cannot go to %s; unset dead_letters.table", recorded, s.Location())
 	}
 	if mainStore, ok := main.Store().(*store.Retrying); ok {
 		s.Patience = mainStore.Patience

@@ -1,0 +1,88 @@
+package inputfile
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+)
+
+// jsonFile is objects, or arrays of them, with any white space between.
+type jsonFile struct {
+	path    string
+	options decode.Options
+}
+
+func (f jsonFile) observe(in decode.Inference, _ *schema.Schema) error {
+	return f.read(nil, func(record []byte, _ int64) error { return in.Observe(record) })
+}
+
+func (f jsonFile) read(_ *schema.Schema, yield func([]byte, int64) error) error {
+	text, err := openText(f.path, f.options)
+	if err != nil {
+		return err
+	}
+	defer text.Close()
+	values := json.NewDecoder(text)
+	var record json.RawMessage
+	for inArray := false; ; {
+		more := values.More()
+		start := values.InputOffset()
+		switch {
+		case !more: // The end of the array or the file, or a fault.
+			if _, err = values.Token(); errors.Is(err, io.EOF) && !inArray {
+				return nil
+			}
+			inArray = false
+		case !inArray && opensArray(values):
+			_, err = values.Token()
+			inArray = true
+		default:
+			if err = values.Decode(&record); err == nil {
+				text.sinceRecord = 0
+				err = yield(record, text.raw.count)
+			}
+		}
+		if err != nil {
+			return f.located(start, err)
+		}
+	}
+}
+
+// opensArray must follow More, which steps to the next value.
+func opensArray(values *json.Decoder) bool {
+	var first [1]byte
+	_, _ = values.Buffered().Read(first[:]) // More has seen this byte.
+	return first[0] == '['
+}
+
+// located adds the line of the value at offset to err. Only a fault pays for counting lines.
+func (f jsonFile) located(offset int64, err error) error {
+	if _, malformed := errors.AsType[*json.SyntaxError](err); malformed {
+		err = fmt.Errorf("the record that starts here is not valid JSON: %w", err)
+	} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("the file ends inside a record or an array; it may have been cut short")
+	} else if errors.Is(err, errStopped) {
+		return err
+	}
+	text, openErr := openText(f.path, f.options)
+	if openErr != nil {
+		return err
+	}
+	defer text.Close()
+	line := 1
+	for r := bufio.NewReader(text.text); ; offset-- {
+		c, readErr := r.ReadByte()
+		if readErr != nil || offset <= 0 && strings.IndexByte(" \t\r\n,", c) < 0 {
+			return atLine(line, err)
+		}
+		if c == '\n' {
+			line++
+		}
+	}
+}

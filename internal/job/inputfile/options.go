@@ -1,0 +1,44 @@
+package inputfile
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+)
+
+// Options say how files are read. Each but Decode is a flag as the user gave
+// it, and where it is not set, the file decides.
+type Options struct {
+	Decode decode.Options
+	// Format (--format) is json, jsonl, ndjson, csv, tsv or parquet.
+	Format string
+	// Separator (--separator) is one character, or "tab".
+	Separator string
+	// DecimalSeparator (--decimal-separator) is "." or ",".
+	DecimalSeparator string
+	// DateOrder (--date-order) is dmy or mdy.
+	DateOrder string
+	// HeaderLine (--header-line) is the line, from 1, that has the names of the columns.
+	HeaderLine int
+}
+
+// settle checks o and brings it to one spelling.
+func (o *Options) settle() error {
+	o.Decode, o.DateOrder = o.Decode.WithDefaults(), strings.ToLower(o.DateOrder)
+	if o.Separator == "tab" || o.Separator == `\t` {
+		o.Separator = "\t"
+	}
+	switch {
+	case utf8.RuneCountInString(o.Separator) > 1 || strings.ContainsAny(o.Separator, "\"\r\n\x00\uFFFD"):
+		return fmt.Errorf(`--separator is %q, and must be "tab" or one character other than a quote`, o.Separator)
+	case o.DecimalSeparator != "" && o.DecimalSeparator != "." && o.DecimalSeparator != ",":
+		return fmt.Errorf(`--decimal-separator is %q, and must be "." or ","`, o.DecimalSeparator)
+	case o.DateOrder != "" && o.DateOrder != "dmy" && o.DateOrder != "mdy":
+		return fmt.Errorf("--date-order is %q, and must be dmy or mdy", o.DateOrder)
+	case o.HeaderLine < 0:
+		return fmt.Errorf("--header-line is %d, and lines count from 1", o.HeaderLine)
+	}
+	return nil
+}

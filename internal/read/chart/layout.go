@@ -1,0 +1,125 @@
+package chart
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/read/query"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
+)
+
+// Table is a chart laid out in rows: first its labels, then its results.
+type Table struct {
+	Header []scalar.Cell
+	Rows   [][]scalar.Cell
+
+	chart *Chart
+	// labels counts the columns before the results, and measures has the measure of each column after them.
+	labels   int
+	measures []int
+}
+
+func (c *Chart) at(row, column, measure int) scalar.Cell {
+	if results := c.cells[row*len(c.columns)+column]; results != nil {
+		return results[measure]
+	}
+	return c.spec.measures[measure].ofNothing()
+}
+
+// Pivoted has a row for each value of the row split, and a column for each measure and value of the column split.
+func (c *Chart) Pivoted() *Table {
+	t := &Table{chart: c}
+	for measure, m := range c.spec.measures {
+		for _, label := range c.columns {
+			if label.IsNull() {
+				label = scalar.String(m.name)
+			} else if len(c.spec.measures) > 1 {
+				label = scalar.String(m.name + ": " + label.Text)
+			}
+			t.Header, t.measures = append(t.Header, label), append(t.measures, measure)
+		}
+	}
+	t.addLabel(c.spec.row)
+	for row := range c.rows {
+		cells := slices.Clone(c.rows[row : row+t.labels])
+		for i, measure := range t.measures {
+			cells = append(cells, c.at(row, i%len(c.columns), measure))
+		}
+		t.Rows = append(t.Rows, cells)
+	}
+	return t
+}
+
+// Long has a row for each cell that has rows of the table: its row, its column and its measures.
+func (c *Chart) Long() *Table {
+	t := &Table{chart: c}
+	for measure, m := range c.spec.measures {
+		t.Header, t.measures = append(t.Header, scalar.String(m.name)), append(t.measures, measure)
+	}
+	t.addLabel(c.spec.column)
+	t.addLabel(c.spec.row)
+	for i, results := range c.cells {
+		if results != nil {
+			labels := slices.DeleteFunc([]scalar.Cell{c.rows[i/len(c.columns)], c.columns[i%len(c.columns)]}, scalar.Cell.IsNull)
+			t.Rows = append(t.Rows, append(labels, results...))
+		}
+	}
+	return t
+}
+
+// addLabel puts a split's name in front of the header, if the split was given.
+func (t *Table) addLabel(s split) {
+	if s.node != nil {
+		t.Header = slices.Insert(t.Header, 0, unlike(t.Header, s.node.Path()))
+		t.labels++
+	}
+}
+
+func (c *Chart) isEstimate(measure int) bool {
+	return c.sample != query.Whole && c.spec.measures[measure].adds()
+}
+
+func (c *Chart) sampleName() string {
+	return strconv.FormatFloat(100*float64(c.sample), 'g', 6, 64) + "% sample"
+}
+
+// Caveat says what a sample means for the results. It is empty without one.
+func (c *Chart) Caveat() string {
+	if c.sample == query.Whole {
+		return ""
+	}
+	sample := c.sampleName()
+	switch scaled := slices.DeleteFunc(slices.Clone(c.spec.measures), func(m measure) bool { return !m.adds() }); len(scaled) {
+	case 0:
+		return fmt.Sprintf("The results are those of a %s.", sample)
+	case len(c.spec.measures):
+		return fmt.Sprintf("The results are estimates, scaled up from a %s.", sample)
+	default:
+		return fmt.Sprintf("Counts and sums are estimates, scaled up from a %s; the other results are the sample's own.", sample)
+	}
+}
+
+// title says what the measures are split by.
+func (c *Chart) title(measures ...measure) string {
+	var names []string
+	for _, m := range measures {
+		names = append(names, m.name)
+	}
+	title := strings.Join(names, ", ")
+	if n := c.spec.row.node; n != nil {
+		title += " over " + n.Path()
+	}
+	if n := c.spec.column.node; n != nil {
+		title += " by " + n.Path()
+	}
+	return title
+}
+
+// plottable returns a result that has a place on an axis.
+func plottable(result scalar.Cell) (_ float64, ok bool) {
+	f, err := strconv.ParseFloat(result.Text, 64)
+	return f, result.IsNumber() && err == nil && math.Abs(f) <= math.MaxFloat64
+}

@@ -1,0 +1,136 @@
+package chart
+
+import (
+	"bytes"
+	"hash/maphash"
+	"math/bits"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
+)
+
+// id is the number that a [numbering] gave a value.
+type id = int32
+
+// numbering gives each distinct value the next number from 0. Its values are all words, or all bytes.
+//
+// It is a hash table of its own because a chart looks up three values for each row,
+// and a Go map takes several times as long, and as much memory, for each.
+type numbering struct {
+	// words has the values, or the hash of each if they are bytes.
+	words []int64
+	data  []byte
+	ends  []int
+	// slots hold an id plus one, or 0. At most half are taken.
+	slots []id
+	shift int
+}
+
+var seed = maphash.MakeSeed()
+
+func (n *numbering) len() int { return len(n.words) }
+
+func (n *numbering) home(word int64) int {
+	const golden = 0x9e3779b97f4a7c15
+	mixed := uint64(word) * golden
+	return int((mixed ^ mixed>>32) * golden >> (n.shift & 63))
+}
+
+func (n *numbering) ofWord(word int64) id {
+	if n.slots == nil {
+		n.grow()
+	}
+	for slot := n.home(word); ; slot = (slot + 1) & (len(n.slots) - 1) {
+		if found := n.slots[slot] - 1; found < 0 {
+			return n.insert(slot, word)
+		} else if n.words[found] == word {
+			return found
+		}
+	}
+}
+
+func (n *numbering) ofBytes(value []byte) id {
+	if n.slots == nil {
+		n.grow()
+	}
+	hash := int64(maphash.Bytes(seed, value))
+	for slot := n.home(hash); ; slot = (slot + 1) & (len(n.slots) - 1) {
+		if found := n.slots[slot] - 1; found < 0 {
+			n.data = append(n.data, value...)
+			n.ends = append(n.ends, len(n.data))
+			return n.insert(slot, hash)
+		} else if n.words[found] == hash && bytes.Equal(n.bytes(found), value) {
+			return found
+		}
+	}
+}
+
+// ofColumn fills ids with the number of the value in each of rows, or with nullID.
+func (n *numbering) ofColumn(ids []id, c *column.Column, rows []uint32) {
+	present, floating := c.Leaf.Def, c.Leaf.Type.IsFloating()
+	for i, row := range rows {
+		switch {
+		case c.Def[row] != present:
+			ids[i] = nullID
+		case c.Offsets != nil:
+			ids[i] = n.ofBytes(c.Bytes(int(row)))
+		case floating:
+			ids[i] = n.ofWord(scalar.FloatOrder(c.Words[row]))
+		default:
+			ids[i] = n.ofWord(c.Words[row])
+		}
+	}
+}
+
+func (n *numbering) bytes(i id) []byte {
+	if i == 0 {
+		return n.data[:n.ends[0]]
+	}
+	return n.data[n.ends[i-1]:n.ends[i]]
+}
+
+// key returns a value in a form that sorts, unless it is a wide decimal.
+func (n *numbering) key(i id) scalar.Key {
+	if n.ends != nil {
+		return scalar.Key{Bytes: n.bytes(i)}
+	}
+	return scalar.Key{Word: n.words[i]}
+}
+
+// absorb adds the values of another numbering, and returns the number that each has here.
+func (n *numbering) absorb(other *numbering) []id {
+	ids := make([]id, other.len())
+	for i, word := range other.words {
+		if other.ends != nil {
+			ids[i] = n.ofBytes(other.bytes(id(i)))
+		} else {
+			ids[i] = n.ofWord(word)
+		}
+	}
+	return ids
+}
+
+func (n *numbering) insert(slot int, word int64) id {
+	n.words = append(n.words, word)
+	if n.slots[slot] = id(n.len()); 2*n.len() > len(n.slots) {
+		n.grow()
+	}
+	return id(n.len() - 1)
+}
+
+func (n *numbering) grow() {
+	n.slots = make([]id, max(2*len(n.slots), 1024))
+	n.shift = 64 - bits.TrailingZeros(uint(len(n.slots)))
+	for i, word := range n.words {
+		slot := n.home(word)
+		for n.slots[slot] != 0 {
+			slot = (slot + 1) & (len(n.slots) - 1)
+		}
+		n.slots[slot] = id(i + 1)
+	}
+}
+
+// pair is two ids as one word.
+func pair(first, second id) int64 { return int64(first)<<32 | int64(uint32(second)) }
+
+func unpair(word int64) (first, second id) { return id(word >> 32), id(word) }

@@ -1,0 +1,204 @@
+package avro
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/typed"
+)
+
+// reader parses Avro's binary encoding. The schema is a tree, so its depth bounds the recursion.
+type reader struct {
+	root   *node
+	target *typed.Target
+	sink   *typed.Sink
+
+	in  []byte
+	pos int
+}
+
+func (r *reader) Read(payload []byte) error {
+	r.in, r.pos = payload, 0
+	err := r.value(r.root, r.target, 0)
+	if r.in = nil; err == nil && r.pos < len(payload) {
+		return r.target.Refuse("the record has bytes after its last field", int64(len(payload)-r.pos))
+	}
+	return err
+}
+
+func (r *reader) value(n *node, t *typed.Target, rep uint8) error {
+	switch n.op {
+	case opNull:
+		return r.sink.Null(t, rep)
+	case opMarker:
+		return r.sink.Boolean(t, true, rep)
+	case opRecord:
+		return r.record(n, t, rep)
+	case opArray, opMap:
+		return r.blocks(n, t, rep)
+	case opBoolean, opFloat, opDouble, opUint32:
+		return r.fixedWidth(n, t, rep)
+	case opString, opBytes, opDecimal, opUUID:
+		return r.sized(n, t, rep)
+	}
+	number, ok := r.long()
+	switch {
+	case !ok:
+		return cutShort(t)
+	case n.op == opLong, n.op == opInt && number == int64(int32(number)):
+		return r.sink.Long(t, number, rep)
+	case n.op == opOptional, n.op == opUnion:
+		return r.branch(n, t, number, rep)
+	case n.op == opEnum && uint64(number) < uint64(len(n.symbols)):
+		return r.sink.Symbol(t, n.symbols[number], rep)
+	case n.op == opDate:
+		return r.sink.Date(t, number, rep)
+	case n.op == opTimeOfDay:
+		return r.sink.TimeOfDay(t, number, n.places, rep)
+	case n.op == opTimestamp:
+		seconds, nanos := splitTime(number, n.places)
+		return r.sink.Time(t, n.field.Kind, seconds, nanos, rep)
+	default:
+		return t.Refuse("it is out of range for its type", number)
+	}
+}
+
+func (r *reader) record(n *node, t *typed.Target, rep uint8) error {
+	if err := r.sink.Struct(t, rep); err != nil {
+		return err
+	}
+	for i, field := range n.children {
+		if err := r.value(field, t.Children[i], rep); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) branch(n *node, t *typed.Target, index int64, rep uint8) error {
+	if uint64(index) >= uint64(len(n.branches)) {
+		return t.Refuse("its union has no such branch", index)
+	}
+	member := n.branches[index]
+	switch {
+	case member == nullBranch:
+		return r.sink.Null(t, rep)
+	case n.op == opOptional:
+		return r.value(n.children[0], t, rep)
+	}
+	if err := r.sink.Branch(t, member, rep); err != nil {
+		return err
+	}
+	return r.value(n.children[member], t.Children[member], rep)
+}
+
+// blocks reads an array or a map.
+func (r *reader) blocks(n *node, t *typed.Target, rep uint8) error {
+	for total := 0; ; {
+		count, ok := r.long()
+		size, sized := int64(0), count < 0
+		if sized {
+			count = -count
+			size, ok = r.long()
+		}
+		switch {
+		case !ok || count < 0:
+			return cutShort(t)
+		case count == 0:
+			return r.sink.End(t, total, rep)
+		}
+		if err := r.sink.Elements(t, count); err != nil {
+			return err
+		}
+		start := r.pos
+		for range count {
+			for i, part := range n.children {
+				if err := r.value(part, t.Children[i], rep); err != nil {
+					return err
+				}
+			}
+			rep = t.NextRep()
+		}
+		if sized && size != int64(r.pos-start) {
+			return t.Refuse("a block is not of the size that it states", size)
+		}
+		total += int(count)
+	}
+}
+
+var widths = [...]int64{opBoolean: 1, opFloat: 4, opDouble: 8, opUint32: 4}
+
+func (r *reader) fixedWidth(n *node, t *typed.Target, rep uint8) error {
+	data, ok := r.take(widths[n.op])
+	switch {
+	case !ok:
+		return cutShort(t)
+	case n.op == opDouble:
+		return r.sink.Float(t, math.Float64frombits(binary.LittleEndian.Uint64(data)), 64, rep)
+	case n.op == opFloat:
+		return r.sink.Float(t, float64(math.Float32frombits(binary.LittleEndian.Uint32(data))), 32, rep)
+	case n.op == opUint32:
+		return r.sink.Long(t, int64(binary.LittleEndian.Uint32(data)), rep)
+	case data[0] > 1:
+		return t.Refuse("it is not a boolean", int64(data[0]))
+	default:
+		return r.sink.Boolean(t, data[0] == 1, rep)
+	}
+}
+
+func (r *reader) sized(n *node, t *typed.Target, rep uint8) error {
+	size, sized := int64(n.size), true
+	if size == prefixed {
+		size, sized = r.long()
+	}
+	data, ok := r.take(size)
+	switch {
+	case !sized || !ok:
+		return cutShort(t)
+	case n.op == opString:
+		return r.sink.String(t, data, rep)
+	case n.op == opBytes:
+		return r.sink.Bytes(t, data, rep)
+	case n.op == opUUID:
+		return r.sink.UUID(t, data, rep)
+	case len(data) == 0:
+		return t.Refuse("its decimal has no bytes")
+	default:
+		return r.sink.Decimal(t, data, n.places, rep)
+	}
+}
+
+func (r *reader) long() (int64, bool) {
+	n, size := binary.Varint(r.in[r.pos:])
+	r.pos += max(size, 0)
+	return n, size > 0
+}
+
+func (r *reader) take(size int64) ([]byte, bool) {
+	if uint64(size) > uint64(len(r.in)-r.pos) {
+		return nil, false
+	}
+	start := r.pos
+	r.pos += int(size)
+	return r.in[start:r.pos], true
+}
+
+// splitTime rounds the seconds down, so that nanos is not negative before 1970 either.
+func splitTime(count int64, places int) (seconds, nanos int64) {
+	switch places {
+	case 3:
+		seconds, nanos = count/1e3, count%1e3*1e6
+	case 6:
+		seconds, nanos = count/1e6, count%1e6*1e3
+	default:
+		seconds, nanos = count/1e9, count%1e9
+	}
+	if nanos < 0 {
+		return seconds - 1, nanos + 1e9
+	}
+	return seconds, nanos
+}
+
+func cutShort(t *typed.Target) error {
+	return t.Refuse("the record is cut short, or a length or number in it is damaged")
+}

@@ -1,0 +1,320 @@
+package decode
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+)
+
+// decoder reads JSON objects as rows of one schema. It allocates nothing for a record that it accepts.
+type decoder struct {
+	scanner
+	options Options
+	scalars scalars
+	root    *field
+	batch   *column.Batch
+	// unknown reads the value of a field that parent has no column for.
+	unknown func(parent *field, object uint64) error
+
+	// objects numbers the objects read so far.
+	objects uint64
+	// name is the last one that needed folding, and folded its [schema.Fold].
+	name, folded []byte
+	keys         column.KeySet
+	// What the record at hand had: fields that were skipped, and entries without a value.
+	ignored, untyped, nulls int
+}
+
+// field is a schema node with what the decoder has learnt about it.
+type field struct {
+	*schema.Node
+	children []*field
+	byName   map[string]*field
+	dropped  []string
+	// depth counts the objects and arrays around a value.
+	depth int
+
+	token string
+	// first is the child that came first last time, and next the sibling that
+	// followed this field. Producers keep to an order, so most names cost one comparison.
+	first, next *field
+	// seenIn is the last object that had this field.
+	seenIn uint64
+}
+
+// maxSpellings bounds the names remembered for each column.
+const maxSpellings = 4
+
+func newDecoder(o Options, s *schema.Schema) *decoder {
+	o = o.WithDefaults()
+	d := &decoder{scanner: scanner{maxNesting: o.MaxNesting}, options: o, scalars: scalars{zone: o.TimeZone, epochUnit: o.EpochUnit}}
+	d.unknown = d.skipUnknown
+	if s != nil {
+		d.root = newField(s.Root, 0)
+	}
+	return d
+}
+
+func newField(n *schema.Node, depth int) *field {
+	f := &field{Node: n, depth: depth, token: token(n.Name), dropped: n.Type.Dropped()}
+	if n.Type.IsNested() {
+		f.byName = make(map[string]*field, len(n.Children))
+	}
+	for _, node := range n.Children {
+		child := newField(node, depth+1)
+		f.children = append(f.children, child)
+		for _, name := range node.Names() {
+			f.byName[name] = child
+		}
+	}
+	return f
+}
+
+// token returns `"name":` as a compact encoder writes it.
+func token(name string) string {
+	quoted, _ := json.Marshal(name) // A string always encodes.
+	return string(quoted) + ":"
+}
+
+func (d *decoder) Decode(batch *column.Batch, record []byte) error {
+	if err := d.begin(record); err != nil {
+		return err
+	}
+	d.batch, d.ignored, d.untyped, d.nulls = batch, 0, 0, 0
+	rows := batch.Rows()
+	if err := d.finish(d.object(d.root, 0)); err != nil {
+		batch.Truncate(rows)
+		return err
+	}
+	if d.ignored > 0 && d.options.OnIgnored != nil {
+		d.options.OnIgnored(d.ignored)
+	}
+	if d.untyped > 0 && d.options.OnUntyped != nil {
+		d.options.OnUntyped(d.untyped)
+	}
+	return nil
+}
+
+func (d *decoder) begin(record []byte) error {
+	if len(record) > d.options.MaxRecordBytes {
+		return d.options.TooLarge()
+	}
+	if d.reset(record); d.peek() != '{' {
+		return &Error{Reason: errNotObject, Excerpt: excerpt(record)}
+	}
+	return nil
+}
+
+// finish takes the outcome of reading the record's object. A fault that no
+// schema could mend comes before one that depends on the schema.
+func (d *decoder) finish(outcome error) error {
+	if outcome != nil {
+		d.pos = 0
+		if _, err := d.skipValue(0); err != nil {
+			return err
+		}
+	}
+	if err := d.end(); err != nil {
+		return err
+	}
+	return outcome
+}
+
+func (d *decoder) value(f *field, rep uint8) error {
+	switch c, kind := d.peek(), f.Type.Kind; {
+	case kind == schema.Long && d.plainLong(f, rep):
+		return nil
+	case kind == schema.String && c == '"':
+		text, err := d.string()
+		if err == nil {
+			d.batch.Columns[f.FirstLeaf].AppendBytes(text, rep)
+		}
+		return err
+	case c == 'n' && d.skip("null"):
+		return d.null(f, rep)
+	case c != '{' && c != '[':
+		text, err := d.scalar()
+		if err != nil {
+			return err
+		}
+		return d.text(f, text, rep)
+	case f.depth >= d.maxNesting:
+		return d.tooDeep()
+	case c == '{' && kind == schema.Struct:
+		return d.object(f, rep)
+	case c == '{' && kind == schema.Map:
+		return d.entries(f, rep)
+	case c == '[' && kind == schema.Array:
+		return d.elements(f, rep)
+	case c == '{':
+		return misfit(f.Node, d.in[d.pos:], errors.New("it is an object"))
+	default:
+		return misfit(f.Node, d.in[d.pos:], errors.New("it is an array"))
+	}
+}
+
+func (d *decoder) text(f *field, text []byte, rep uint8) error {
+	if f.children != nil {
+		return misfit(f.Node, text, errors.New("it is a single value"))
+	}
+	return d.scalars.append(d.batch.Columns[f.FirstLeaf], text, rep)
+}
+
+// plainLong takes the commonest value, bare digits, in one pass.
+func (d *decoder) plainLong(f *field, rep uint8) bool {
+	in, i := d.in, d.pos
+	var n uint64
+	for ; i < len(in) && in[i]-'0' <= 9; i++ {
+		n = n*10 + uint64(in[i]-'0')
+	}
+	digits := i - d.pos
+	if digits == 0 || digits > 19 || int64(n) < 0 || digits > 1 && in[d.pos] == '0' ||
+		i == len(in) || in[i] == '.' || in[i]|0x20 == 'e' {
+		return false
+	}
+	d.pos = i
+	d.batch.Columns[f.FirstLeaf].AppendWord(int64(n), rep)
+	return true
+}
+
+func (d *decoder) null(f *field, rep uint8) error {
+	if !f.Nullable {
+		return &Error{Field: f.Path(), Reason: errNull}
+	}
+	return d.noValue(f, f.Def-1, rep)
+}
+
+// noValue adds an entry to each leaf under f. They count toward the record's
+// size, or a long array of {} would fill the memory with those of a wide struct.
+func (d *decoder) noValue(f *field, def, rep uint8) error {
+	if d.nulls += f.EndLeaf - f.FirstLeaf; d.nulls > max(d.options.MaxRecordBytes, DefaultMaxRecordBytes) {
+		return pastLimit("with its missing fields, the record is past", d.options.MaxRecordBytes, "bytes", "limits.record_size")
+	}
+	d.batch.AppendNull(f.Node, def, rep)
+	return nil
+}
+
+func (d *decoder) object(f *field, rep uint8) (err error) {
+	d.objects++
+	object, missing, expected := d.objects, len(f.children), &f.first
+	for more := d.enter('}'); more; {
+		child := *expected
+		if d.peek(); child == nil || !d.skip(child.token) {
+			if child, err = d.member(f, object); err != nil {
+				return err
+			}
+		}
+		if child != nil {
+			if child.seenIn == object {
+				return &Error{Field: child.Path(), Reason: errSameColumn}
+			}
+			child.seenIn = object
+			if *expected != child {
+				*expected = child
+			}
+			expected = &child.next
+			missing--
+			if err := d.value(child, rep); err != nil {
+				return err
+			}
+		}
+		if more, err = d.next('}'); err != nil {
+			return err
+		}
+	}
+	for i := 0; missing > 0; i++ {
+		if child := f.children[i]; child.seenIn != object {
+			if err := d.null(child, rep); err != nil {
+				return err
+			}
+			missing--
+		}
+	}
+	return nil
+}
+
+// member reads a name and returns its column. If it has none, member reads the value too.
+func (d *decoder) member(f *field, object uint64) (*field, error) {
+	key, err := d.key()
+	if err != nil {
+		return nil, err
+	}
+	if child := f.byName[string(key)]; child != nil {
+		return child, nil
+	}
+	d.setName(key)
+	child := f.byName[string(d.folded)]
+	if child == nil && slices.Contains(f.dropped, string(d.folded)) {
+		d.ignored++
+		_, err := d.skipValue(f.depth + 1)
+		return nil, err
+	} else if child == nil {
+		return nil, d.unknown(f, object)
+	}
+	if len(f.byName) < maxSpellings*len(f.children) {
+		f.byName[string(key)] = child
+	}
+	return child, nil
+}
+
+func (d *decoder) setName(key []byte) {
+	d.name, d.folded = append(d.name[:0], key...), schema.AppendFold(d.folded[:0], key)
+}
+
+func (d *decoder) skipUnknown(parent *field, _ uint64) error {
+	switch hasValue, err := d.skipValue(parent.depth + 1); {
+	case err != nil:
+		return err
+	case !hasValue:
+		d.untyped++
+	case d.options.IgnoreUnknown:
+		d.ignored++
+	default:
+		return &Error{Field: parent.Path(), Reason: errUnknown, Excerpt: excerpt(d.name)}
+	}
+	return nil
+}
+
+func (d *decoder) elements(f *field, rep uint8) (err error) {
+	more := d.enter(']')
+	if !more {
+		return d.noValue(f, f.Def, rep)
+	}
+	for ; more && err == nil; rep = f.Rep + 1 {
+		if err = d.value(f.children[0], rep); err == nil {
+			more, err = d.next(']')
+		}
+	}
+	return err
+}
+
+func (d *decoder) entries(f *field, rep uint8) error {
+	more := d.enter('}')
+	if !more {
+		return d.noValue(f, f.Def, rep)
+	}
+	keys := d.batch.Columns[f.FirstLeaf]
+	first := keys.Len()
+	for ; more; rep = f.Rep + 1 {
+		key, err := d.key()
+		if err != nil {
+			return err
+		}
+		if err := d.text(f.children[0], key, rep); err != nil {
+			return err
+		}
+		if err := d.value(f.children[1], rep); err != nil {
+			return err
+		}
+		if more, err = d.next('}'); err != nil {
+			return err
+		}
+	}
+	if d.keys.Repeats(keys, first) {
+		return &Error{Field: f.Path(), Reason: errRepeatedKey}
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+)
+
+// Error is why a record was refused. Only Excerpt holds anything of the record.
+type Error struct {
+	// Field is the path of the column at fault, if the schema has one.
+	Field  string
+	Reason error
+	// Excerpt is the value, name or position at fault, ready to print. It may be empty.
+	Excerpt string
+}
+
+// Kind is the message without the excerpt. Records with the same fault share
+// it, and it can be shown to someone who may not read them.
+func (e *Error) Kind() string {
+	if e.Field == "" {
+		return e.Reason.Error()
+	}
+	return fmt.Sprintf("field %q: %v", e.Field, e.Reason)
+}
+
+func (e *Error) Error() string {
+	if e.Excerpt == "" {
+		return e.Kind()
+	}
+	return e.Kind() + " (" + e.Excerpt + ")"
+}
+
+func (e *Error) Unwrap() error { return e.Reason }
+
+var (
+	errSyntax      = errors.New("the record is not valid JSON")
+	errNotObject   = errors.New("the record is not a JSON object")
+	errUnknown     = fmt.Errorf("a field is unknown: %w", ErrNoColumn)
+	errNameless    = errors.New("a field has an empty name, which no column can have")
+	errSameColumn  = errors.New("two fields of the record belong in one column")
+	errRepeatedKey = errors.New("the map has a key twice")
+	errNull        = errors.New("it is null or missing, and its column is not nullable")
+)
+
+// TooLarge returns the error for a record of more than MaxRecordBytes.
+func (o Options) TooLarge() error {
+	return pastLimit("the record is larger than", o.WithDefaults().MaxRecordBytes, "bytes", "limits.record_size")
+}
+
+// TooWide returns the error for fields that would make more than MaxColumns.
+func (o Options) TooWide() error {
+	return pastLimit("new fields would take the table past", o.WithDefaults().MaxColumns, "columns", "limits.columns")
+}
+
+func pastLimit(what string, limit int, unit, key string) error {
+	return &Error{Reason: fmt.Errorf("%s the limit of %d %s; raise %s to take it", what, limit, unit, key)}
+}
+
+func misfit(n *schema.Node, text []byte, cause error) error {
+	name := n.Type.Kind.String()
+	if !n.Type.IsNested() {
+		name = n.Type.String()
+	}
+	return &Error{Field: n.Path(), Reason: fmt.Errorf("the value does not fit type %s: %w", name, cause), Excerpt: excerpt(text)}
+}
+
+// excerpt quotes the start of a record's text for a message.
+func excerpt(text []byte) string {
+	const limit = 48
+	if len(text) > limit {
+		return fmt.Sprintf("%q…", text[:limit])
+	}
+	return fmt.Sprintf("%q", text)
+}

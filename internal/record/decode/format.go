@@ -1,0 +1,43 @@
+package decode
+
+import (
+	"context"
+	"errors"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+)
+
+var (
+	// ErrNoColumn is wrapped by the error for a record with a value that has no column.
+	ErrNoColumn = errors.New("it has no column in the table")
+	// ErrNoColumns means that no record so far had a value to take a type from.
+	ErrNoColumns = errors.New("no record has a value to infer a schema from")
+)
+
+// Format is an encoding of records. It is safe for concurrent use; what it returns is not.
+type Format interface {
+	// Prepare fetches what a decoder or an inference needs to read record, such
+	// as its schema from a registry. An error is an outage, and says nothing about the record.
+	Prepare(ctx context.Context, record []byte) error
+	NewDecoder(s *schema.Schema) Decoder
+	// NewInference starts from base, which may be nil.
+	NewInference(base *schema.Schema) Inference
+	// Uncounted returns the same format without the counters of its [Options], for records that will be decoded again.
+	Uncounted() Format
+}
+
+// Decoder reads records as rows of one schema.
+type Decoder interface {
+	// Decode adds record to batch as one row. On an error the batch is unchanged.
+	Decode(batch *column.Batch, record []byte) error
+}
+
+// Inference finds the narrowest schema that holds the records it is shown. It
+// keeps the columns of its base as they are, and adds nullable ones after them.
+type Inference interface {
+	// Observe takes a record into account. One that it refuses leaves no trace.
+	Observe(record []byte) error
+	// Schema returns the schema so far, which is the base itself if nothing was added.
+	Schema() (*schema.Schema, error)
+}

@@ -1,0 +1,228 @@
+package decode
+
+import (
+	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+)
+
+// inference reads each record once. Its decoder checks the fields that the
+// base has, and hands it the others, which it tallies in shapes. A journal of
+// the shapes that a record touched lets it take that record back.
+type inference struct {
+	*decoder
+	base *schema.Schema
+	// added has the new members of each struct of the base, and top those of a record without a base.
+	added map[*field]*shape
+	top   shape
+
+	size
+	// record numbers the records observed so far.
+	record  uint64
+	journal []change
+}
+
+// size counts the shapes that have a name, and the columns of the base and the shapes together.
+type size struct{ named, columns int }
+
+// change is a shape as it was before the record at hand.
+type change struct {
+	shape   *shape
+	tally   tally
+	members int
+}
+
+func newInference(o Options, base *schema.Schema) *inference {
+	in := &inference{decoder: newDecoder(o.Uncounted(), base), base: base, added: map[*field]*shape{}}
+	if base != nil {
+		in.batch, in.columns, in.unknown = column.NewBatch(base), len(base.Leaves), in.newMember
+	}
+	return in
+}
+
+func (in *inference) Observe(record []byte) error {
+	in.record++
+	in.journal = in.journal[:0]
+	before := in.size
+	err := in.observe(record)
+	if err != nil {
+		in.size = before
+		for _, c := range in.journal {
+			c.shape.tally = c.tally
+			c.shape.keepMembers(c.members)
+		}
+	}
+	return err
+}
+
+func (in *inference) observe(record []byte) error {
+	if in.base != nil {
+		in.batch.Truncate(0)
+		return in.Decode(in.batch, record)
+	}
+	if err := in.begin(record); err != nil {
+		return err
+	}
+	return in.finish(in.observeValue(&in.top, 0))
+}
+
+// touch must come before any change to s.
+func (in *inference) touch(s *shape) {
+	if s.touchedIn != in.record {
+		s.touchedIn = in.record
+		in.journal = append(in.journal, change{s, s.tally, len(s.members)})
+	}
+}
+
+// observeValue tallies the value at hand, which is inside depth objects and arrays.
+func (in *inference) observeValue(s *shape, depth int) error {
+	c := in.peek()
+	if c == 'n' && in.skip("null") {
+		return nil
+	}
+	switch in.touch(s); {
+	case c != '{' && c != '[':
+		return in.observeScalar(s, c == '"')
+	case depth >= in.maxNesting:
+		return in.tooDeep()
+	case c == '{':
+		return in.observeObject(s, depth+1)
+	default:
+		return in.observeArray(s, depth+1)
+	}
+}
+
+func (in *inference) observeScalar(s *shape, quoted bool) error {
+	text, err := in.scalar()
+	if err != nil {
+		return err
+	}
+	if s.scalars++; s.scalars == 1 {
+		if in.columns++; in.columns > in.options.MaxColumns {
+			return in.options.TooWide()
+		}
+	}
+	switch {
+	case ^s.ruledOut == 0: // Only a string is left.
+	case quoted:
+		s.ruledOut |= ^fitQuoted(text, &in.scalars.times)
+	default:
+		s.ruledOut |= ^fitBare(text, s.ruledOut)
+	}
+	return nil
+}
+
+func (in *inference) observeArray(s *shape, depth int) (err error) {
+	if s.arrays++; s.element == nil {
+		s.element = &shape{}
+	}
+	for more := in.enter(']'); more && err == nil; {
+		if err = in.observeValue(s.element, depth); err == nil {
+			more, err = in.next(']')
+		}
+	}
+	return err
+}
+
+func (in *inference) observeObject(s *shape, depth int) (err error) {
+	s.objects++
+	in.objects++
+	object, expected := in.objects, 0
+	for more := in.enter('}'); more; {
+		var member *shape
+		if in.peek(); expected < len(s.members) && in.skip(s.members[expected].token) {
+			member = s.members[expected]
+		} else {
+			key, err := in.key()
+			if err != nil {
+				return err
+			}
+			in.setName(key)
+			if member, err = in.memberOf(s, depth); err != nil {
+				return err
+			}
+		}
+		if member != nil {
+			expected = member.position + 1
+			if err := in.observeMember(member, object, depth); err != nil {
+				return err
+			}
+		}
+		if more, err = in.next('}'); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *inference) observeMember(member *shape, object uint64, depth int) error {
+	if member.seenIn == object {
+		return &Error{Reason: errSameColumn, Excerpt: excerpt([]byte(member.name))}
+	}
+	member.seenIn = object
+	return in.observeValue(member, depth)
+}
+
+// newMember takes a field that a struct of the base has no column for.
+func (in *inference) newMember(parent *field, object uint64) error {
+	s := in.added[parent]
+	if s == nil {
+		s = &shape{}
+		in.added[parent] = s
+	}
+	in.touch(s)
+	member, err := in.memberOf(s, parent.depth+1)
+	if member == nil {
+		return err
+	}
+	return in.observeMember(member, object, parent.depth+1)
+}
+
+// memberOf returns the shape for the name just read, or steps over its value and returns nil.
+func (in *inference) memberOf(s *shape, depth int) (*shape, error) {
+	if member := s.byName[string(in.folded)]; member != nil {
+		return member, nil
+	}
+	// A field without a value gets a shape only to keep its place among the
+	// columns, so there is no need to let such fields fill the memory.
+	if len(in.name) == 0 || in.named >= in.options.MaxColumns {
+		start := in.pos
+		if hasValue, err := in.skipValue(depth); err != nil || !hasValue {
+			return nil, err
+		}
+		if len(in.name) == 0 {
+			return nil, &Error{Reason: errNameless}
+		}
+		in.pos = start
+	}
+	in.named++
+	return s.addMember(string(in.name)), nil
+}
+
+// Schema has new columns in the order first seen. A field that never had a value has none.
+func (in *inference) Schema() (*schema.Schema, error) {
+	if in.base == nil {
+		fields := in.top.fields()
+		if len(fields) == 0 {
+			return nil, ErrNoColumns
+		}
+		return schema.New(fields)
+	}
+	if in.columns == len(in.base.Leaves) {
+		return in.base, nil
+	}
+	return schema.New(in.extended(in.root))
+}
+
+// extended returns the fields of f's type, with all that was added under it.
+func (in *inference) extended(f *field) []schema.Field {
+	fields := slices.Clone(f.Type.Fields)
+	for i, child := range f.children {
+		fields[i].Type.Fields = in.extended(child)
+	}
+	if s := in.added[f]; s != nil {
+		fields = append(fields, s.fields()...)
+	}
+	return fields
+}

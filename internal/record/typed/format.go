@@ -1,0 +1,130 @@
+package typed
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+)
+
+// Schema is what one ID in the registry compiles to. It is safe for concurrent use.
+type Schema interface {
+	// Select returns the writer of the bytes after a record's frame, and those of them that it wrote.
+	Select(body []byte) (w *Writer, payload []byte, err error)
+}
+
+// Writer is a type that records are written in.
+type Writer struct {
+	// Root is a struct.
+	Root *Field
+	// NewReader returns a parser that hands each value to sink, with its target under root.
+	NewReader func(root *Target, sink *Sink) Reader
+}
+
+// Select makes w the [Schema] that has no other type.
+func (w *Writer) Select(body []byte) (*Writer, []byte, error) { return w, body, nil }
+
+// Reader parses the payloads of one writer.
+type Reader interface {
+	Read(payload []byte) error
+}
+
+// Bounds stop the expansion of a schema's named types, which can double at each level.
+type Bounds struct {
+	options decode.Options
+	fields  int
+}
+
+// fieldsPerColumn leaves room for a schema much wider than the table that keeps a part of it.
+const fieldsPerColumn = 64
+
+// Nest admits a type of so many fields at depth, where the record itself is at 1.
+func (b *Bounds) Nest(name string, depth, fields int) error {
+	if depth > b.options.MaxNesting {
+		return fmt.Errorf("field %q: %w", name, tooDeep(b.options.MaxNesting))
+	}
+	if b.fields += fields; b.fields/fieldsPerColumn > max(b.options.MaxColumns, decode.DefaultMaxColumns) {
+		return tooWide(b.options.MaxColumns)
+	}
+	return nil
+}
+
+type format struct {
+	options decode.Options
+	schemas *registry.Cache[Schema]
+}
+
+// NewFormat returns the format of records whose schemas compile understands.
+func NewFormat(client *registry.Client, options decode.Options, compile func(registry.Source, Bounds) (Schema, error)) decode.Format {
+	options = options.WithDefaults()
+	return &format{options, registry.NewCache(client, func(source registry.Source) (Schema, error) {
+		return compile(source, Bounds{options: options})
+	})}
+}
+
+func (f *format) Prepare(ctx context.Context, record []byte) error {
+	return f.schemas.Prepare(ctx, record)
+}
+
+func (f *format) Uncounted() decode.Format { return &format{f.options.Uncounted(), f.schemas} }
+
+func (f *format) NewDecoder(s *schema.Schema) decode.Decoder { return f.newDecoder(s, f.options) }
+
+func (f *format) newDecoder(s *schema.Schema, options decode.Options) *decoder {
+	return &decoder{format: f, schema: s, readers: map[*Writer]Reader{}, sink: Sink{options: options, parser: decode.NewParser(options)}}
+}
+
+func (f *format) open(record []byte) (*Writer, []byte, error) {
+	if len(record) > f.options.MaxRecordBytes {
+		return nil, nil, f.options.TooLarge()
+	}
+	s, body, err := f.schemas.Open(record)
+	if err != nil {
+		return nil, nil, err
+	}
+	w, payload, err := s.Select(body)
+	if err != nil {
+		return nil, nil, &decode.Error{Reason: err}
+	}
+	return w, payload, nil
+}
+
+type decoder struct {
+	format *format
+	schema *schema.Schema
+	sink   Sink
+
+	readers map[*Writer]Reader
+	// reader is that of the last record's writer, which is nearly always the next one's too.
+	writer *Writer
+	reader Reader
+}
+
+func (d *decoder) Decode(batch *column.Batch, record []byte) error {
+	w, payload, err := d.format.open(record)
+	if err != nil {
+		return err
+	}
+	if w != d.writer {
+		if d.readers[w] == nil {
+			d.readers[w] = w.NewReader(bind(w.Root, d.schema.Root, nil), &d.sink)
+		}
+		d.writer, d.reader = w, d.readers[w]
+	}
+	s, rows := &d.sink, batch.Rows()
+	s.batch, s.budget, s.ignored, s.untyped = batch, maxValues(s.options), 0, 0
+	if err := d.reader.Read(payload); err != nil {
+		batch.Truncate(rows)
+		return err
+	}
+	if s.ignored > 0 && s.options.OnIgnored != nil {
+		s.options.OnIgnored(s.ignored)
+	}
+	if s.untyped > 0 && s.options.OnUntyped != nil {
+		s.options.OnUntyped(s.untyped)
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package typed
+
+import (
+	"strconv"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+)
+
+// Sink adds the values of one record at a time to a batch, exactly or not at
+// all. Each method takes the repetition level of its value.
+type Sink struct {
+	options decode.Options
+	batch   *column.Batch
+
+	// budget is how many more values the record may expand to. Its size is no
+	// bound on that: an element can take no bytes, and fill a thousand columns.
+	budget           int64
+	ignored, untyped int
+
+	parser       *decode.Parser
+	text, digits []byte
+	keys         column.KeySet
+}
+
+func (s *Sink) column(t *Target) *column.Column { return s.batch.Columns[t.leaf] }
+
+// Null adds a null.
+func (s *Sink) Null(t *Target, rep uint8) error {
+	if t.node == nil {
+		s.untyped++
+		return nil
+	}
+	return s.null(t.node, rep)
+}
+
+func (s *Sink) null(n *schema.Node, rep uint8) error {
+	if !n.Nullable {
+		return &decode.Error{Field: n.Path(), Reason: errNull}
+	}
+	s.batch.AppendNull(n, n.Def-1, rep)
+	return nil
+}
+
+// Expect refuses a struct, array or map whose column is of another kind.
+func (s *Sink) Expect(t *Target) error {
+	if t.node != nil && t.kind != t.field.Kind {
+		return t.misshapen()
+	}
+	return nil
+}
+
+// Struct starts a struct, each field of which the caller must then add.
+func (s *Sink) Struct(t *Target, rep uint8) error {
+	if err := s.Expect(t); err != nil {
+		return err
+	}
+	for _, n := range t.unfed {
+		if err := s.null(n, rep); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Branch starts a union, the chosen field of which the caller must then add.
+func (s *Sink) Branch(t *Target, chosen int, rep uint8) error {
+	if t.shared {
+		return nil
+	}
+	for i, child := range t.Children {
+		if i != chosen && child.node != nil {
+			if err := s.null(child.node, rep); err != nil {
+				return err
+			}
+		}
+	}
+	return s.Struct(t, rep)
+}
+
+// Elements admits count more elements of an array or map, before any is read.
+func (s *Sink) Elements(t *Target, count int64) error {
+	if err := s.Expect(t); err != nil {
+		return err
+	}
+	cost := max(t.cost-1, 1)
+	if count > s.budget || count*cost > s.budget {
+		return s.overspent(t)
+	}
+	s.budget -= count * cost
+	return nil
+}
+
+// End ends an array or map that had count elements.
+func (s *Sink) End(t *Target, count int, rep uint8) error {
+	switch {
+	case t.node == nil && count == 0:
+		s.untyped++
+	case t.node == nil:
+	case t.kind != t.field.Kind:
+		return t.misshapen()
+	case count == 0:
+		s.batch.AppendNull(t.node, t.node.Def, rep)
+	case t.kind == schema.Map && s.keys.Repeats(s.column(t), s.column(t).Len()-count):
+		return t.Refuse("the map has a key twice")
+	}
+	return nil
+}
+
+// Nest admits a value that is depth levels deep inside one field.
+func (s *Sink) Nest(t *Target, depth int) error {
+	if depth > s.options.MaxNesting {
+		return &decode.Error{Field: t.path(), Reason: tooDeep(s.options.MaxNesting)}
+	}
+	return nil
+}
+
+// Unknown reports a field of t that the writer's own schema does not declare.
+// No new column could take it, so its error does not wrap [decode.ErrNoColumn].
+func (s *Sink) Unknown(t *Target, number int) error {
+	if !s.options.IgnoreUnknown {
+		return &decode.Error{Field: t.path(), Reason: errUndeclared, Excerpt: "number " + strconv.Itoa(number)}
+	}
+	s.ignored++
+	return nil
+}
+
+// homeless reports a value that has no column.
+func (s *Sink) homeless(t *Target) error {
+	if !s.options.IgnoreUnknown && !t.dropped {
+		return &decode.Error{Field: t.path(), Reason: decode.ErrNoColumn}
+	}
+	s.ignored++
+	return nil
+}

@@ -1,0 +1,91 @@
+package typed
+
+import "github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+
+// Target is where the values of a writer's field go.
+type Target struct {
+	// Children match the Fields of the field.
+	Children []*Target
+
+	// node is nil, and kind zero, if the field has no column.
+	node *schema.Node
+	kind schema.Kind
+	leaf int
+	// unfed are the columns of a struct that the writer has no field for.
+	unfed []*schema.Node
+	// shared marks a union whose branches all go to its own column.
+	shared bool
+	// dropped marks a field at or under one whose column was dropped.
+	dropped bool
+	// cost bounds the work of one value, leaving out the elements of its arrays and maps.
+	cost int64
+
+	field  *Field
+	parent *Target
+}
+
+// bind matches f, and the fields under it, to node, which may be nil.
+func bind(f *Field, node *schema.Node, parent *Target) *Target {
+	t := &Target{field: f, node: node, parent: parent, cost: 1}
+	if parent != nil {
+		t.dropped = parent.dropped || parent.node != nil && parent.node.Type.HasDropped(f.Name)
+	}
+	if node != nil {
+		t.kind, t.leaf = node.Type.Kind, node.FirstLeaf
+		t.shared = f.Union && t.kind != schema.Struct
+	}
+	columns := map[string]*schema.Node{}
+	if t.kind == schema.Struct {
+		for _, child := range node.Children {
+			for _, name := range child.Names() {
+				columns[name] = child
+			}
+		}
+	}
+	for i, field := range f.Fields {
+		var column *schema.Node
+		switch {
+		case t.shared:
+			column = node
+		case t.kind != f.Kind:
+		case t.kind == schema.Struct:
+			if column = columns[schema.Fold(field.Name)]; column != nil {
+				for _, name := range column.Names() {
+					delete(columns, name)
+				}
+			}
+		default:
+			column = node.Children[i]
+		}
+		child := bind(field, column, t)
+		t.Children = append(t.Children, child)
+		t.cost += child.cost
+	}
+	if t.kind == schema.Struct {
+		for _, child := range node.Children {
+			if columns[schema.Fold(child.Name)] != nil {
+				t.unfed = append(t.unfed, child)
+				t.cost += int64(child.EndLeaf - child.FirstLeaf)
+			}
+		}
+	} else if node != nil {
+		t.cost = max(t.cost, int64(node.EndLeaf-node.FirstLeaf))
+	}
+	return t
+}
+
+// NextRep is the repetition level of all but the first element of an array or map.
+func (t *Target) NextRep() uint8 {
+	if t.node == nil {
+		return 0
+	}
+	return t.node.Rep + 1
+}
+
+// path is the field's dotted name, as the writer spells it.
+func (t *Target) path() string {
+	if t.parent == nil || t.parent.parent == nil {
+		return t.field.Name
+	}
+	return t.parent.path() + "." + t.field.Name
+}

@@ -1,0 +1,116 @@
+package deadletter
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+)
+
+// Letter is a record that did not fit.
+type Letter struct {
+	Record *kgo.Record
+	// Reason holds nothing of the record, so letters can be grouped by it. Detail adds the value at fault.
+	Reason, Detail string
+	RejectedAt     time.Time
+	// Batch numbers the flush that rejected it. After a reset of offsets, a record can be rejected twice.
+	Batch int64
+}
+
+var recordParts = []struct {
+	name string
+	part kafkacolumn.Part
+}{
+	{"topic", kafkacolumn.Topic},
+	{"partition", kafkacolumn.Partition},
+	{"offset", kafkacolumn.Offset},
+	{"time", kafkacolumn.Time},
+	{"key", kafkacolumn.BinaryKey},
+	{"headers", kafkacolumn.Headers},
+}
+
+// The columns after recordParts, counted from the last.
+const (
+	batchColumn = iota + 1
+	rejectedAtColumn
+	detailColumn
+	reasonColumn
+	valueColumn
+)
+
+var letterSchema = func() *schema.Schema {
+	var fields []schema.Field
+	for _, c := range recordParts {
+		fields = append(fields, c.part.Field(c.name))
+	}
+	field := func(name string, kind schema.Kind) schema.Field {
+		return schema.Field{Name: name, Type: schema.Type{Kind: kind}, Nullable: true}
+	}
+	s, err := schema.New(append(fields,
+		field("value", schema.Binary), field("reason", schema.String), field("detail", schema.String),
+		field("rejected_at", schema.Timestamp), field("batch", schema.Long)))
+	if err != nil {
+		panic(err)
+	}
+	return s
+}()
+
+func fromEnd(rows *column.Batch, n int) *column.Column { return rows.Columns[len(rows.Columns)-n] }
+
+func (l Letter) appendTo(rows *column.Batch) {
+	for i, c := range recordParts {
+		_ = c.part.Append(rows, letterSchema.Root.Children[i], l.Record) // Only a key as text can fail.
+	}
+	fromEnd(rows, valueColumn).AppendBytes(l.Record.Value, 0)
+	fromEnd(rows, reasonColumn).AppendBytes([]byte(l.Reason), 0)
+	fromEnd(rows, detailColumn).AppendBytes([]byte(l.Detail), 0)
+	fromEnd(rows, rejectedAtColumn).AppendWord(l.RejectedAt.UnixMicro(), 0)
+	fromEnd(rows, batchColumn).AppendWord(l.Batch, 0)
+}
+
+func letterAt(rows *column.Batch, row int) Letter {
+	l := Letter{
+		Record: &kgo.Record{Value: append([]byte{}, fromEnd(rows, valueColumn).Bytes(row)...)},
+		Reason: string(fromEnd(rows, reasonColumn).Bytes(row)), Detail: string(fromEnd(rows, detailColumn).Bytes(row)),
+		RejectedAt: time.UnixMicro(fromEnd(rows, rejectedAtColumn).Words[row]), Batch: fromEnd(rows, batchColumn).Words[row],
+	}
+	for i, c := range recordParts {
+		c.part.Read(rows, letterSchema.Root.Children[i], row, l.Record)
+	}
+	return l
+}
+
+// Reason returns the part of a decoder's error that holds nothing of the record.
+func Reason(cause error) string {
+	if refusal, ok := errors.AsType[*decode.Error](cause); ok {
+		return refusal.Kind()
+	}
+	return cause.Error()
+}
+
+// Batch is the letters of one flush.
+type Batch struct {
+	number     int64
+	rows       *column.Batch
+	partitions map[offsets.Partition]bool
+}
+
+// NewBatch returns a batch without letters.
+func NewBatch() *Batch {
+	return &Batch{number: chance.ID(), rows: column.NewBatch(letterSchema), partitions: map[offsets.Partition]bool{}}
+}
+
+// Add copies a record into the batch.
+func (b *Batch) Add(r *kgo.Record, cause error) {
+	valid := func(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+	Letter{r, valid(Reason(cause)), valid(cause.Error()), time.Now(), b.number}.appendTo(b.rows)
+	b.partitions[offsets.Partition{Topic: r.Topic, Number: r.Partition}] = true
+}
