@@ -104,8 +104,9 @@ type Pipeline struct {
 
 // Decode says how to read times that leave something open.
 type Decode struct {
-	TimeZone  string `key:"time_zone" default:"UTC" help:"Zone of times that name none, such as Europe/Madrid."`
-	EpochUnit string `key:"epoch_unit" oneof:"s,ms,us,ns" help:"What a number in a timestamp column counts. If unset, such a number is a misfit."`
+	TimeZone       string `key:"time_zone" default:"UTC" help:"Zone of times that name none, such as Europe/Madrid."`
+	EpochUnit      string `key:"epoch_unit" oneof:"s,ms,us,ns" help:"What a number in a timestamp column counts. If unset, such a number is a misfit."`
+	TrustEpochUnit bool   `key:"trust_epoch_unit" help:"Take such a number even if it is far likelier to count another unit, as seconds do under ms."`
 }
 
 // Limits make a record a misfit.

@@ -160,7 +160,7 @@ func (s *session) ownShare(p offsets.Partition) int64 {
 // prepare waits until the format has what it needs to decode the records. It fails only when polling ends.
 func (s *session) prepare(polling, writing context.Context, fetches kgo.Fetches) error {
 	for r := range fetches.RecordsAll() {
-		if !staging.IsRow(r) || s.layout.Format.Prepare(polling, r.Value) == nil {
+		if !staging.IsRow(r) || s.layout.Format.Prepare(polling, r.Topic, r.Value) == nil {
 			continue
 		}
 		s.mu.Lock()
@@ -169,7 +169,7 @@ func (s *session) prepare(polling, writing context.Context, fetches kgo.Fetches)
 		if err != nil {
 			s.interrupt(err)
 		}
-		if err := s.registry.outlast(polling, func() error { return s.layout.Format.Prepare(polling, r.Value) }); err != nil {
+		if err := s.registry.outlast(polling, func() error { return s.layout.Format.Prepare(polling, r.Topic, r.Value) }); err != nil {
 			return err
 		}
 	}

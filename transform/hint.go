@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
@@ -84,7 +84,7 @@ func (t dataType) readBound(value json.RawMessage) (*float64, error) {
 	_ = json.Unmarshal(value, &text) // What is not a string is read as it stands.
 	v, err := strconv.ParseFloat(text, 64)
 	if err != nil && t.isTime() {
-		at, err := decode.Time(text)
+		at, err := literal.Time(text)
 		v = float64(at.UnixMilli())
 		return &v, err
 	}

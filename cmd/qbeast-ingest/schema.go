@@ -90,7 +90,7 @@ func (t *target) inferFromTopic(ctx context.Context, limit int) (inferred *schem
 		records, err := firstRecords(ctx, client, survey, limit)
 		for _, r := range records {
 			if err == nil {
-				err = layout.Format.Prepare(ctx, r.Value)
+				err = layout.Format.Prepare(ctx, r.Topic, r.Value)
 			}
 		}
 		if err == nil {

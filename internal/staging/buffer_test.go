@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
@@ -19,7 +20,7 @@ import (
 )
 
 var (
-	evolving      = staging.Layout{Format: decode.JSON{}, Evolves: true}
+	evolving      = staging.Layout{Format: json.Format{}, Evolves: true}
 	first, second = offsets.Partition{Topic: "t"}, offsets.Partition{Topic: "t", Number: 1}
 )
 
@@ -112,7 +113,7 @@ func TestTheTablesTypeForANewColumnWins(t *testing.T) {
 }
 
 func TestARecordThatAddsNoColumnIsToldWhy(t *testing.T) {
-	f := newFeed(t, staging.Layout{Format: decode.JSON{MaxColumns: 2}, Evolves: true}, "a:long")
+	f := newFeed(t, staging.Layout{Format: json.Format{MaxColumns: 2}, Evolves: true}, "a:long")
 	f.mustAdd(first, `{"b":1,"c":1}`, `{"d":1,"a":"x"}`, `{"a":1}`)
 	f.seal(nil, `{"a":1}`)
 	if len(f.rejected) != 2 || !strings.Contains(f.rejected[0], "limits.columns") || !strings.Contains(f.rejected[1], `field "a"`) {

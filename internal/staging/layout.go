@@ -65,7 +65,7 @@ func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], refuse
 	inference := l.Format.NewInference(known)
 	var refusal error
 	for r := range records {
-		if err := inference.Observe(r.Value); err != nil {
+		if err := inference.Observe(r.Topic, r.Value); err != nil {
 			refusal = cmp.Or(refusal, err)
 			refused(r, err)
 		}
@@ -124,7 +124,7 @@ func (w *rowWriter) use(rows *column.Batch) {
 }
 
 func (w *rowWriter) write(r *kgo.Record) error {
-	if err := w.decoder.Decode(w.payload, r.Value); err != nil {
+	if err := w.decoder.Decode(w.payload, r.Topic, r.Value); err != nil {
 		return err
 	}
 	for _, p := range w.parts {

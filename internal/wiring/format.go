@@ -9,6 +9,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/avro"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/protobuf"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry"
@@ -21,7 +22,8 @@ var epochUnits = map[string]time.Duration{"s": time.Second, "ms": time.Milliseco
 func DecodeOptions(p config.Pipeline) (decode.Options, error) {
 	zone, err := time.LoadLocation(p.Decode.TimeZone)
 	return decode.Options{
-		TimeZone: zone, EpochUnit: epochUnits[p.Decode.EpochUnit], IgnoreUnknown: p.UnknownFields == "ignore",
+		TimeZone: zone, EpochUnit: epochUnits[p.Decode.EpochUnit], TrustEpochUnit: p.Decode.TrustEpochUnit,
+		IgnoreUnknown:  p.UnknownFields == "ignore",
 		MaxRecordBytes: int(p.Limits.RecordSize), MaxNesting: p.Limits.Nesting, MaxColumns: p.Limits.Columns,
 	}, fault.Usage(err)
 }
@@ -41,7 +43,7 @@ func Layout(c config.Config, p config.Pipeline, onIgnored, onUntyped func(int)) 
 	case "protobuf":
 		layout.Format = protobuf.New(client, options)
 	default:
-		layout.Format = registry.JSON(options)
+		layout.Format = json.Format(options)
 	}
 	return layout, errors.Join(optionsErr, err)
 }

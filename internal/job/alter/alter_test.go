@@ -8,6 +8,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
@@ -128,12 +129,12 @@ func TestRecordsKeepTheirOldFields(t *testing.T) {
 	if got, want := rowtest.JSON(rowtest.Batch(t, s, records...)), []string{`{"c":1,"a":2}`, `{"c":4,"a":null}`}; !slices.Equal(got, want) {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if err := (decode.JSON{}).NewDecoder(s).Decode(column.NewBatch(s), []byte(`{"b":1,"c":2}`)); err == nil {
+	if err := (json.Format{}).NewDecoder(s).Decode(column.NewBatch(s), "", []byte(`{"b":1,"c":2}`)); err == nil {
 		t.Error("a record with both names of a column lost one value silently")
 	}
 
-	inference := decode.JSON{}.NewInference(s)
-	if err := inference.Observe([]byte(`{"b":1,"gone":"x","new":true}`)); err != nil {
+	inference := json.Format{}.NewInference(s)
+	if err := inference.Observe("", []byte(`{"b":1,"gone":"x","new":true}`)); err != nil {
 		t.Fatal(err)
 	}
 	grown, err := inference.Schema()

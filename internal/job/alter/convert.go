@@ -8,6 +8,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
@@ -18,7 +19,7 @@ type Converter struct {
 	Reads *schema.Schema
 
 	rows   *column.Batch
-	parser *decode.Parser
+	parser *literal.Parser
 }
 
 // Converter returns one that makes the wanted top-level columns of To. It leaves out those that have no values.
@@ -28,7 +29,7 @@ func (p *Plan) Converter(wanted *schema.Schema) *Converter {
 			return wanted.Root.Child(p.converted.Root.Children[slices.Index(s.Root.Children, n)].Name) != nil
 		})
 	}
-	return &Converter{Reads: part(p.kept), rows: column.NewBatch(part(p.converted)), parser: decode.NewParser(p.options)}
+	return &Converter{Reads: part(p.kept), rows: column.NewBatch(part(p.converted)), parser: p.options.NewParser()}
 }
 
 // Convert returns rows that share memory with those given, or a [*decode.Error] for a value that does not fit exactly.
@@ -89,7 +90,7 @@ func (c *Converter) value(dst, src *column.Column, i int, rep uint8) error {
 	if isBinaryNumber := scalar.IsNumber(*from) && from.Kind != schema.Decimal; isBinaryNumber && to.IsFloating() {
 		f, exact := asDouble(src, i)
 		if !exact || to.Kind == schema.Float && float64(float32(f)) != f && !math.IsNaN(f) {
-			return decode.Rounded(dst.Leaf, []byte(scalar.Text(src, i)))
+			return decode.Misfit(dst.Leaf, []byte(scalar.Text(src, i)), literal.ErrRounded)
 		}
 		dst.AppendWord(column.FloatWord(f), rep)
 		return nil
@@ -98,11 +99,11 @@ func (c *Converter) value(dst, src *column.Column, i int, rep uint8) error {
 	if from.IsFloating() && scalar.IsNumber(*to) && src.Float(i) == math.Trunc(src.Float(i)) {
 		text = strconv.FormatFloat(src.Float(i), 'f', 0, 64)
 	}
-	if err := c.parser.Append(dst, []byte(text), rep); err != nil {
-		return err
+	if err := c.parser.AppendExact(dst, []byte(text), rep); err != nil {
+		return decode.Misfit(dst.Leaf, []byte(text), err)
 	}
 	if from.Kind == schema.Decimal && to.IsFloating() && !isSameNumber(text, scalar.Text(dst, i)) {
-		return decode.Rounded(dst.Leaf, []byte(text))
+		return decode.Misfit(dst.Leaf, []byte(text), literal.ErrRounded)
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ type jsonFile struct {
 }
 
 func (f jsonFile) observe(in decode.Inference, _ *schema.Schema) error {
-	return f.read(nil, func(record []byte, _ int64) error { return in.Observe(record) })
+	return f.read(nil, func(record []byte, _ int64) error { return in.Observe("", record) })
 }
 
 func (f jsonFile) read(_ *schema.Schema, yield func([]byte, int64) error) error {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 )
 
 // A notation is a local way to write numbers or dates. It rewrites a cell as
@@ -26,7 +26,7 @@ func isNumber(cell string) bool {
 }
 
 func isISOTime(cell string) bool {
-	_, err := decode.Time(cell)
+	_, err := literal.Time(cell)
 	return err == nil
 }
 

@@ -18,7 +18,7 @@ type member struct {
 }
 
 func (f *csvFile) observe(in decode.Inference, base *schema.Schema) error {
-	return f.records(base, false, func(record []byte, _ int64) error { return in.Observe(record) })
+	return f.records(base, false, func(record []byte, _ int64) error { return in.Observe("", record) })
 }
 
 func (f *csvFile) read(s *schema.Schema, yield func([]byte, int64) error) error {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
@@ -120,7 +121,7 @@ func (fs *Files) Schema(base *schema.Schema) (_ *schema.Schema, err error) {
 			}
 		}
 	}
-	in := decode.JSON(fs.options.Decode).NewInference(base)
+	in := json.Format(fs.options.Decode).NewInference(base)
 	for _, f := range fs.files {
 		if f.text != nil {
 			if err := f.text.observe(in, base); err != nil {
@@ -173,9 +174,9 @@ func (fs *Files) fill(batch *column.Batch, f file, flush func(bytesRead int64) e
 	if f.text == nil {
 		err = readParquet(batch, f, fs.options.Decode, flush)
 	} else {
-		decoder := decode.JSON(fs.options.Decode).NewDecoder(batch.Schema)
+		decoder := json.Format(fs.options.Decode).NewDecoder(batch.Schema)
 		err = f.text.read(batch.Schema, func(record []byte, bytesRead int64) error {
-			if err := decoder.Decode(batch, record); err != nil || batch.Rows() < batchRows && batch.Size() < batchBytes {
+			if err := decoder.Decode(batch, "", record); err != nil || batch.Rows() < batchRows && batch.Size() < batchBytes {
 				return err
 			}
 			return flush(bytesRead)

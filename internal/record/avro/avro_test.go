@@ -210,7 +210,7 @@ func TestVersionsInOneTopic(t *testing.T) {
 	}
 
 	inference := format.NewInference(base)
-	if inference.Observe(recent[:len(recent)-1]) == nil {
+	if inference.Observe("", recent[:len(recent)-1]) == nil {
 		t.Error("a damaged record was observed")
 	}
 	if after, _ := inference.Schema(); after != base {
@@ -239,7 +239,7 @@ func TestUnknownFieldsAndLimits(t *testing.T) {
 	registrytest.Expect(t, avro.New(r.Client, decode.Options{MaxRecordBytes: len(void) - 1}), s, void, "limits.record_size")
 	narrow := avro.New(r.Client, decode.Options{MaxColumns: 2})
 	for _, base := range []*schema.Schema{nil, s} {
-		err := errors.Join(narrow.Prepare(t.Context(), void), narrow.NewInference(base).Observe(void))
+		err := errors.Join(narrow.Prepare(t.Context(), "", void), narrow.NewInference(base).Observe("", void))
 		if err == nil || !strings.Contains(err.Error(), "limits.columns") {
 			t.Errorf("got %v", err)
 		}

@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
@@ -34,16 +33,6 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Reason }
 
-var (
-	errSyntax      = errors.New("the record is not valid JSON")
-	errNotObject   = errors.New("the record is not a JSON object")
-	errUnknown     = fmt.Errorf("a field is unknown: %w", ErrNoColumn)
-	errNameless    = errors.New("a field has an empty name, which no column can have")
-	errSameColumn  = errors.New("two fields of the record belong in one column")
-	errRepeatedKey = errors.New("the map has a key twice")
-	errNull        = errors.New("it is null or missing, and its column is not nullable")
-)
-
 // TooLarge returns the error for a record of more than MaxRecordBytes.
 func (o Options) TooLarge() error {
 	return pastLimit("the record is larger than", o.WithDefaults().MaxRecordBytes, "bytes", "limits.record_size")
@@ -54,20 +43,26 @@ func (o Options) TooWide() error {
 	return pastLimit("new fields would take the table past", o.WithDefaults().MaxColumns, "columns", "limits.columns")
 }
 
+// TooDeep returns the error for a record of more than MaxNesting levels.
+func (o Options) TooDeep() error {
+	return pastLimit("the record is nested deeper than", o.WithDefaults().MaxNesting, "levels", "limits.nesting")
+}
+
 func pastLimit(what string, limit int, unit, key string) error {
 	return &Error{Reason: fmt.Errorf("%s the limit of %d %s; raise %s to take it", what, limit, unit, key)}
 }
 
-func misfit(n *schema.Node, text []byte, cause error) error {
+// Misfit returns the error for a value that the type of column n cannot hold.
+func Misfit(n *schema.Node, text []byte, cause error) error {
 	name := n.Type.Kind.String()
 	if !n.Type.IsNested() {
 		name = n.Type.String()
 	}
-	return &Error{Field: n.Path(), Reason: fmt.Errorf("the value does not fit type %s: %w", name, cause), Excerpt: excerpt(text)}
+	return &Error{Field: n.Path(), Reason: fmt.Errorf("the value does not fit type %s: %w", name, cause), Excerpt: Excerpt(text)}
 }
 
-// excerpt quotes the start of a record's text for a message.
-func excerpt(text []byte) string {
+// Excerpt quotes the start of a record's text for a message.
+func Excerpt(text []byte) string {
 	const limit = 48
 	if len(text) > limit {
 		return fmt.Sprintf("%q…", text[:limit])

@@ -1,3 +1,10 @@
+// Package decode is the contract of a record format, which turns records into
+// typed columns and infers a schema from them. A value lands exactly as it was
+// sent, or its record is refused with the field and the cause.
+//
+// Each format is a package beside this one. Its methods take a record's topic
+// with its value, since the topic decides which schema an ID stands for. A
+// record from a file has the topic "".
 package decode
 
 import (
@@ -19,7 +26,7 @@ var (
 type Format interface {
 	// Prepare fetches what a decoder or an inference needs to read record, such
 	// as its schema from a registry. An error is an outage, and says nothing about the record.
-	Prepare(ctx context.Context, record []byte) error
+	Prepare(ctx context.Context, topic string, record []byte) error
 	NewDecoder(s *schema.Schema) Decoder
 	// NewInference starts from base, which may be nil.
 	NewInference(base *schema.Schema) Inference
@@ -30,14 +37,14 @@ type Format interface {
 // Decoder reads records as rows of one schema.
 type Decoder interface {
 	// Decode adds record to batch as one row. On an error the batch is unchanged.
-	Decode(batch *column.Batch, record []byte) error
+	Decode(batch *column.Batch, topic string, record []byte) error
 }
 
 // Inference finds the narrowest schema that holds the records it is shown. It
 // keeps the columns of its base as they are, and adds nullable ones after them.
 type Inference interface {
 	// Observe takes a record into account. One that it refuses leaves no trace.
-	Observe(record []byte) error
+	Observe(topic string, record []byte) error
 	// Schema returns the schema so far, which is the base itself if nothing was added.
 	Schema() (*schema.Schema, error)
 }

@@ -54,7 +54,7 @@ func NewCache[S any](client *Client, compile func(Source) (S, error)) *Cache[S] 
 
 // Prepare makes one attempt to fetch the schema that record names, unless it
 // is known. An error is an outage: faults of the record are left for [Cache.Open].
-func (c *Cache[S]) Prepare(ctx context.Context, record []byte) error {
+func (c *Cache[S]) Prepare(ctx context.Context, _ string, record []byte) error {
 	id, ok := schemaID(record)
 	if !ok || c.inFront(id) != nil {
 		return nil
@@ -84,7 +84,7 @@ func (c *Cache[S]) Prepare(ctx context.Context, record []byte) error {
 
 // Open returns the schema of a prepared record, and the bytes after its frame.
 // An error is a [*decode.Error].
-func (c *Cache[S]) Open(record []byte) (schema S, body []byte, err error) {
+func (c *Cache[S]) Open(_ string, record []byte) (schema S, body []byte, err error) {
 	id, ok := schemaID(record)
 	if !ok {
 		return schema, nil, errFrame

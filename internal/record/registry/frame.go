@@ -1,13 +1,10 @@
 package registry
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
 // A frame is a zero byte and a big-endian schema ID.
@@ -26,42 +23,10 @@ func schemaID(record []byte) (id int32, ok bool) {
 	return id, id >= 0
 }
 
-// JSON is the [decode.Format] of JSON objects, bare or in the registry's framing:
-// JSON(options). They describe themselves, so no registry is asked.
-type JSON decode.Options
-
-// Prepare has nothing to fetch.
-func (JSON) Prepare(context.Context, []byte) error { return nil }
-
-// NewDecoder implements [decode.Format].
-func (j JSON) NewDecoder(s *schema.Schema) decode.Decoder {
-	return framedDecoder{decode.JSON(j).NewDecoder(s)}
-}
-
-// NewInference implements [decode.Format].
-func (j JSON) NewInference(base *schema.Schema) decode.Inference {
-	return framedInference{decode.JSON(j).NewInference(base)}
-}
-
-// Uncounted implements [decode.Format].
-func (j JSON) Uncounted() decode.Format { return JSON(decode.Options(j).Uncounted()) }
-
-// unframed is never in doubt, because no JSON text starts with a zero byte.
-func unframed(record []byte) []byte {
+// Unframed returns record without its frame, if it has one.
+func Unframed(record []byte) []byte {
 	if _, ok := schemaID(record); ok {
 		return record[frameSize:]
 	}
 	return record
-}
-
-type framedDecoder struct{ decode.Decoder }
-
-func (d framedDecoder) Decode(batch *column.Batch, record []byte) error {
-	return d.Decoder.Decode(batch, unframed(record))
-}
-
-type framedInference struct{ decode.Inference }
-
-func (in framedInference) Observe(record []byte) error {
-	return in.Inference.Observe(unframed(record))
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry/registrytest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
@@ -36,10 +37,10 @@ func newCache(client *registry.Client) *registry.Cache[string] {
 // open prepares a record, and returns its schema or why it has none.
 func open(t *testing.T, cache *registry.Cache[string], record []byte) string {
 	t.Helper()
-	if err := cache.Prepare(t.Context(), record); err != nil {
+	if err := cache.Prepare(t.Context(), "", record); err != nil {
 		t.Errorf("an outage: %v", err)
 	}
-	text, _, err := cache.Open(record)
+	text, _, err := cache.Open("", record)
 	if err != nil {
 		return err.Error()
 	}
@@ -76,7 +77,7 @@ func TestAnOutageIsNotRemembered(t *testing.T) {
 			r := registrytest.New(t)
 			cache, record := newCache(r.Client), r.Add(sr.TypeAvro, `"long"`, r.Add(sr.TypeAvro, `"int"`).As("other")).Frame()
 			answer(r, path, c.status, c.body)
-			if cache.Prepare(t.Context(), record) == nil {
+			if cache.Prepare(t.Context(), "", record) == nil {
 				t.Errorf("%d %s from %s is no outage", c.status, c.body, path)
 			}
 			r.ClearInterceptors()
@@ -98,11 +99,11 @@ func TestKnownSchemasOutliveTheRegistry(t *testing.T) {
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
-	if err := cache.Prepare(ctx, other); !errors.Is(err, context.DeadlineExceeded) {
+	if err := cache.Prepare(ctx, "", other); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("a registry that hangs gave %v", err)
 	}
 	r.Close()
-	if cache.Prepare(t.Context(), other) == nil || r.Client.Ping(t.Context()) == nil {
+	if cache.Prepare(t.Context(), "", other) == nil || r.Client.Ping(t.Context()) == nil {
 		t.Error("a closed registry is no outage")
 	}
 	if got := open(t, cache, known); got != `"long"` {
@@ -150,7 +151,7 @@ func TestMissesExpireAndAreBounded(t *testing.T) {
 	if cache.Misses() > registry.MaxMisses {
 		t.Errorf("%d misses are kept", cache.Misses())
 	}
-	if _, _, err := cache.Open(registrytest.ID(2).Frame()); err == nil {
+	if _, _, err := cache.Open("", registrytest.ID(2).Frame()); err == nil {
 		t.Error("a miss that was pushed out opened")
 	}
 }
@@ -231,8 +232,8 @@ func TestTokenIsReadForEachRequestOverTLS(t *testing.T) {
 
 func TestFramedJSON(t *testing.T) {
 	record := registrytest.ID(7).Frame([]byte(`{"a":1}`)...)
-	registrytest.Expect(t, registry.JSON{}, registrytest.Infer(t, registry.JSON{}, nil, record), record, `{"a":1}`)
+	registrytest.Expect(t, json.Format{}, registrytest.Infer(t, json.Format{}, nil, record), record, `{"a":1}`)
 	bare := []byte(`{"a":1}`)
-	registrytest.Expect(t, registry.JSON{}, registrytest.Infer(t, registry.JSON{}, nil, bare), bare, `{"a":1}`)
-	registrytest.Expect(t, registry.JSON{}, rowtest.Schema(t, "a:long"), bare[:3], "JSON")
+	registrytest.Expect(t, json.Format{}, registrytest.Infer(t, json.Format{}, nil, bare), bare, `{"a":1}`)
+	registrytest.Expect(t, json.Format{}, rowtest.Schema(t, "a:long"), bare[:3], "JSON")
 }

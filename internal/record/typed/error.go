@@ -12,7 +12,6 @@ import (
 var (
 	errNull       = errors.New("it is null or missing, and its column is not nullable")
 	errUndeclared = errors.New("the record has a field that its own schema does not declare; register the schema that it was written with")
-	errRounded    = errors.New("it would be rounded")
 	errBinary     = errors.New("binary data cannot be taken for another type, nor another for it")
 )
 

@@ -65,8 +65,8 @@ func NewFormat(client *registry.Client, options decode.Options, compile func(reg
 	})}
 }
 
-func (f *format) Prepare(ctx context.Context, record []byte) error {
-	return f.schemas.Prepare(ctx, record)
+func (f *format) Prepare(ctx context.Context, topic string, record []byte) error {
+	return f.schemas.Prepare(ctx, topic, record)
 }
 
 func (f *format) Uncounted() decode.Format { return &format{f.options.Uncounted(), f.schemas} }
@@ -74,14 +74,14 @@ func (f *format) Uncounted() decode.Format { return &format{f.options.Uncounted(
 func (f *format) NewDecoder(s *schema.Schema) decode.Decoder { return f.newDecoder(s, f.options) }
 
 func (f *format) newDecoder(s *schema.Schema, options decode.Options) *decoder {
-	return &decoder{format: f, schema: s, readers: map[*Writer]Reader{}, sink: Sink{options: options, parser: decode.NewParser(options)}}
+	return &decoder{format: f, schema: s, readers: map[*Writer]Reader{}, sink: Sink{options: options, parser: options.NewParser()}}
 }
 
-func (f *format) open(record []byte) (*Writer, []byte, error) {
+func (f *format) open(topic string, record []byte) (*Writer, []byte, error) {
 	if len(record) > f.options.MaxRecordBytes {
 		return nil, nil, f.options.TooLarge()
 	}
-	s, body, err := f.schemas.Open(record)
+	s, body, err := f.schemas.Open(topic, record)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -103,8 +103,8 @@ type decoder struct {
 	reader Reader
 }
 
-func (d *decoder) Decode(batch *column.Batch, record []byte) error {
-	w, payload, err := d.format.open(record)
+func (d *decoder) Decode(batch *column.Batch, topic string, record []byte) error {
+	w, payload, err := d.format.open(topic, record)
 	if err != nil {
 		return err
 	}

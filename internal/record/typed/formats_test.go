@@ -1,7 +1,7 @@
 package typed_test
 
 import (
-	"encoding/json"
+	stdjson "encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -15,8 +15,8 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/avro"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/protobuf"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry/registrytest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
@@ -34,8 +34,8 @@ func streams(tb testing.TB, avroSchema, protoSchema string, rows []string) map[s
 	tb.Helper()
 	r := registrytest.New(tb)
 	all := map[string]*stream{
-		"json":     {format: decode.JSON{}},
-		"framed":   {format: registry.JSON{}},
+		"json":     {format: json.Format{}},
+		"framed":   {format: json.Format{}},
 		"avro":     {format: avro.New(r.Client, decode.Options{})},
 		"protobuf": {format: protobuf.New(r.Client, decode.Options{})},
 	}
@@ -43,7 +43,7 @@ func streams(tb testing.TB, avroSchema, protoSchema string, rows []string) map[s
 	protoID, message := r.Add(sr.TypeProtobuf, protoSchema), registrytest.Message(tb, protoSchema)
 	for _, row := range rows {
 		var value any
-		decoder := json.NewDecoder(strings.NewReader(row))
+		decoder := stdjson.NewDecoder(strings.NewReader(row))
 		decoder.UseNumber()
 		if err := decoder.Decode(&value); err != nil {
 			tb.Fatal(err)
@@ -67,10 +67,10 @@ func (s *stream) ingest(tb testing.TB, d decode.Decoder, batch *column.Batch) {
 	batch.Truncate(0)
 	ctx := tb.Context()
 	for _, record := range s.records {
-		if err := s.format.Prepare(ctx, record); err != nil {
+		if err := s.format.Prepare(ctx, "", record); err != nil {
 			tb.Fatal(err)
 		}
-		if err := d.Decode(batch, record); err != nil {
+		if err := d.Decode(batch, "", record); err != nil {
 			tb.Fatal(err)
 		}
 	}
@@ -106,7 +106,7 @@ func TestFormatsGiveEqualBatches(t *testing.T) {
 	want := rowtest.Schema(t, "extra:map<string,long>,id:long,at:timestamp,state:string,buyer:struct<name:string,vip:boolean>,"+
 		"lines:array<struct<count:long,price:double,tags:array<string>>>")
 	reference := column.NewBatch(want)
-	all["json"].ingest(t, decode.JSON{}.NewDecoder(want), reference)
+	all["json"].ingest(t, json.Format{}.NewDecoder(want), reference)
 	for name, s := range all {
 		inferred := registrytest.Infer(t, s.format, base, s.records...)
 		if !inferred.Equal(want) {
@@ -188,7 +188,7 @@ func BenchmarkPrepare(b *testing.B) {
 	registrytest.Infer(b, s.format, nil, s.records...)
 	b.ReportAllocs()
 	for b.Loop() {
-		if err := s.format.Prepare(ctx, s.records[0]); err != nil {
+		if err := s.format.Prepare(ctx, "", s.records[0]); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -30,8 +30,8 @@ func (f *format) NewInference(base *schema.Schema) decode.Inference {
 	return &inference{format: f, base: base, schema: base, trials: map[*Writer]*trial{}}
 }
 
-func (in *inference) Observe(record []byte) error {
-	w, _, err := in.format.open(record)
+func (in *inference) Observe(topic string, record []byte) error {
+	w, _, err := in.format.open(topic, record)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (in *inference) Observe(record []byte) error {
 		return t.err
 	}
 	t.row.Truncate(0)
-	if err := t.decoder.Decode(t.row, record); err != nil || t.merged {
+	if err := t.decoder.Decode(t.row, topic, record); err != nil || t.merged {
 		return err
 	}
 	t.merged, t.err = true, in.add(t.row.Schema)

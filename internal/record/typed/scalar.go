@@ -2,15 +2,14 @@ package typed
 
 import (
 	"encoding/hex"
-	"errors"
 	"math"
 	"math/bits"
 	"strconv"
 	"time"
 	"unicode/utf8"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
@@ -67,7 +66,7 @@ func (s *Sink) integer(t *Target, negative bool, magnitude uint64, rep uint8) er
 		f, sign = -f, "-"
 	}
 	if significant := bits.Len64(magnitude) - bits.TrailingZeros64(magnitude); significant > 53 || significant > 24 && t.kind == schema.Float {
-		return t.misfit(sign+strconv.FormatUint(magnitude, 10), errRounded)
+		return t.misfit(sign+strconv.FormatUint(magnitude, 10), literal.ErrRounded)
 	}
 	s.column(t).AppendWord(column.FloatWord(f), rep)
 	return nil
@@ -80,7 +79,7 @@ func (s *Sink) Float(t *Target, f float64, size int, rep uint8) error {
 		s.column(t).AppendWord(column.FloatWord(f), rep)
 		return nil
 	case t.kind == schema.Float:
-		return t.misfit(strconv.FormatFloat(f, 'g', -1, size), errRounded)
+		return t.misfit(strconv.FormatFloat(f, 'g', -1, size), literal.ErrRounded)
 	case t.kind != schema.String && f == math.Trunc(f):
 		// The shortest spelling of a large whole number is that of another one.
 		return s.spelled(t, strconv.AppendFloat(s.text[:0], f, 'f', 0, 64), rep)
@@ -198,9 +197,8 @@ func (s *Sink) parse(t *Target, text []byte, rep uint8) error {
 	case t.node.Type.IsNested():
 		return t.misshapen()
 	}
-	err := s.parser.AppendFloored(s.column(t), text, rep)
-	if refusal, ok := errors.AsType[*decode.Error](err); ok {
-		refusal.Field = t.path()
+	if err := s.parser.Append(s.column(t), text, rep); err != nil {
+		return t.misfit(string(text), err)
 	}
-	return err
+	return nil
 }

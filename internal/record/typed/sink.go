@@ -5,6 +5,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
@@ -19,7 +20,7 @@ type Sink struct {
 	budget           int64
 	ignored, untyped int
 
-	parser       *decode.Parser
+	parser       *literal.Parser
 	text, digits []byte
 	keys         column.KeySet
 }

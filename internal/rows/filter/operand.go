@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/syntax"
@@ -61,7 +61,7 @@ func (p *parser) operand() (o operand, err error) {
 
 func (p *parser) typedLiteral() (operand, error) {
 	prefix, text := p.Next(), p.Next()
-	switch _, err := decode.Time(text.Text); {
+	switch _, err := literal.Time(text.Text); {
 	case prefix.Is("X"):
 		value, err := hex.DecodeString(text.Text)
 		if err != nil {
@@ -100,7 +100,7 @@ func (o operand) as(t schema.Type) (_ scalar.Key, ok bool) {
 			return scalar.Exact(number, t), true
 		}
 	case scalar.IsTime(t) && is(schema.Timestamp):
-		instant, err := decode.Time(o.text)
+		instant, err := literal.Time(o.text)
 		if t.Kind == schema.Date {
 			return scalar.Exact(big.NewRat(instant.UnixMicro(), scalar.MicrosPerDay), t), err == nil
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
@@ -68,9 +68,9 @@ func parseField(tb testing.TB, text string) (f schema.Field) {
 // Batch decodes JSON records.
 func Batch(tb testing.TB, s *schema.Schema, records ...string) *column.Batch {
 	tb.Helper()
-	batch, decoder := column.NewBatch(s), decode.JSON{}.NewDecoder(s)
+	batch, decoder := column.NewBatch(s), json.Format{}.NewDecoder(s)
 	for _, record := range records {
-		if err := decoder.Decode(batch, []byte(record)); err != nil {
+		if err := decoder.Decode(batch, "", []byte(record)); err != nil {
 			tb.Fatalf("%s: %v", record, err)
 		}
 	}

@@ -109,7 +109,7 @@ func (r *Replay) attempt(ctx context.Context) error {
 }
 
 func (r *Replay) add(ctx context.Context, l Letter) error {
-	if err := r.Layout.Format.Prepare(ctx, l.Record.Value); err != nil {
+	if err := r.Layout.Format.Prepare(ctx, l.Record.Topic, l.Record.Value); err != nil {
 		return err
 	}
 	r.pending[weak.Make(l.Record)] = l.id()

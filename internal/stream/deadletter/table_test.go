@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
@@ -78,7 +78,7 @@ func open(t *testing.T, dir string) *process {
 func (p *process) reject(offset int64, values ...string) error {
 	rows, letters := rowtest.Batch(p.t, p.main.Schema()), deadletter.NewBatch()
 	for i, value := range values {
-		letters.Add(&kgo.Record{Topic: "t", Offset: offset + int64(i), Value: []byte(value)}, decode.JSON{}.NewDecoder(rows.Schema).Decode(rows, []byte(value)))
+		letters.Add(&kgo.Record{Topic: "t", Offset: offset + int64(i), Value: []byte(value)}, json.Format{}.NewDecoder(rows.Schema).Decode(rows, "", []byte(value)))
 	}
 	return p.letters.Commit(p.ctx, "app", letters, func(handOver table.Advances) error {
 		_, err := p.main.Append(p.ctx, rows, false, handOver)
@@ -88,7 +88,7 @@ func (p *process) reject(offset int64, values ...string) error {
 
 // replay takes numbers for times, which reject does not.
 func (p *process) replay() (*deadletter.Replay, error) {
-	r := &deadletter.Replay{Layout: staging.Layout{Format: decode.JSON{EpochUnit: time.Second}}, Policy: staging.Policy{Size: 1 << 20, BufferSize: 1 << 20}}
+	r := &deadletter.Replay{Layout: staging.Layout{Format: json.Format{EpochUnit: time.Second}}, Policy: staging.Policy{Size: 1 << 20, BufferSize: 1 << 20}}
 	return r, r.Run(p.ctx, p.letters)
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/suggest"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -146,7 +146,7 @@ func ParsePoint(text string) (Point, error) {
 	case "latest":
 		return Point{Latest: true}, nil
 	}
-	at, err := decode.Time(text)
+	at, err := literal.Time(text)
 	if err != nil {
 		return Point{}, fmt.Errorf("%q is not earliest, latest, or a time such as 2026-01-31T00:00:00Z", text)
 	}

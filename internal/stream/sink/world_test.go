@@ -16,7 +16,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
@@ -265,7 +265,7 @@ func (p *process) open(ctx context.Context) (*table.Table, *deadletter.Table, er
 
 func (p *process) destination(ctx context.Context) (d *sink.Destination, err error) {
 	d = &sink.Destination{
-		Ledger: ledger, Layout: staging.Layout{Format: decode.JSON{}, Evolves: true}, Policy: sink.NewPolicy(p.policy),
+		Ledger: ledger, Layout: staging.Layout{Format: json.Format{}, Evolves: true}, Policy: sink.NewPolicy(p.policy),
 		Committed: func(*staging.Batch) {}, Outlast: func(_ context.Context, commit func() error) error { return commit() },
 	}
 	d.Table, d.Letters, err = p.open(ctx)

@@ -65,7 +65,7 @@ func Infer(tb testing.TB, f decode.Format, base *schema.Schema, records ...[]byt
 	tb.Helper()
 	inference := f.NewInference(base)
 	for _, record := range records {
-		if err := errors.Join(f.Prepare(tb.Context(), record), inference.Observe(record)); err != nil {
+		if err := errors.Join(f.Prepare(tb.Context(), "", record), inference.Observe("", record)); err != nil {
 			tb.Fatalf("observe %x: %v", record, err)
 		}
 	}
@@ -79,7 +79,7 @@ func Infer(tb testing.TB, f decode.Format, base *schema.Schema, records ...[]byt
 // Decode returns the record's row as JSON, or why it was refused. It checks that a refusal leaves nothing behind.
 func Decode(tb testing.TB, f decode.Format, s *schema.Schema, record []byte) (string, error) {
 	tb.Helper()
-	if err := f.Prepare(tb.Context(), record); err != nil {
+	if err := f.Prepare(tb.Context(), "", record); err != nil {
 		tb.Fatal(err)
 	}
 	return Row(tb, f.NewDecoder(s), s, record)
@@ -89,7 +89,7 @@ func Decode(tb testing.TB, f decode.Format, s *schema.Schema, record []byte) (st
 func Row(tb testing.TB, d decode.Decoder, s *schema.Schema, record []byte) (string, error) {
 	tb.Helper()
 	batch := column.NewBatch(s)
-	err := d.Decode(batch, record)
+	err := d.Decode(batch, "", record)
 	if _, typed := errors.AsType[*decode.Error](err); err != nil && !typed {
 		tb.Fatalf("%v is a %T", err, err)
 	}

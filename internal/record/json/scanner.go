@@ -1,4 +1,4 @@
-package decode
+package json
 
 import (
 	"bytes"
@@ -8,6 +8,9 @@ import (
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 )
 
 // scanner reads the tokens of one JSON text (RFC 8259) without allocating.
@@ -35,13 +38,13 @@ func (s *scanner) peek() byte {
 
 func (s *scanner) syntaxError(expected string) error {
 	if s.pos >= len(s.in) {
-		return &Error{Reason: errSyntax, Excerpt: fmt.Sprintf("it ends where %s should be", expected)}
+		return &decode.Error{Reason: errSyntax, Excerpt: fmt.Sprintf("it ends where %s should be", expected)}
 	}
-	return &Error{Reason: errSyntax, Excerpt: fmt.Sprintf("byte %d is %q, where %s should be", s.pos+1, s.in[s.pos:s.pos+1], expected)}
+	return &decode.Error{Reason: errSyntax, Excerpt: fmt.Sprintf("byte %d is %q, where %s should be", s.pos+1, s.in[s.pos:s.pos+1], expected)}
 }
 
 func (s *scanner) tooDeep() error {
-	return pastLimit("the record is nested deeper than", s.maxNesting, "levels", "limits.nesting")
+	return decode.Options{MaxNesting: s.maxNesting}.TooDeep()
 }
 
 func (s *scanner) end() error {
@@ -146,13 +149,13 @@ func (s *scanner) skipNumber() bool {
 	if i < len(in) && in[i] == '-' {
 		i++
 	}
-	end := skipDigits(in, i)
+	end := literal.SkipDigits(in, i)
 	if end == i || in[i] == '0' && end > i+1 {
 		return false
 	}
 	if end < len(in) && in[end] == '.' {
 		i = end + 1
-		if end = skipDigits(in, i); end == i {
+		if end = literal.SkipDigits(in, i); end == i {
 			return false
 		}
 	}
@@ -160,19 +163,12 @@ func (s *scanner) skipNumber() bool {
 		if i = end + 1; i < len(in) && (in[i] == '+' || in[i] == '-') {
 			i++
 		}
-		if end = skipDigits(in, i); end == i {
+		if end = literal.SkipDigits(in, i); end == i {
 			return false
 		}
 	}
 	s.pos = end
 	return true
-}
-
-func skipDigits(in []byte, i int) int {
-	for i < len(in) && in[i]-'0' <= 9 {
-		i++
-	}
-	return i
 }
 
 // string reads the string at hand. The result is valid until the next one is read.
@@ -204,7 +200,7 @@ func (s *scanner) restOfString() ([]byte, error) {
 		switch c := s.in[s.pos]; c {
 		case '"':
 			if !utf8.Valid(s.unescaped) {
-				return nil, &Error{Reason: errSyntax, Excerpt: fmt.Sprintf("the string that ends at byte %d is not UTF-8", s.pos+1)}
+				return nil, &decode.Error{Reason: errSyntax, Excerpt: fmt.Sprintf("the string that ends at byte %d is not UTF-8", s.pos+1)}
 			}
 			s.pos++
 			return s.unescaped, nil

@@ -1,11 +1,12 @@
-package decode_test
+package json_test
 
 import (
-	"encoding/json"
+	stdjson "encoding/json"
 	"errors"
 	"testing"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
@@ -13,7 +14,7 @@ import (
 func infer(tb testing.TB, in decode.Inference, records ...string) *schema.Schema {
 	tb.Helper()
 	for _, record := range records {
-		if err := in.Observe([]byte(record)); err != nil {
+		if err := in.Observe("", []byte(record)); err != nil {
 			tb.Fatalf("%.80s: %v", record, err)
 		}
 	}
@@ -45,13 +46,13 @@ func TestInferredTypes(t *testing.T) {
 		`{"A b":1},{"a_B":2,"c":[]},3`:              "struct<A_b:long>",
 		`{},{},[1]`:                                 "array<long>",
 	} {
-		checkSchema(t, infer(t, decode.JSON{}.NewInference(nil), `{"v":[`+values+`]}`), "v:array<"+want+">")
+		checkSchema(t, infer(t, json.Format{}.NewInference(nil), `{"v":[`+values+`]}`), "v:array<"+want+">")
 	}
 }
 
 func TestFieldsWithoutValues(t *testing.T) {
-	in := decode.JSON{MaxColumns: 2}.NewInference(nil)
-	if err := in.Observe([]byte("{" + numbered(`"c%d":null`, 50) + "}")); err != nil {
+	in := json.Format{MaxColumns: 2}.NewInference(nil)
+	if err := in.Observe("", []byte("{"+numbered(`"c%d":null`, 50)+"}")); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := in.Schema(); !errors.Is(err, decode.ErrNoColumns) {
@@ -62,8 +63,8 @@ func TestFieldsWithoutValues(t *testing.T) {
 
 func TestEvolution(t *testing.T) {
 	base := rowtest.Schema(t, "id:integer!,m:map<string,array<struct<x:float!>>>")
-	base.Root.Type.Fields[0].Metadata = map[string]json.RawMessage{"comment": []byte(`"key"`)}
-	in := decode.JSON{}.NewInference(base)
+	base.Root.Type.Fields[0].Metadata = map[string]stdjson.RawMessage{"comment": []byte(`"key"`)}
+	in := json.Format{}.NewInference(base)
 	if infer(t, in, `{"ID":"1","later":[]}`) != base {
 		t.Error("with nothing added, the schema should be the base itself")
 	}
@@ -80,10 +81,10 @@ func TestRefusedRecordLeavesNoTrace(t *testing.T) {
 		if base != nil {
 			faults = append(faults, `"id":"one"}`)
 		}
-		in := decode.JSON{MaxColumns: 8}.NewInference(base)
+		in := json.Format{MaxColumns: 8}.NewInference(base)
 		infer(t, in, `{"id":1,"a":1,"list":[]}`)
 		for _, fault := range faults {
-			if in.Observe([]byte(`{"a":"text","list":[{"p":1}],"New":{"q":1},`+fault)) == nil {
+			if in.Observe("", []byte(`{"a":"text","list":[{"p":1}],"New":{"q":1},`+fault)) == nil {
 				t.Errorf("%.40s was accepted", fault)
 			}
 		}

@@ -1,8 +1,8 @@
-package decode_test
+package json_test
 
 import (
 	"bytes"
-	"encoding/json"
+	stdjson "encoding/json"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
@@ -23,7 +23,7 @@ import (
 var surrogate = regexp.MustCompile(`\\u[dD][89a-fA-F]`)
 
 func standard(text []byte) (value any) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder := stdjson.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	_ = decoder.Decode(&value) // The caller knows that it is valid.
 	return value
@@ -34,13 +34,13 @@ func standard(text []byte) (value any) {
 func agree(t *testing.T, record []byte) bool {
 	t.Helper()
 	text := bytes.TrimPrefix(record, []byte("\uFEFF"))
-	valid := json.Valid(text) && utf8.Valid(text) && bytes.TrimSpace(text)[0] == '{'
-	_, err := decodeOne(t, decode.JSON{IgnoreUnknown: true}, rowtest.Schema(t, "unused:string"), string(record))
+	valid := stdjson.Valid(text) && utf8.Valid(text) && bytes.TrimSpace(text)[0] == '{'
+	_, err := decodeOne(t, json.Format{IgnoreUnknown: true}, rowtest.Schema(t, "unused:string"), string(record))
 	if !valid && err == nil || valid && says(err, "JSON") && !says(err, "fit type") && !surrogate.Match(text) {
 		t.Fatalf("%q: valid is %t, but got %v", record, valid, err)
 	}
-	in := decode.JSON{}.NewInference(nil)
-	observed := in.Observe(record)
+	in := json.Format{}.NewInference(nil)
+	observed := in.Observe("", record)
 	s, err := in.Schema()
 	if !valid && observed == nil || observed != nil && err == nil {
 		t.Fatalf("%q: valid is %t, but inference gave %v and %v", record, valid, observed, err)
@@ -48,7 +48,7 @@ func agree(t *testing.T, record []byte) bool {
 	if err != nil {
 		return false
 	}
-	row, err := decodeOne(t, decode.JSON{}, s, string(record))
+	row, err := decodeOne(t, json.Format{}, s, string(record))
 	if says(err, ": it is a") { // An array mixes objects, arrays and single values.
 		return false
 	}
@@ -129,7 +129,7 @@ func randomValue(r *rand.Rand, kind, depth int) string {
 	case 0:
 		return randomNumber(r)
 	case 1:
-		text, _ := json.Marshal(strings.Repeat("x", r.IntN(12)) + string([]rune{r.Int32N(128), r.Int32N(0x11000)}))
+		text, _ := stdjson.Marshal(strings.Repeat("x", r.IntN(12)) + string([]rune{r.Int32N(128), r.Int32N(0x11000)}))
 		return string(text)
 	case 2:
 		return time.Unix(r.Int64N(1<<34)-1<<33, r.Int64N(1e9)).In(time.FixedZone("", (r.IntN(96)-48)*900)).Format(`"` + time.RFC3339Nano + `"`)
@@ -184,7 +184,7 @@ func TestRandomNumbersAgreeWithBig(t *testing.T) {
 			{fmt.Sprintf("decimal(%d,%d)", precision, scale), column.DecimalText(scaled.Num(), scale), scaled.IsInt() && scaled.Num().CmpAbs(power(precision)) < 0},
 			{"timestamp", strconv.Quote(at.Format(time.RFC3339Nano)), micros.IsInt64() && at.Year() >= 0 && at.Year() <= 9999},
 		} {
-			row, err := decodeOne(t, decode.JSON{EpochUnit: time.Millisecond}, rowtest.Schema(t, "v:"+c.typ), `{"v":`+text+`}`)
+			row, err := decodeOne(t, json.Format{EpochUnit: time.Millisecond}, rowtest.Schema(t, "v:"+c.typ), `{"v":`+text+`}`)
 			if c.fits != (err == nil) || c.fits && row != `{"v":`+c.want+`}` {
 				t.Fatalf("%s as %s: got %s, %v", text, c.typ, row, err)
 			}
@@ -202,8 +202,8 @@ func FuzzJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, record []byte) {
 		agree(t, record)
 		// What lands in a given schema is printed in a form that lands the same again.
-		if row, err := decodeOne(t, decode.JSON{IgnoreUnknown: true, EpochUnit: time.Second}, typed, string(record)); err == nil {
-			if again, err := decodeOne(t, decode.JSON{}, typed, row); again != row && !says(err, "not a time") { // An offset can leave the year 9999.
+		if row, err := decodeOne(t, json.Format{IgnoreUnknown: true, EpochUnit: time.Second}, typed, string(record)); err == nil {
+			if again, err := decodeOne(t, json.Format{}, typed, row); again != row && !says(err, "not a time") { // An offset can leave the year 9999.
 				t.Fatalf("%q gave %s, and that gave %s, %v", record, row, again, err)
 			}
 		}

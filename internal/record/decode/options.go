@@ -1,19 +1,17 @@
-// Package decode turns records into typed columns, and infers a schema from
-// them. A value lands exactly as it was sent, or its record is refused with
-// the field and the cause.
 package decode
 
 import (
 	"cmp"
-	"context"
 	"time"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
 // The limits that apply where [Options] set none.
 const (
 	DefaultMaxRecordBytes = 16 << 20
+	DefaultMaxRowBytes    = 128 << 20
 	DefaultMaxNesting     = 64
 	DefaultMaxColumns     = 1000
 )
@@ -25,10 +23,16 @@ type Options struct {
 	// EpochUnit is what a number in a timestamp column counts: a second, a
 	// millisecond, a microsecond or a nanosecond. Without one, such a number is refused.
 	EpochUnit time.Duration
+	// TrustEpochUnit takes such a number even if it is far likelier to count another unit.
+	TrustEpochUnit bool
+	// NoTimestampNTZ says that the table cannot take a new timestamp_ntz column, so an inference adds none.
+	NoTimestampNTZ bool
 	// IgnoreUnknown makes a decoder drop a field that has no column, instead of refusing its record.
 	IgnoreUnknown bool
 
 	MaxRecordBytes int
+	// MaxRowBytes bounds the memory that the columns take for one record, its nulls included.
+	MaxRowBytes int
 	// MaxNesting counts the record itself as one level. It is at most [schema.MaxDepth].
 	MaxNesting int
 	// MaxColumns bounds the leaves that an inference lets a schema grow to.
@@ -44,6 +48,7 @@ type Options struct {
 func (o Options) WithDefaults() Options {
 	o.TimeZone = cmp.Or(o.TimeZone, time.UTC)
 	o.MaxRecordBytes = cmp.Or(o.MaxRecordBytes, DefaultMaxRecordBytes)
+	o.MaxRowBytes = cmp.Or(o.MaxRowBytes, DefaultMaxRowBytes)
 	o.MaxNesting = min(cmp.Or(o.MaxNesting, DefaultMaxNesting), schema.MaxDepth)
 	o.MaxColumns = cmp.Or(o.MaxColumns, DefaultMaxColumns)
 	return o
@@ -55,18 +60,7 @@ func (o Options) Uncounted() Options {
 	return o
 }
 
-// JSON is the [Format] in which a record is one JSON object: JSON(options). Each
-// record that it refuses gets an [*Error].
-type JSON Options
-
-// Prepare has nothing to fetch.
-func (JSON) Prepare(context.Context, []byte) error { return nil }
-
-// NewDecoder implements [Format].
-func (j JSON) NewDecoder(s *schema.Schema) Decoder { return newDecoder(Options(j), s) }
-
-// Uncounted implements [Format].
-func (j JSON) Uncounted() Format { return JSON(Options(j).Uncounted()) }
-
-// NewInference implements [Format].
-func (j JSON) NewInference(base *schema.Schema) Inference { return newInference(Options(j), base) }
+// NewParser returns one that reads single values as the options say.
+func (o Options) NewParser() *literal.Parser {
+	return &literal.Parser{TimeZone: o.TimeZone, EpochUnit: o.EpochUnit, TrustEpochUnit: o.TrustEpochUnit}
+}

@@ -1,4 +1,4 @@
-package decode_test
+package json_test
 
 import (
 	"fmt"
@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 )
@@ -41,13 +41,16 @@ func benchmarkEvents(b *testing.B, read func(record []byte) error) {
 
 func BenchmarkDecode(b *testing.B) {
 	s := rowtest.Schema(b, eventFields)
-	batch, decoder := column.NewBatch(s), decode.JSON{}.NewDecoder(s)
+	batch, decoder := column.NewBatch(s), json.Format{}.NewDecoder(s)
 	benchmarkEvents(b, func(record []byte) error {
 		if batch.Rows() == 8192 {
 			batch.Truncate(0)
 		}
-		return decoder.Decode(batch, record)
+		return decoder.Decode(batch, "", record)
 	})
 }
 
-func BenchmarkObserve(b *testing.B) { benchmarkEvents(b, decode.JSON{}.NewInference(nil).Observe) }
+func BenchmarkObserve(b *testing.B) {
+	in := json.Format{}.NewInference(nil)
+	benchmarkEvents(b, func(record []byte) error { return in.Observe("", record) })
+}

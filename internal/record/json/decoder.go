@@ -1,19 +1,22 @@
-package decode
+package json
 
 import (
 	"encoding/json"
 	"errors"
 	"slices"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
 // decoder reads JSON objects as rows of one schema. It allocates nothing for a record that it accepts.
 type decoder struct {
 	scanner
-	options Options
-	scalars scalars
+	options decode.Options
+	parser  *literal.Parser
 	root    *field
 	batch   *column.Batch
 	// unknown reads the value of a field that parent has no column for.
@@ -48,9 +51,9 @@ type field struct {
 // maxSpellings bounds the names remembered for each column.
 const maxSpellings = 4
 
-func newDecoder(o Options, s *schema.Schema) *decoder {
+func newDecoder(o decode.Options, s *schema.Schema) *decoder {
 	o = o.WithDefaults()
-	d := &decoder{scanner: scanner{maxNesting: o.MaxNesting}, options: o, scalars: scalars{zone: o.TimeZone, epochUnit: o.EpochUnit}}
+	d := &decoder{scanner: scanner{maxNesting: o.MaxNesting}, options: o, parser: o.NewParser()}
 	d.unknown = d.skipUnknown
 	if s != nil {
 		d.root = newField(s.Root, 0)
@@ -79,7 +82,7 @@ func token(name string) string {
 	return string(quoted) + ":"
 }
 
-func (d *decoder) Decode(batch *column.Batch, record []byte) error {
+func (d *decoder) Decode(batch *column.Batch, _ string, record []byte) error {
 	if err := d.begin(record); err != nil {
 		return err
 	}
@@ -102,8 +105,9 @@ func (d *decoder) begin(record []byte) error {
 	if len(record) > d.options.MaxRecordBytes {
 		return d.options.TooLarge()
 	}
-	if d.reset(record); d.peek() != '{' {
-		return &Error{Reason: errNotObject, Excerpt: excerpt(record)}
+	d.reset(registry.Unframed(record))
+	if d.peek() != '{' {
+		return &decode.Error{Reason: errNotObject, Excerpt: decode.Excerpt(record)}
 	}
 	return nil
 }
@@ -150,17 +154,20 @@ func (d *decoder) value(f *field, rep uint8) error {
 	case c == '[' && kind == schema.Array:
 		return d.elements(f, rep)
 	case c == '{':
-		return misfit(f.Node, d.in[d.pos:], errors.New("it is an object"))
+		return decode.Misfit(f.Node, d.in[d.pos:], errors.New("it is an object"))
 	default:
-		return misfit(f.Node, d.in[d.pos:], errors.New("it is an array"))
+		return decode.Misfit(f.Node, d.in[d.pos:], errors.New("it is an array"))
 	}
 }
 
 func (d *decoder) text(f *field, text []byte, rep uint8) error {
 	if f.children != nil {
-		return misfit(f.Node, text, errors.New("it is a single value"))
+		return decode.Misfit(f.Node, text, errors.New("it is a single value"))
 	}
-	return d.scalars.append(d.batch.Columns[f.FirstLeaf], text, rep)
+	if err := d.parser.Append(d.batch.Columns[f.FirstLeaf], text, rep); err != nil {
+		return decode.Misfit(f.Node, text, err)
+	}
+	return nil
 }
 
 // plainLong takes the commonest value, bare digits, in one pass.
@@ -182,7 +189,7 @@ func (d *decoder) plainLong(f *field, rep uint8) bool {
 
 func (d *decoder) null(f *field, rep uint8) error {
 	if !f.Nullable {
-		return &Error{Field: f.Path(), Reason: errNull}
+		return &decode.Error{Field: f.Path(), Reason: errNull}
 	}
 	return d.noValue(f, f.Def-1, rep)
 }
@@ -190,8 +197,8 @@ func (d *decoder) null(f *field, rep uint8) error {
 // noValue adds an entry to each leaf under f. They count toward the record's
 // size, or a long array of {} would fill the memory with those of a wide struct.
 func (d *decoder) noValue(f *field, def, rep uint8) error {
-	if d.nulls += f.EndLeaf - f.FirstLeaf; d.nulls > max(d.options.MaxRecordBytes, DefaultMaxRecordBytes) {
-		return pastLimit("with its missing fields, the record is past", d.options.MaxRecordBytes, "bytes", "limits.record_size")
+	if d.nulls += f.EndLeaf - f.FirstLeaf; d.nulls > max(d.options.MaxRecordBytes, decode.DefaultMaxRecordBytes) {
+		return d.options.TooLarge()
 	}
 	d.batch.AppendNull(f.Node, def, rep)
 	return nil
@@ -209,7 +216,7 @@ func (d *decoder) object(f *field, rep uint8) (err error) {
 		}
 		if child != nil {
 			if child.seenIn == object {
-				return &Error{Field: child.Path(), Reason: errSameColumn}
+				return &decode.Error{Field: child.Path(), Reason: errSameColumn}
 			}
 			child.seenIn = object
 			if *expected != child {
@@ -273,7 +280,7 @@ func (d *decoder) skipUnknown(parent *field, _ uint64) error {
 	case d.options.IgnoreUnknown:
 		d.ignored++
 	default:
-		return &Error{Field: parent.Path(), Reason: errUnknown, Excerpt: excerpt(d.name)}
+		return &decode.Error{Field: parent.Path(), Reason: errUnknown, Excerpt: decode.Excerpt(d.name)}
 	}
 	return nil
 }
@@ -314,7 +321,7 @@ func (d *decoder) entries(f *field, rep uint8) error {
 		}
 	}
 	if d.keys.Repeats(keys, first) {
-		return &Error{Field: f.Path(), Reason: errRepeatedKey}
+		return &decode.Error{Field: f.Path(), Reason: errRepeatedKey}
 	}
 	return nil
 }

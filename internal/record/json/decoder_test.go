@@ -1,4 +1,4 @@
-package decode_test
+package json_test
 
 import (
 	"errors"
@@ -10,16 +10,17 @@ import (
 	_ "time/tzdata"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
 // decodeOne returns the row that record becomes.
-func decodeOne(t *testing.T, format decode.JSON, s *schema.Schema, record string) (string, error) {
+func decodeOne(t *testing.T, format json.Format, s *schema.Schema, record string) (string, error) {
 	t.Helper()
 	batch := column.NewBatch(s)
-	if err := format.NewDecoder(s).Decode(batch, []byte(record)); err != nil {
+	if err := format.NewDecoder(s).Decode(batch, "", []byte(record)); err != nil {
 		if _, typed := errors.AsType[*decode.Error](err); !typed || batch.Size() != column.NewBatch(s).Size() {
 			t.Fatalf("%.80s: the error is untyped, or left part of a row: %v", record, err)
 		}
@@ -31,7 +32,7 @@ func decodeOne(t *testing.T, format decode.JSON, s *schema.Schema, record string
 // valueCase is a value sent to a column, and what lands or part of the refusal.
 type valueCase struct{ typ, sent, want, refusal string }
 
-func checkValues(t *testing.T, format decode.JSON, cases []valueCase) {
+func checkValues(t *testing.T, format json.Format, cases []valueCase) {
 	t.Helper()
 	for _, c := range cases {
 		row, err := decodeOne(t, format, rowtest.Schema(t, "v:"+c.typ), `{"v":`+c.sent+`}`)
@@ -44,7 +45,7 @@ func checkValues(t *testing.T, format decode.JSON, cases []valueCase) {
 func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }
 
 func TestValues(t *testing.T) {
-	checkValues(t, decode.JSON{}, []valueCase{
+	checkValues(t, json.Format{}, []valueCase{
 		{"long", `"-9223372036854775808"`, "-9223372036854775808", ""},
 		{"long", `9223372036854775808`, "", "out of range"},
 		{"long", `1.20e2`, "120", ""},
@@ -88,7 +89,7 @@ func TestTimeZone(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	checkValues(t, decode.JSON{TimeZone: madrid}, []valueCase{
+	checkValues(t, json.Format{TimeZone: madrid}, []valueCase{
 		{"timestamp", `"2026-03-29 01:59:59"`, `"2026-03-29T00:59:59Z"`, ""},
 		{"timestamp", `"2026-03-29 02:00:00"`, "", "skip that time"},
 		{"timestamp", `"2026-03-29 03:00:00"`, `"2026-03-29T01:00:00Z"`, ""},
@@ -99,13 +100,13 @@ func TestTimeZone(t *testing.T) {
 }
 
 func TestEpochUnit(t *testing.T) {
-	checkValues(t, decode.JSON{EpochUnit: time.Second}, []valueCase{
+	checkValues(t, json.Format{EpochUnit: time.Second}, []valueCase{
 		{"timestamp", `1767225600.1234569`, `"2026-01-01T00:00:00.123456Z"`, ""},
 		{"timestamp", `"1.7672256e9"`, `"2026-01-01T00:00:00Z"`, ""},
 		{"timestamp", `0.00001239`, `"1970-01-01T00:00:00.000012Z"`, ""},
 		{"timestamp", `1767225600000`, "", "check decode.epoch_unit"},
 	})
-	checkValues(t, decode.JSON{EpochUnit: time.Nanosecond}, []valueCase{
+	checkValues(t, json.Format{EpochUnit: time.Nanosecond}, []valueCase{
 		{"timestamp", `1767225600123456789`, `"2026-01-01T00:00:00.123456Z"`, ""},
 		{"timestamp", `-1`, `"1969-12-31T23:59:59.999999Z"`, ""},
 	})
@@ -113,7 +114,7 @@ func TestEpochUnit(t *testing.T) {
 
 func TestCountsOnlyAcceptedRecords(t *testing.T) {
 	var ignored, untyped []int
-	format := decode.JSON{
+	format := json.Format{
 		IgnoreUnknown: true,
 		OnIgnored:     func(n int) { ignored = append(ignored, n) },
 		OnUntyped:     func(n int) { untyped = append(untyped, n) },
@@ -121,7 +122,7 @@ func TestCountsOnlyAcceptedRecords(t *testing.T) {
 	s := rowtest.Schema(t, "a:long")
 	for _, record := range []string{`{"x":1,"y":{"z":[2]},"n":[],"a":1}`, `{"x":1,"n":null,"a":"no"}`, `{"a":1}`} {
 		_, _ = decodeOne(t, format, s, record)
-		_ = format.NewInference(s).Observe([]byte(record))
+		_ = format.NewInference(s).Observe("", []byte(record))
 	}
 	if !slices.Equal(ignored, []int{2}) || !slices.Equal(untyped, []int{1}) {
 		t.Errorf("ignored %v, untyped %v", ignored, untyped)
@@ -136,7 +137,7 @@ func TestKindHoldsNothingOfTheRecord(t *testing.T) {
 		`{"secret":1,`:     "the record is not valid JSON",
 		`"secret"`:         "the record is not a JSON object",
 	} {
-		_, err := decodeOne(t, decode.JSON{}, rowtest.Schema(t, "a:long"), record)
+		_, err := decodeOne(t, json.Format{}, rowtest.Schema(t, "a:long"), record)
 		refusal, _ := errors.AsType[*decode.Error](err)
 		if refusal.Kind() != want || refusal.Excerpt == "" || errors.Is(err, decode.ErrNoColumn) != strings.Contains(want, "unknown") {
 			t.Errorf("%s: got %v", record, err)
@@ -165,13 +166,13 @@ func TestLimits(t *testing.T) {
 		limit  int
 		record func(int) string
 	}{{"limits.record_size", 1 << 16, sized}, {"limits.nesting", 64, nested}, {"limits.columns", 1000, wide}} {
-		format := decode.JSON{MaxRecordBytes: 1 << 16}
+		format := json.Format{MaxRecordBytes: 1 << 16}
 		if c.key == "limits.columns" {
-			format = decode.JSON{}
+			format = json.Format{}
 		}
 		in := format.NewInference(nil)
 		for _, size := range []int{c.limit + 1, 10 * c.limit} {
-			if err := in.Observe([]byte(c.record(size))); !says(err, c.key) {
+			if err := in.Observe("", []byte(c.record(size))); !says(err, c.key) {
 				t.Errorf("inference past %s: %v", c.key, err)
 			}
 			if _, err := decodeOne(t, format, rowtest.Schema(t, "v:string"), c.record(size)); c.key != "limits.columns" && !says(err, c.key) {
@@ -186,7 +187,7 @@ func TestLimits(t *testing.T) {
 
 func TestMissingFieldsCannotFillTheMemory(t *testing.T) {
 	s := rowtest.Schema(t, "v:array<struct<"+numbered("c%d:string", 1000)+">>")
-	if _, err := decodeOne(t, decode.JSON{}, s, `{"v":[`+strings.Repeat("{},", 1<<20)+`{}]}`); !says(err, "limits.record_size") {
+	if _, err := decodeOne(t, json.Format{}, s, `{"v":[`+strings.Repeat("{},", 1<<20)+`{}]}`); !says(err, "limits.record_size") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -195,11 +196,11 @@ func TestAllocatesNothing(t *testing.T) {
 	record := []byte(`{"Order Id":9007199254740993,"at":"2026-01-31 10:00","epoch":1767225600000,"price":0.30000000000000004,` +
 		`"tags":{"é\n":[1],"b":[]},"Not Yet":null,"Extra":{"x":"y"}}`)
 	s := rowtest.Schema(t, "order_id:long,at:timestamp,epoch:timestamp,price:double,tags:map<string,array<decimal(38,2)>>")
-	format := decode.JSON{IgnoreUnknown: true, EpochUnit: time.Millisecond, TimeZone: time.FixedZone("", 3600)}
+	format := json.Format{IgnoreUnknown: true, EpochUnit: time.Millisecond, TimeZone: time.FixedZone("", 3600)}
 	batch, decoder, fresh, evolving := column.NewBatch(s), format.NewDecoder(s), format.NewInference(nil), format.NewInference(s)
 	allocations := testing.AllocsPerRun(100, func() {
 		batch.Truncate(0)
-		if err := errors.Join(decoder.Decode(batch, record), fresh.Observe(record), evolving.Observe(record)); err != nil {
+		if err := errors.Join(decoder.Decode(batch, "", record), fresh.Observe("", record), evolving.Observe("", record)); err != nil {
 			t.Fatal(err)
 		}
 	})

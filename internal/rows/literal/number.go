@@ -1,4 +1,4 @@
-package decode
+package literal
 
 import (
 	"bytes"
@@ -14,8 +14,10 @@ import (
 var (
 	errNotNumber = errors.New("it is not a number")
 	errRange     = errors.New("it is out of range")
-	errRounded   = errors.New("it would be rounded")
 )
+
+// ErrRounded means that a type holds a value only roughly.
+var ErrRounded = errors.New("it would be rounded")
 
 // maxFloatDigits is more significant digits than any float has.
 const maxFloatDigits = 800
@@ -33,11 +35,11 @@ func parseNumeral(text []byte) (n numeral, ok bool) {
 	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
 		n.negative, text = text[0] == '-', text[1:]
 	}
-	end := skipDigits(text, 0)
+	end := SkipDigits(text, 0)
 	n.whole, text = text[:end], text[end:]
 	n.integral = len(text) == 0
 	if len(text) > 0 && text[0] == '.' {
-		end = skipDigits(text, 1)
+		end = SkipDigits(text, 1)
 		n.fraction, text = text[1:end], text[end:]
 	}
 	if len(text) > 0 && text[0]|0x20 == 'e' {
@@ -95,7 +97,7 @@ func (n numeral) scaled(precision, scale int) (x int128, err error) {
 	case digits == 0:
 		return x, nil
 	case power+scale < 0:
-		return x, errRounded
+		return x, ErrRounded
 	case digits+power+scale > precision:
 		return x, errRange
 	}
@@ -162,7 +164,7 @@ func parseFloat(text []byte, size int) (float64, error) {
 		return 0, errRange
 	}
 	if !n.survivesAs(f, size) {
-		return 0, errRounded
+		return 0, ErrRounded
 	}
 	return f, nil
 }
@@ -203,4 +205,12 @@ func (n numeral) survivesAs(f float64, size int) bool {
 	var buffer [32]byte
 	printed, _ := parseNumeral(strconv.AppendFloat(buffer[:0], f, 'e', digits-1, 64))
 	return string(printed.whole)+string(printed.fraction) == string(whole)+string(fraction)
+}
+
+// SkipDigits returns the position of the first byte from i on that is not a digit.
+func SkipDigits(in []byte, i int) int {
+	for i < len(in) && in[i]-'0' <= 9 {
+		i++
+	}
+	return i
 }

@@ -1,9 +1,11 @@
-package decode
+package json
 
 import (
 	"slices"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
@@ -33,7 +35,7 @@ type change struct {
 	members int
 }
 
-func newInference(o Options, base *schema.Schema) *inference {
+func newInference(o decode.Options, base *schema.Schema) *inference {
 	in := &inference{decoder: newDecoder(o.Uncounted(), base), base: base, added: map[*field]*shape{}}
 	if base != nil {
 		in.batch, in.columns, in.unknown = column.NewBatch(base), len(base.Leaves), in.newMember
@@ -41,7 +43,7 @@ func newInference(o Options, base *schema.Schema) *inference {
 	return in
 }
 
-func (in *inference) Observe(record []byte) error {
+func (in *inference) Observe(_ string, record []byte) error {
 	in.record++
 	in.journal = in.journal[:0]
 	before := in.size
@@ -59,7 +61,7 @@ func (in *inference) Observe(record []byte) error {
 func (in *inference) observe(record []byte) error {
 	if in.base != nil {
 		in.batch.Truncate(0)
-		return in.Decode(in.batch, record)
+		return in.Decode(in.batch, "", record)
 	}
 	if err := in.begin(record); err != nil {
 		return err
@@ -106,9 +108,9 @@ func (in *inference) observeScalar(s *shape, quoted bool) error {
 	switch {
 	case ^s.ruledOut == 0: // Only a string is left.
 	case quoted:
-		s.ruledOut |= ^fitQuoted(text, &in.scalars.times)
+		s.ruledOut |= ^in.parser.TypesOfString(text)
 	default:
-		s.ruledOut |= ^fitBare(text, s.ruledOut)
+		s.ruledOut |= ^literal.TypesOfBare(text, s.ruledOut)
 	}
 	return nil
 }
@@ -158,7 +160,7 @@ func (in *inference) observeObject(s *shape, depth int) (err error) {
 
 func (in *inference) observeMember(member *shape, object uint64, depth int) error {
 	if member.seenIn == object {
-		return &Error{Reason: errSameColumn, Excerpt: excerpt([]byte(member.name))}
+		return &decode.Error{Reason: errSameColumn, Excerpt: decode.Excerpt([]byte(member.name))}
 	}
 	member.seenIn = object
 	return in.observeValue(member, depth)
@@ -192,7 +194,7 @@ func (in *inference) memberOf(s *shape, depth int) (*shape, error) {
 			return nil, err
 		}
 		if len(in.name) == 0 {
-			return nil, &Error{Reason: errNameless}
+			return nil, &decode.Error{Reason: errNameless}
 		}
 		in.pos = start
 	}
@@ -205,7 +207,7 @@ func (in *inference) Schema() (*schema.Schema, error) {
 	if in.base == nil {
 		fields := in.top.fields()
 		if len(fields) == 0 {
-			return nil, ErrNoColumns
+			return nil, decode.ErrNoColumns
 		}
 		return schema.New(fields)
 	}

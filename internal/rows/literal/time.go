@@ -1,4 +1,4 @@
-package decode
+package literal
 
 import (
 	"bytes"
@@ -69,7 +69,7 @@ func (p *timeParser) parse(text []byte) (micros int64, zoned bool, err error) {
 	if len(rest) >= 3 && rest[0] == ':' {
 		second, rest = twoDigits(rest, 1), rest[3:]
 		if len(rest) > 1 && (rest[0] == '.' || rest[0] == ',') && rest[1]-'0' <= 9 {
-			end := skipDigits(rest, 1)
+			end := SkipDigits(rest, 1)
 			for i := 1; i <= 6; i++ {
 				if micros *= 10; i < end {
 					micros += int64(rest[i] - '0')

@@ -1,0 +1,68 @@
+package json
+
+import (
+	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+)
+
+// shape is what was seen at one position of the records.
+type shape struct {
+	tally
+	members []*shape
+	byName  map[string]*shape
+	element *shape
+
+	// A member has its first spelling, that as a [token], and its index among its siblings.
+	name, token string
+	position    int
+	// seenIn is the last object that had this member, and touchedIn the last record that changed it.
+	seenIn, touchedIn uint64
+}
+
+type tally struct {
+	scalars, objects, arrays int
+	ruledOut                 literal.Types
+}
+
+func (s *shape) addMember(name string) *shape {
+	if s.byName == nil {
+		s.byName = map[string]*shape{}
+	}
+	member := &shape{name: name, token: token(name), position: len(s.members)}
+	s.members, s.byName[schema.Fold(name)] = append(s.members, member), member
+	return member
+}
+
+func (s *shape) keepMembers(n int) {
+	for _, member := range s.members[n:] {
+		delete(s.byName, schema.Fold(member.name))
+	}
+	s.members = slices.Delete(s.members, n, len(s.members))
+}
+
+func (s *shape) fields() (fields []schema.Field) {
+	for _, member := range s.members {
+		if t, ok := member.resolve(); ok {
+			fields = append(fields, schema.Field{Name: schema.ColumnName(member.name), Type: t, Nullable: true})
+		}
+	}
+	return fields
+}
+
+// resolve settles a mix of scalars, objects and arrays in favour of the commonest that has a type.
+func (s *shape) resolve() (schema.Type, bool) {
+	t, most := (^s.ruledOut).Narrowest(), s.scalars
+	if s.objects > most {
+		if fields := s.fields(); len(fields) > 0 {
+			t, most = schema.Type{Kind: schema.Struct, Fields: fields}, s.objects
+		}
+	}
+	if s.arrays > most {
+		if element, ok := s.element.resolve(); ok {
+			t, most = schema.ArrayOf(element, true), s.arrays
+		}
+	}
+	return t, most > 0
+}
