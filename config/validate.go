@@ -19,7 +19,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
-	"github.com/qbeast-ingest/qbeast-ingest/transform"
 )
 
 const (
@@ -174,7 +173,7 @@ func (k *checker) destination(p Pipeline) {
 		k.add("index.columns", err)
 	}
 	if p.Index.ColumnStats != "" {
-		_, err := transform.ParseColumnStats(p.Index.ColumnStats)
+		_, err := qbeast.ParseColumnStats(p.Index.ColumnStats)
 		k.add("index.column_stats", err)
 		k.require(!auto, "index.column_stats", "column stats need named columns to index, not auto")
 	}

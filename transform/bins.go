@@ -7,12 +7,10 @@ import (
 	"math"
 	"slices"
 	"strings"
-
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 )
 
-// learntBins is how many edges quantiles take from a first batch.
-const learntBins = 65
+// defaultEdges is how many edges quantiles take from the first values, if no hint gives any.
+const defaultEdges = 65
 
 func checkBins(edges int) error {
 	if edges < 2 {
@@ -21,53 +19,40 @@ func checkBins(edges int) error {
 	return nil
 }
 
-func (t Transformer) reviseBins(current Transformation, stats Stats, hint Hint) (Transformation, bool) {
-	if t.dataType != stringType {
-		old, _ := current.(*numberBins)
-		switch {
-		case old != nil && (hint.numbers == nil || slices.Equal(hint.numbers, old.edges)):
-			return old, false
-		case hint.numbers != nil:
-			return &numberBins{t.dataType, hint.numbers}, true
-		}
-		return &numberBins{t.dataType, stats.numberEdges(learntBins)}, true
-	}
-	old, _ := current.(*stringBins)
-	switch {
-	case old != nil && (hint.strings == nil || slices.Equal(hint.strings, old.edges)):
+func reviseNumberBins(t Type, old *numberBins, stats Stats, hint Hint) (next *numberBins, outgrown bool) {
+	edges := hint.numberEdges()
+	if old != nil && (edges == nil || slices.Equal(edges, old.edges)) {
 		return old, false
-	case hint.strings != nil:
-		return &stringBins{t.Kind, hint.strings}, true
-	case t.Kind == Histogram:
-		return &stringBins{t.Kind, strings.Split("abcdefghijklmnopqrstuvwxyz", "")}, true
 	}
-	return &stringBins{t.Kind, stats.stringEdges(learntBins)}, true
-}
-
-// numberEdges returns from two to count distinct quantiles.
-func (s Stats) numberEdges(count int) []float64 {
-	slices.Sort(s.numbers)
-	edges := evenlySpaced(s.numbers, count)
+	if edges == nil {
+		edges = evenlySpaced(slices.Sorted(slices.Values(stats.numbers)), defaultEdges)
+	}
 	if len(edges) == 0 {
 		edges = append(edges, 0)
 	}
 	if len(edges) == 1 {
 		edges = append(edges, edges[0]+max(math.Abs(edges[0]), 1))
 	}
-	return edges
+	return &numberBins{t, edges}, true
 }
 
-// stringEdges returns from two to count distinct quantiles.
-func (s Stats) stringEdges(count int) []string {
-	slices.SortFunc(s.strings, compareUTF16)
-	edges := evenlySpaced(s.strings, count)
+func reviseStringBins(kind Kind, old *stringBins, stats Stats, hint Hint) (next *stringBins, outgrown bool) {
+	edges := hint.stringEdges()
+	switch {
+	case old != nil && (edges == nil || slices.Equal(edges, old.edges)):
+		return old, false
+	case edges == nil && kind == Histogram:
+		edges = strings.Split("abcdefghijklmnopqrstuvwxyz", "")
+	case edges == nil:
+		edges = evenlySpaced(slices.SortedFunc(slices.Values(stats.strings), compareUTF16), defaultEdges)
+	}
 	if len(edges) == 0 {
 		edges = append(edges, "")
 	}
 	if len(edges) == 1 {
 		edges = append(edges, edges[0]+"~")
 	}
-	return edges
+	return &stringBins{kind, edges}, true
 }
 
 // evenlySpaced returns count distinct quantiles, or all the distinct values if there are fewer.
@@ -93,8 +78,8 @@ func evenlySpaced[T comparable](sorted []T, count int) []T {
 }
 
 // search finds a value among edges, or the place for it. Where edges repeat,
-// the result depends on the order of probes, which is the reader's.
-func search[E, V any](edges []E, value V, compare func(V, E) int) (index int, found bool) {
+// the result depends on the order of probes, so it is the same as qbeast-spark's.
+func search[T float64 | string](edges []T, value T, compare func(a, b T) int) (index int, found bool) {
 	low, high := 0, len(edges)
 	for low < high {
 		probe := low + (high-low-1)/2
@@ -118,15 +103,15 @@ type stringBins struct {
 
 func (b *stringBins) kind() Kind { return b.as }
 
-func (b *stringBins) Coordinates(dst []float64, c *column.Column) {
-	for i := range dst {
-		value := c.Bytes(i)
-		if c.IsNull(i) {
-			if dst[i], value = 0, []byte("null"); b.as == Quantiles {
-				continue
-			}
+func (b *stringBins) coordinates(dst []float64, v *Values) {
+	for i, value := range v.Strings {
+		if v.IsNull(i) && b.as == Quantiles {
+			dst[i] = 0
+			continue
+		} else if v.IsNull(i) {
+			value = "null"
 		}
-		index, found := search(b.edges, value, compareUTF16[[]byte])
+		index, found := search(b.edges, value, compareUTF16)
 		if !found {
 			index = max(index-1, 0)
 		}
@@ -147,7 +132,7 @@ func (b *stringBins) MarshalJSON() ([]byte, error) {
 
 // compareUTF16 orders UTF-8 text as Java orders strings. That differs from
 // byte order only in that surrogate pairs come before U+E000 to U+FFFF.
-func compareUTF16[T string | []byte](a T, b string) int {
+func compareUTF16(a, b string) int {
 	for i := range min(len(a), len(b)) {
 		if x, y := a[i], b[i]; x != y {
 			if min(x, y) >= 0xee && x >= 0xf0 != (y >= 0xf0) {
@@ -161,14 +146,14 @@ func compareUTF16[T string | []byte](a T, b string) int {
 
 // numberBins places a number by interpolating between the edges around it.
 type numberBins struct {
-	dataType dataType
+	dataType Type
 	edges    []float64
 }
 
 func (*numberBins) kind() Kind { return Quantiles }
 
-func (b *numberBins) Coordinates(dst []float64, c *column.Column) {
-	Numbers(dst, c, math.Inf(-1))
+func (b *numberBins) coordinates(dst []float64, values *Values) {
+	values.Numbers(dst, 0, math.Inf(-1))
 	last := len(b.edges) - 1
 	for i, v := range dst {
 		index, found := search(b.edges, v, compareJava)
@@ -196,11 +181,11 @@ func compareJava(a, b float64) int {
 func (b *numberBins) MarshalJSON() ([]byte, error) {
 	numbers := make([]json.Number, len(b.edges))
 	for i, edge := range b.edges {
-		numbers[i] = doubleType.number(edge)
+		numbers[i] = Double.number(edge)
 	}
 	edges, err := json.Marshal(numbers)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(transformationJSON{Class: classPrefix + "CDFNumericQuantilesTransformation", Quantiles: edges, DataType: b.dataType})
+	return json.Marshal(transformationJSON{Class: classPrefix + "CDFNumericQuantilesTransformation", Quantiles: edges, DataType: b.dataType.storedName()})
 }

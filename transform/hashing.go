@@ -8,7 +8,6 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/murmur"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
 const hashingSeed = 0x3c074a61
@@ -21,24 +20,25 @@ type hashing struct {
 
 func (*hashing) kind() Kind { return Hashing }
 
-func (h *hashing) Coordinates(dst []float64, c *column.Column) {
+func (h *hashing) coordinates(dst []float64, v *Values) {
 	var buffer [20]byte
+	isString, isWhole := v.Type == String, v.Type == Integer || v.Type == Long
 	for i := range dst {
-		var text []byte
-		switch t := &c.Leaf.Type; {
-		case c.IsNull(i):
-			text = strconv.AppendInt(buffer[:0], h.null, 10)
-		case t.Kind == schema.String:
-			text = c.Bytes(i)
-		case t.Kind == schema.Integer || t.Kind == schema.Long:
-			text = strconv.AppendInt(buffer[:0], c.Words[i], 10)
-		case t.Kind == schema.Decimal:
-			text = []byte(javaDecimal(c.Unscaled(i), t.Scale))
-		default: // No text is certain to be the reader's.
+		var hash uint32
+		switch {
+		case v.IsNull(i):
+			hash = murmur.Bytes(hashingSeed, strconv.AppendInt(buffer[:0], h.null, 10))
+		case isString:
+			hash = murmur.Bytes(hashingSeed, []byte(v.Strings[i]))
+		case isWhole:
+			hash = murmur.Bytes(hashingSeed, strconv.AppendInt(buffer[:0], v.Ints[i], 10))
+		case v.Type == Decimal:
+			hash = murmur.Bytes(hashingSeed, []byte(javaDecimal(v.unscaled(i), v.Scale)))
+		default: // The text of other types depends on the reader's JVM.
 			dst[i] = math.NaN()
 			continue
 		}
-		dst[i] = float64(murmur.Bytes(hashingSeed, text)&math.MaxInt32) / math.MaxInt32
+		dst[i] = float64(hash&math.MaxInt32) / math.MaxInt32
 	}
 }
 

@@ -1,132 +1,54 @@
 package transform
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
-// ColumnStats is qbeast-spark's option of that name: what the user knows about
-// the indexed columns, under keys such as price_min and brand_histogram.
-type ColumnStats map[string]json.RawMessage
-
-// Hint is what [ColumnStats] says about one column. The zero Hint says nothing.
+// Hint is what the user knows about a column, as in qbeast-spark's columnStats. The zero Hint says nothing.
+// Dates and timestamps are in milliseconds since 1970.
 type Hint struct {
-	min, max *float64
-	numbers  []float64
-	strings  []string
+	// Min and Max are the range of a Linear column. It is kept exactly for as long as it holds the values.
+	Min, Max *float64
+	// Numbers or Strings are the edges of the bins of a Histogram or of Quantiles, in ascending order.
+	Numbers []float64
+	Strings []string
 }
 
-var quotedString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`)
-
-// ParseColumnStats reads a JSON object whose strings may be single-quoted, as Spark allows.
-func ParseColumnStats(text string) (ColumnStats, error) {
-	requote := strings.NewReplacer(`\\`, `\\`, `\'`, `'`, `\"`, `\"`, `"`, `\"`)
-	strict := quotedString.ReplaceAllStringFunc(text, func(s string) string {
-		return `"` + requote.Replace(s[1:len(s)-1]) + `"`
-	})
-	var stats ColumnStats
-	if err := json.Unmarshal([]byte(strict), &stats); err != nil {
-		return nil, fmt.Errorf(`column stats must be a JSON object such as {"price_min":0,"price_max":100}: %w`, err)
-	}
-	return stats, nil
-}
-
-// Keys lists the keys of [ColumnStats] that t reads.
-func (t Transformer) Keys() []string {
-	switch t.Kind {
-	case Linear:
-		return []string{t.Column + "_min", t.Column + "_max"}
-	case Histogram, Quantiles:
-		return []string{t.Column + "_" + string(t.Kind)}
-	default:
-		return nil
-	}
-}
-
-// Hint returns what stats says about t's column.
-func (t Transformer) Hint(stats ColumnStats) (hint Hint, err error) {
-	for i, wanted := range t.Keys() {
-		for key, value := range stats {
-			if schema.Fold(key) != schema.Fold(wanted) {
-				continue
-			}
-			switch {
-			case t.Kind != Linear:
-				err = hint.readBins(t.dataType, value)
-			case i == 0:
-				hint.min, err = t.dataType.readBound(value)
-			default:
-				hint.max, err = t.dataType.readBound(value)
-			}
-			if err != nil {
-				return hint, fmt.Errorf("column stats key %q: %w", key, err)
-			}
+// Validate checks that a transformation can follow the hint.
+func (h Hint) Validate() error {
+	numbers := slices.Clone(h.Numbers)
+	for _, bound := range []*float64{h.Min, h.Max} {
+		if bound != nil {
+			numbers = append(numbers, *bound)
 		}
 	}
-	if hint.min != nil && hint.max != nil && *hint.min > *hint.max {
-		return hint, fmt.Errorf("in the column stats, %[1]s_min is above %[1]s_max", t.Column)
+	if i := slices.IndexFunc(numbers, func(v float64) bool { return !isUsable(v) }); i >= 0 {
+		return fmt.Errorf(`"%g" is not a number between -%g and %[2]g`, numbers[i], numberLimit)
 	}
-	return hint, nil
+	switch {
+	case h.Min != nil && h.Max != nil && *h.Min > *h.Max:
+		return errors.New("the minimum is above the maximum")
+	case !slices.IsSorted(h.Numbers), !slices.IsSorted(h.Strings) && !slices.IsSortedFunc(h.Strings, compareUTF16):
+		return errors.New("the values must be in ascending order")
+	case h.Numbers != nil:
+		return checkBins(len(h.numberEdges()))
+	case h.Strings != nil:
+		return checkBins(len(h.stringEdges()))
+	}
+	return nil
 }
 
-// readBound takes a number, or for a time or date also its text.
-func (t dataType) readBound(value json.RawMessage) (*float64, error) {
-	text := string(value)
-	_ = json.Unmarshal(value, &text) // What is not a string is read as it stands.
-	v, err := strconv.ParseFloat(text, 64)
-	if err != nil && t.isTime() {
-		at, err := literal.Time(text)
-		v = float64(at.UnixMilli())
-		return &v, err
-	}
-	if err != nil || math.IsNaN(v) || math.Abs(v) >= hugest {
-		return nil, fmt.Errorf("%q is not a number between -%g and %[2]g", text, hugest)
-	}
-	if t == floatType {
-		v = float64(float32(min(max(v, -math.MaxFloat32), math.MaxFloat32)))
-	}
-	return &v, nil
-}
+// numberLimit bounds the numbers in a range, so that arithmetic on them stays finite.
+const numberLimit = 1e150
 
-// readBins drops repeats, on which readers could disagree.
-func (h *Hint) readBins(t dataType, value json.RawMessage) error {
-	errOrder := errors.New("the values must be in ascending order")
-	if t == stringType {
-		if json.Unmarshal(value, &h.strings) != nil {
-			return errors.New("it must be an array of strings")
-		}
-		if !slices.IsSortedFunc(h.strings, compareUTF16) && !slices.IsSorted(h.strings) {
-			return errOrder
-		}
-		slices.SortFunc(h.strings, compareUTF16)
-		h.strings = slices.Compact(h.strings)
-		return checkBins(len(h.strings))
-	}
-	var edges []json.RawMessage
-	if json.Unmarshal(value, &edges) != nil {
-		return errors.New("it must be an array")
-	}
-	if t == floatType {
-		t = doubleType // Edges are doubles, whatever the column is.
-	}
-	for _, text := range edges {
-		edge, err := t.readBound(text)
-		if err != nil {
-			return err
-		}
-		h.numbers = append(h.numbers, *edge)
-	}
-	if h.numbers = slices.Compact(h.numbers); !slices.IsSorted(h.numbers) {
-		return errOrder
-	}
-	return checkBins(len(h.numbers))
+func isUsable(v float64) bool { return math.Abs(v) < numberLimit }
+
+// numberEdges and stringEdges drop repeats, on which readers could disagree.
+func (h Hint) numberEdges() []float64 { return slices.Compact(slices.Clone(h.Numbers)) }
+
+func (h Hint) stringEdges() []string {
+	return slices.Compact(slices.SortedFunc(slices.Values(h.Strings), compareUTF16))
 }

@@ -5,28 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"math"
-
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 )
 
 // headroom is the room left beyond the values, in multiples of their distance
-// from the anchor. A column that only grows thus needs a new revision each time
+// from the centre. A column that only grows thus needs a new revision each time
 // its span quadruples, and no range is wider than four times its values'.
 const headroom = 3
 
 // linear scales [min, max] to [0, 1].
 type linear struct {
-	dataType dataType
+	dataType Type
 	interval
-	// null stands in for null values. It is also the anchor from which headroom
-	// is measured: a point among the first values, carried from revision to revision.
+	// null stands in for null values. It is also the centre from which headroom is
+	// measured. It lies among the first values, and each revision takes it from the last.
 	null float64
 }
 
 func (*linear) kind() Kind { return Linear }
 
-func (l *linear) Coordinates(dst []float64, c *column.Column) {
-	Numbers(dst, c, l.null)
+func (l *linear) coordinates(dst []float64, values *Values) {
+	values.Numbers(dst, 0, l.null)
 	scale := 1 / (l.max - l.min)
 	for i, v := range dst {
 		dst[i] = (v - l.min) * scale
@@ -37,12 +35,12 @@ func (l *linear) MarshalJSON() ([]byte, error) {
 	t := l.dataType
 	return json.Marshal(transformationJSON{
 		Class: classPrefix + "LinearTransformation",
-		Min:   t.number(l.min), Max: t.number(l.max), Null: t.number(l.null), OrderedDataType: t,
+		Min:   t.number(l.min), Max: t.number(l.max), Null: t.number(l.null), OrderedDataType: t.storedName(),
 	})
 }
 
-func parseLinear(in transformationJSON) (Transformation, error) {
-	t := in.OrderedDataType
+func parseLinear(in transformationJSON) (mapping, error) {
+	t := storedType(in.OrderedDataType)
 	low, lowErr := t.parse(in.Min)
 	high, highErr := t.parse(in.Max)
 	null, nullErr := t.parse(in.Null)
@@ -52,18 +50,18 @@ func parseLinear(in transformationJSON) (Transformation, error) {
 	return &linear{t, interval{low, high}, null}, nil
 }
 
-func reviseLinear(t dataType, old *linear, stats Stats, hint Hint) (Transformation, bool) {
+func reviseLinear(t Type, old *linear, stats Stats, hint Hint) (next *linear, outgrown bool) {
 	// known is the range that stays, whatever the batch holds.
-	known := nowhere
+	known := emptyInterval
 	if old != nil {
 		known = old.interval
 	}
-	if hint.min != nil && hint.max != nil {
-		known = known.with(*hint.min).with(*hint.max)
+	if hint.Min != nil && hint.Max != nil {
+		known = known.with(*hint.Min).with(*hint.Max)
 	}
-	values := stats.ordinary(t, known)
+	values := stats.withoutOutliers(t, known)
 
-	next := &linear{dataType: t, interval: known}
+	next = &linear{dataType: t, interval: known}
 	switch {
 	case old != nil && known.contains(old.null):
 		next.null = old.null
@@ -73,25 +71,25 @@ func reviseLinear(t dataType, old *linear, stats Stats, hint Hint) (Transformati
 		next.null = t.floor(values.middle())
 	}
 	// A range that the user gave is kept exactly, for as long as it holds the values.
-	if !values.isEmpty() && (hint.min == nil || hint.max == nil || !known.covers(values)) {
+	if !values.isEmpty() && (hint.Min == nil || hint.Max == nil || !known.covers(values)) {
 		next.makeRoom(values, hint)
 	}
 	next.round()
 	return next, old == nil || !old.covers(values) || !old.covers(known) ||
-		hint.min != nil && *hint.min < old.min || hint.max != nil && *hint.max > old.max
+		hint.Min != nil && *hint.Min < old.min || hint.Max != nil && *hint.Max > old.max
 }
 
 func (l *linear) makeRoom(values interval, hint Hint) {
 	low := values.min - headroom*max(l.null-values.min, 0)
 	high := values.max + headroom*max(values.max-l.null, 0)
 	if min(values.min, l.min) >= 0 {
-		low = max(low, 0) // What has never been negative seldom will be.
+		low = max(low, 0) // A column that has had no negative value seldom gets one.
 	}
-	if hint.min != nil && *hint.min <= values.min {
-		low = *hint.min
+	if hint.Min != nil && *hint.Min <= values.min {
+		low = *hint.Min
 	}
-	if hint.max != nil && *hint.max >= values.max {
-		high = *hint.max
+	if hint.Max != nil && *hint.Max >= values.max {
+		high = *hint.Max
 	}
 	l.interval = l.with(low).with(high)
 }
@@ -99,7 +97,8 @@ func (l *linear) makeRoom(values interval, hint Hint) {
 // round makes the bounds values of the column's type, far enough apart to divide by.
 func (l *linear) round() {
 	t := l.dataType
-	if l.interval = l.with(l.null); l.max-l.min < 1/hugest {
+	l.interval = l.with(l.null)
+	if l.max-l.min < 1/numberLimit {
 		margin := max(math.Abs(l.null)/(1<<20), 1)
 		l.interval = interval{l.min - margin, l.max + margin}
 	}
@@ -109,7 +108,7 @@ func (l *linear) round() {
 // interval is the numbers from min to max, both included.
 type interval struct{ min, max float64 }
 
-var nowhere = interval{math.Inf(1), math.Inf(-1)}
+var emptyInterval = interval{math.Inf(1), math.Inf(-1)}
 
 func (i interval) isEmpty() bool           { return i.min > i.max }
 func (i interval) contains(v float64) bool { return i.min <= v && v <= i.max }

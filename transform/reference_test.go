@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/reference"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/transform"
 )
 
@@ -26,17 +27,22 @@ type transformVectors struct {
 	}
 }
 
+func parse(text string) (t transform.Transformation, err error) {
+	err = json.Unmarshal([]byte(text), &t)
+	return t, err
+}
+
 func TestCoordinatesAreThoseOfQbeastSpark(t *testing.T) {
 	for _, c := range reference.Vectors[transformVectors](t, "transforms").Cases {
 		t.Run(c.Name, func(t *testing.T) {
-			transformation, err := transform.ParseTransformation([]byte(c.Transformation))
+			transformation, err := parse(c.Transformation)
 			must(t, err)
 			for _, in := range c.Inputs {
 				if in.Error != "" {
 					continue
 				}
 				got, want := make([]float64, 1), float64(in.Coordinate)
-				transformation.Coordinates(got, reference.Column(t, c.Type, in.Value))
+				transformation.Coordinates(got, new(qbeast.Values(reference.Column(t, c.Type, in.Value))))
 				if in.Value != nil && (c.Name == "hash/float" || c.Name == "hash/double") {
 					want = math.NaN() // Their text depends on the JVM, so we give them no place.
 				}
@@ -55,7 +61,7 @@ func TestRevisionsAreWrittenAsQbeastSparkWritesThem(t *testing.T) {
 		if got := marshal(t, transformer); got != c.Transformer {
 			t.Errorf("%s: got %s, want %s", c.Name, got, c.Transformer)
 		}
-		transformation, err := transform.ParseTransformation([]byte(c.Transformation))
+		transformation, err := parse(c.Transformation)
 		must(t, err)
 		if got := marshal(t, transformation); !reflect.DeepEqual(meaning(t, got), meaning(t, c.Transformation)) {
 			t.Errorf("%s: got %s, want %s", c.Name, got, c.Transformation)
@@ -65,7 +71,7 @@ func TestRevisionsAreWrittenAsQbeastSparkWritesThem(t *testing.T) {
 
 func TestWhatQbeastSparkAcceptsIsRead(t *testing.T) {
 	for _, c := range reference.Vectors[transformVectors](t, "transforms").Parsing {
-		transformation, err := transform.ParseTransformation([]byte(c.Transformation))
+		transformation, err := parse(c.Transformation)
 		switch {
 		case !c.Accepted:
 		case strings.Contains(c.Rewritten, "nullValue") && !strings.Contains(c.Transformation, "nullValue"):
@@ -85,7 +91,7 @@ func TestTransformationsThatCannotPlaceRowsAreRefused(t *testing.T) {
 		`StringHistogramTransformation","histogram":["a"]`:                                                 "at least two",
 		`UnknownTransformation"`: "not supported",
 	} {
-		_, err := transform.ParseTransformation([]byte(`{"className":"io.qbeast.core.transform.` + text + "}"))
+		_, err := parse(`{"className":"io.qbeast.core.transform.` + text + "}")
 		wantError(t, err, reason)
 	}
 }

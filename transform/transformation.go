@@ -5,18 +5,43 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 )
 
 // Transformation maps the values of one column to coordinates. It is immutable.
-type Transformation interface {
-	// Coordinates fills dst, one for each row of c. A value that has no place
-	// in the revision gets NaN, or a coordinate below 0 or above 1.
-	Coordinates(dst []float64, c *column.Column)
-	json.Marshaler
+// The zero Transformation puts every value at 0, and any values outgrow it.
+type Transformation struct{ mapping mapping }
 
+// mapping is what each kind of transformation implements.
+type mapping interface {
 	kind() Kind
+	coordinates(dst []float64, v *Values)
+	json.Marshaler
+}
+
+func (t Transformation) orEmpty() mapping {
+	if t.mapping == nil {
+		return origin(`{"className":"` + classPrefix + `EmptyTransformation"}`)
+	}
+	return t.mapping
+}
+
+// Kind returns the kind of transformer that made t. It is zero if t puts every value at 0.
+func (t Transformation) Kind() Kind { return t.orEmpty().kind() }
+
+// Coordinates fills dst, which has a place for each row. A value that the
+// transformation has no room for gets NaN, or a coordinate below 0 or above 1.
+func (t Transformation) Coordinates(dst []float64, v *Values) { t.orEmpty().coordinates(dst, v) }
+
+// MarshalJSON implements [json.Marshaler].
+func (t Transformation) MarshalJSON() ([]byte, error) { return t.orEmpty().MarshalJSON() }
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (t *Transformation) UnmarshalJSON(text []byte) error {
+	m, err := parseMapping(text)
+	if err == nil {
+		t.mapping = m
+	}
+	return err
 }
 
 // transformationJSON is the union of every class's fields.
@@ -25,14 +50,13 @@ type transformationJSON struct {
 	Min             json.Number     `json:"minNumber,omitempty"`
 	Max             json.Number     `json:"maxNumber,omitempty"`
 	Null            json.Number     `json:"nullValue,omitempty"`
-	OrderedDataType dataType        `json:"orderedDataType,omitempty"`
+	OrderedDataType string          `json:"orderedDataType,omitempty"`
 	Histogram       []string        `json:"histogram,omitempty"`
 	Quantiles       json.RawMessage `json:"quantiles,omitempty"`
-	DataType        dataType        `json:"dataType,omitempty"`
+	DataType        string          `json:"dataType,omitempty"`
 }
 
-// ParseTransformation reads one entry of a revision's transformations.
-func ParseTransformation(text []byte) (Transformation, error) {
+func parseMapping(text []byte) (mapping, error) {
 	var in transformationJSON
 	if err := json.Unmarshal(text, &in); err != nil {
 		return nil, err
@@ -53,7 +77,7 @@ func ParseTransformation(text []byte) (Transformation, error) {
 		err := json.Unmarshal(in.Quantiles, &t.edges)
 		return t, errors.Join(err, checkBins(len(t.edges)))
 	case "CDFNumericQuantilesTransformation":
-		t := &numberBins{dataType: in.DataType}
+		t := &numberBins{dataType: storedType(in.DataType)}
 		err := json.Unmarshal(in.Quantiles, &t.edges)
 		return t, errors.Join(err, checkBins(len(t.edges)))
 	case "EmptyTransformation", "IdentityTransformation", "IdentityToZeroTransformation", "NullToZeroTransformation$":
@@ -63,12 +87,9 @@ func ParseTransformation(text []byte) (Transformation, error) {
 	}
 }
 
-// Empty returns the transformation of revisions that do not cluster.
-func Empty() Transformation { return origin(`{"className":"` + classPrefix + `EmptyTransformation"}`) }
-
-// origin, which is its own JSON, puts every value at 0. Any batch outgrows it.
+// origin puts every value at 0. Several classes do that, so it keeps the JSON that it was read from.
 type origin string
 
-func (origin) Coordinates(dst []float64, _ *column.Column) { clear(dst) }
-func (o origin) MarshalJSON() ([]byte, error)              { return []byte(o), nil }
-func (origin) kind() Kind                                  { return "" }
+func (origin) coordinates(dst []float64, _ *Values) { clear(dst) }
+func (o origin) MarshalJSON() ([]byte, error)       { return []byte(o), nil }
+func (origin) kind() Kind                           { return "" }

@@ -1,18 +1,17 @@
 // Package transform maps the values of an indexed column to coordinates
 // between 0 and 1.
 //
-// A [Transformer] is the user's choice for a column. It says which statistics
-// it needs from a batch, and whether they outgrow the current revision. A
-// [Transformation] is the mapping that results, and is what a revision stores.
+// A [Transformer] is the user's choice for a column. It gathers the statistics
+// that it needs from some [Values], and says whether they outgrow the current
+// revision. A [Transformation] is the mapping that results, which a revision stores.
 // Both are written as JSON in the form that qbeast-spark reads.
 package transform
 
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
-
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
 // Kind names a way to index a column. The zero Kind leaves it to the column's type.
@@ -38,72 +37,60 @@ func ParseKind(name string) (Kind, error) {
 	}
 }
 
-// Transformer is how one column is indexed. With no Kind, it is the staging area's.
+// Transformer is how one column is indexed. The staging area's have only a Column.
 type Transformer struct {
 	Column string
+	Type   Type
 	Kind   Kind
-
-	dataType dataType
 }
 
-// NewTransformer checks that kind suits the column, and picks one if it is zero.
-func NewTransformer(column *schema.Node, kind Kind) (Transformer, error) {
-	t := Transformer{Column: column.Name, Kind: kind, dataType: dataTypes[column.Type.Kind]}
-	suitable := t.dataType.kinds()
-	if len(suitable) == 0 {
+// NewTransformer checks that kind suits the column's type. If kind is zero, it picks Hashing for a String, and otherwise Linear.
+func NewTransformer(column string, columnType Type, kind Kind) (Transformer, error) {
+	t, suitable := Transformer{column, columnType, kind}, columnType.kinds()
+	switch {
+	case len(suitable) == 0:
 		return t, fmt.Errorf("column %q is %s, which cannot be indexed; choose an integer, long, float, double, decimal, string, date or timestamp",
-			column.Name, column.Type)
+			column, columnType)
+	case kind == "":
+		t.Kind = suitable[0]
+	case !slices.Contains(suitable, kind):
+		return t, fmt.Errorf("column %q is %s, which cannot be indexed by %s; use one of %q", column, columnType, kind, suitable)
 	}
-	for _, candidate := range suitable {
-		if kind == "" || kind == candidate {
-			t.Kind = candidate
-			return t, nil
-		}
-	}
-	return t, fmt.Errorf("column %q is %s, which cannot be indexed by %s; use one of %q", column.Name, column.Type, kind, suitable)
+	return t, nil
 }
 
-// Needs names the statistic that Revise wants of a batch. current is the
-// newest revision's transformation, or nil.
-func (t Transformer) Needs(current Transformation) Statistic {
+// Revise returns the transformation for values with these statistics, and whether they or the hint
+// have outgrown current. Even if they have not, next is the one to use if another column starts a revision.
+// The statistics are from [Transformer.Stats] with the same current, and the hint is valid.
+func (t Transformer) Revise(current Transformation, stats Stats, hint Hint) (next Transformation, outgrown bool) {
+	if current.Kind() != t.Kind {
+		current = Transformation{}
+	}
 	switch {
 	case t.Kind == Linear:
-		return Range
-	case t.Kind == Quantiles && (current == nil || current.kind() != Quantiles):
-		return Distribution
+		old, _ := current.mapping.(*linear)
+		next.mapping, outgrown = reviseLinear(t.Type, old, stats, hint)
+	case t.Kind == Hashing && current.mapping == nil:
+		next.mapping, outgrown = &hashing{}, true
+	case t.Kind == Hashing:
+		next = current
+	case t.Type == String:
+		old, _ := current.mapping.(*stringBins)
+		next.mapping, outgrown = reviseStringBins(t.Kind, old, stats, hint)
 	default:
-		return Nothing
+		old, _ := current.mapping.(*numberBins)
+		next.mapping, outgrown = reviseNumberBins(t.Type, old, stats, hint)
 	}
-}
-
-// Revise returns the transformation for a batch with these statistics, under
-// the user's hint, and whether it takes a new revision. Even when it does not,
-// the result is the one to use if another column starts a revision.
-func (t Transformer) Revise(current Transformation, stats Stats, hint Hint) (next Transformation, outgrown bool) {
-	if current != nil && current.kind() != t.Kind {
-		current = nil
-	}
-	switch t.Kind {
-	case Linear:
-		old, _ := current.(*linear)
-		return reviseLinear(t.dataType, old, stats, hint)
-	case Hashing:
-		if current == nil {
-			return &hashing{}, true
-		}
-		return current, false
-	default:
-		return t.reviseBins(current, stats, hint)
-	}
+	return next, outgrown
 }
 
 const classPrefix = "io.qbeast.core.transform."
 
 type transformerJSON struct {
-	Class           string   `json:"className"`
-	Column          string   `json:"columnName"`
-	DataType        dataType `json:"dataType,omitempty"`
-	OrderedDataType dataType `json:"orderedDataType,omitempty"`
+	Class           string `json:"className"`
+	Column          string `json:"columnName"`
+	DataType        string `json:"dataType,omitempty"`
+	OrderedDataType string `json:"orderedDataType,omitempty"`
 }
 
 // MarshalJSON implements [json.Marshaler].
@@ -111,15 +98,15 @@ func (t Transformer) MarshalJSON() ([]byte, error) {
 	out := transformerJSON{Column: t.Column}
 	switch {
 	case t.Kind == Linear:
-		out.Class, out.DataType = "LinearTransformer", t.dataType
+		out.Class, out.DataType = "LinearTransformer", t.Type.storedName()
 	case t.Kind == Hashing:
-		out.Class, out.DataType = "HashTransformer", t.dataType
+		out.Class, out.DataType = "HashTransformer", t.Type.storedName()
 	case t.Kind == Histogram:
-		out.Class, out.DataType = "StringHistogramTransformer", t.dataType
-	case t.Kind == Quantiles && t.dataType == stringType:
+		out.Class, out.DataType = "StringHistogramTransformer", t.Type.storedName()
+	case t.Kind == Quantiles && t.Type == String:
 		out.Class = "CDFStringQuantilesTransformer"
 	case t.Kind == Quantiles:
-		out.Class, out.OrderedDataType = "CDFNumericQuantilesTransformer", t.dataType
+		out.Class, out.OrderedDataType = "CDFNumericQuantilesTransformer", t.Type.storedName()
 	default:
 		out.Class = "EmptyTransformer"
 	}
@@ -133,7 +120,7 @@ func (t *Transformer) UnmarshalJSON(text []byte) error {
 	if err := json.Unmarshal(text, &in); err != nil {
 		return err
 	}
-	*t = Transformer{Column: in.Column, dataType: in.DataType}
+	*t = Transformer{Column: in.Column, Type: storedType(in.DataType)}
 	switch strings.TrimPrefix(in.Class, classPrefix) {
 	case "LinearTransformer":
 		t.Kind = Linear
@@ -142,9 +129,9 @@ func (t *Transformer) UnmarshalJSON(text []byte) error {
 	case "StringHistogramTransformer":
 		t.Kind = Histogram
 	case "CDFStringQuantilesTransformer":
-		t.Kind, t.dataType = Quantiles, stringType
+		t.Kind, t.Type = Quantiles, String
 	case "CDFNumericQuantilesTransformer":
-		t.Kind, t.dataType = Quantiles, in.OrderedDataType
+		t.Kind, t.Type = Quantiles, storedType(in.OrderedDataType)
 	case "EmptyTransformer":
 	default:
 		return fmt.Errorf("the transformer %q is not supported", in.Class)

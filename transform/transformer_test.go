@@ -11,6 +11,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/transform"
 )
 
@@ -67,23 +68,25 @@ func (d *dimension) add(columnStats string, texts ...string) []float64 {
 	t := d.t
 	t.Helper()
 	c := values(t, d.dataType, texts...)
-	transformer, err := transform.NewTransformer(c.Leaf, d.kind)
+	transformer, err := qbeast.NewTransformer(c.Leaf, d.kind)
 	must(t, err)
-	stats, err := transform.ParseColumnStats("{" + columnStats + "}")
+	stats, err := qbeast.ParseColumnStats("{" + columnStats + "}")
 	must(t, err)
-	hint, err := transformer.Hint(stats)
+	hint, err := stats.Hint(transformer)
 	must(t, err)
+	v := new(qbeast.Values(c))
 	written, read := make([]float64, len(texts)), make([]float64, len(texts))
-	next, outgrown := transformer.Revise(d.current, transform.Gather(c, transformer.Needs(d.current)), hint)
+	next, outgrown := transformer.Revise(d.current, transformer.Stats(d.current, v), hint)
 	if outgrown {
 		d.revisions++
-		d.current, err = transform.ParseTransformation([]byte(marshal(t, next)))
+		d.current, err = parse(marshal(t, next))
 		must(t, err)
 	} else {
 		next = d.current
 	}
-	next.Coordinates(written, c)
-	if d.current.Coordinates(read, c); fmt.Sprint(read) != fmt.Sprint(written) {
+	next.Coordinates(written, v)
+	d.current.Coordinates(read, v)
+	if fmt.Sprint(read) != fmt.Sprint(written) {
 		t.Fatalf("%s gives a reader %v, and the writer %v", marshal(t, next), read, written)
 	}
 	return read
@@ -101,8 +104,8 @@ func (d *dimension) wantRevisions(want int) {
 	}
 }
 
-// strays returns the positions of the coordinates that have no place in the revision.
-func strays(coordinates []float64) (rows []int) {
+// outside returns the positions of the coordinates that have no place in the revision.
+func outside(coordinates []float64) (rows []int) {
 	for row, x := range coordinates {
 		if inside := x >= 0 && x <= 1; !inside {
 			rows = append(rows, row)
@@ -149,18 +152,18 @@ func TestEveryKindPlacesNullsOneValueAndExtremes(t *testing.T) {
 		for _, kind := range []transform.Kind{transform.Linear, transform.Hashing, transform.Histogram, transform.Quantiles} {
 			t.Run(c.dataType+"/"+string(kind), func(t *testing.T) {
 				node := values(t, c.dataType).Leaf
-				if _, err := transform.NewTransformer(node, kind); !strings.Contains(c.kinds, string(kind)) {
+				if _, err := qbeast.NewTransformer(node, kind); !strings.Contains(c.kinds, string(kind)) {
 					wantError(t, err, "cannot be indexed by "+string(kind))
 					return
 				}
-				if usual, _ := transform.NewTransformer(node, ""); !strings.HasPrefix(c.kinds, string(usual.Kind)) {
+				if usual, _ := qbeast.NewTransformer(node, ""); !strings.HasPrefix(c.kinds, string(usual.Kind)) {
 					t.Errorf("the default is %s", usual.Kind)
 				}
 				both := slices.Repeat([]string{c.low, c.high, "null"}, 200)
 				for _, first := range [][]string{{"null"}, {c.low}, {c.high, c.high, "null"}, both} {
 					d := dimension{t: t, dataType: c.dataType, kind: kind}
-					wantEqual(t, strays(d.add("", first...)))
-					wantEqual(t, strays(d.add("", both...)))
+					wantEqual(t, outside(d.add("", first...)))
+					wantEqual(t, outside(d.add("", both...)))
 					settled := d.revisions
 					d.add("", both...)
 					d.wantRevisions(settled)
@@ -168,7 +171,7 @@ func TestEveryKindPlacesNullsOneValueAndExtremes(t *testing.T) {
 			})
 		}
 	}
-	_, err := transform.NewTransformer(values(t, "boolean").Leaf, "")
+	_, err := qbeast.NewTransformer(values(t, "boolean").Leaf, "")
 	wantError(t, err, `column "c" is boolean, which cannot be indexed`)
 }
 
@@ -206,7 +209,7 @@ func TestAGivenRangeIsKeptExactlyWhileItHoldsTheValues(t *testing.T) {
 	d.add(`"c_min":10,"c_max":20`, "15")
 	d.wantRevisions(1)
 	wantEqual(t, d.add(`"c_min":0,"c_max":256`, "32"), 0.125)
-	wantEqual(t, strays(d.add(`"c_min":0,"c_max":256`, "300")))
+	wantEqual(t, outside(d.add(`"c_min":0,"c_max":256`, "300")))
 	d.wantRevisions(3)
 
 	d = dimension{t: t, dataType: "timestamp"}
@@ -219,7 +222,7 @@ func TestTheEndsOfAGivenRangeAreInside(t *testing.T) {
 		for _, dataType := range []string{"float", "double", "decimal(9,2)"} {
 			low, high := fmt.Sprintf("%.2f", -1000*random.Float64()), fmt.Sprintf("%.2f", 1000*random.Float64())
 			d := dimension{t: t, dataType: dataType}
-			wantEqual(t, strays(d.add(`"c_min":`+low+`,"c_max":`+high, low, high)))
+			wantEqual(t, outside(d.add(`"c_min":`+low+`,"c_max":`+high, low, high)))
 		}
 	}
 }
@@ -229,7 +232,7 @@ func TestHeadroomGrowsWithAColumn(t *testing.T) {
 		d := dimension{t: t, dataType: "long"}
 		for batch := range 1000 {
 			start := 1e9 + direction*batch*10
-			wantEqual(t, strays(d.add("", count(start, start+9)...)))
+			wantEqual(t, outside(d.add("", count(start, start+9)...)))
 			if low, high := d.bounds(); high-low > float64(4*10*(batch+1)) {
 				t.Fatalf("after %d values the range is %v to %v", 10*(batch+1), low, high)
 			}
@@ -240,26 +243,26 @@ func TestHeadroomGrowsWithAColumn(t *testing.T) {
 	}
 }
 
-func TestAbsurdValuesNeverStretchARange(t *testing.T) {
+func TestOutliersNeverStretchARange(t *testing.T) {
 	batch := slices.Concat([]string{`"NaN"`, `"Infinity"`, `"-Infinity"`, "1e300", "-1e12"}, count(1, 500))
 	d := dimension{t: t, dataType: "double"}
 	for range 2 {
-		wantEqual(t, strays(d.add("", batch...)), 0, 1, 2, 3, 4)
+		wantEqual(t, outside(d.add("", batch...)), 0, 1, 2, 3, 4)
 	}
-	wantEqual(t, strays(d.add("", "1e15")), 0)
+	wantEqual(t, outside(d.add("", "1e15")), 0)
 	d.wantRevisions(1)
 
 	// Many values in a new place are no accident.
-	wantEqual(t, strays(d.add("", count(1e12, 1e12+500)...)))
+	wantEqual(t, outside(d.add("", count(1e12, 1e12+500)...)))
 	d.wantRevisions(2)
 
 	d = dimension{t: t, dataType: "timestamp"}
-	wantEqual(t, strays(d.add("", `"2026-01-01T00:00:00Z"`, `"2026-01-01T00:00:01Z"`, `"2026-01-01T00:00:02Z"`, `"9999-12-31T00:00:00Z"`)), 3)
-	wantEqual(t, strays(d.add("", `"2026-03-01T00:00:00Z"`, `"1970-01-01T00:00:00Z"`)), 1)
+	wantEqual(t, outside(d.add("", `"2026-01-01T00:00:00Z"`, `"2026-01-01T00:00:01Z"`, `"2026-01-01T00:00:02Z"`, `"9999-12-31T00:00:00Z"`)), 3)
+	wantEqual(t, outside(d.add("", `"2026-03-01T00:00:00Z"`, `"1970-01-01T00:00:00Z"`)), 1)
 }
 
 func TestBadColumnStatsAreExplained(t *testing.T) {
-	_, err := transform.ParseColumnStats("c_min=1")
+	_, err := qbeast.ParseColumnStats("c_min=1")
 	wantError(t, err, "must be a JSON object")
 	for _, c := range []struct {
 		dataType     string
@@ -276,28 +279,23 @@ func TestBadColumnStatsAreExplained(t *testing.T) {
 		{"string", transform.Histogram, `{"c_histogram":["b","a"]}`, "ascending"},
 		{"string", transform.Histogram, `{"c_histogram":[1,2]}`, "array of strings"},
 	} {
-		transformer, err := transform.NewTransformer(values(t, c.dataType).Leaf, c.kind)
+		transformer, err := qbeast.NewTransformer(values(t, c.dataType).Leaf, c.kind)
 		must(t, err)
-		stats, err := transform.ParseColumnStats(c.text)
+		stats, err := qbeast.ParseColumnStats(c.text)
 		must(t, err)
-		_, err = transformer.Hint(stats)
+		_, err = stats.Hint(transformer)
 		wantError(t, err, c.reason)
 	}
 }
 
-func TestASurveyOfManyValuesKeepsTheEndsAndAsksForBins(t *testing.T) {
-	survey, err := transform.NewSurvey(values(t, "long").Leaf, "")
-	must(t, err)
-	for start := 0; start < 150_000; start += 50_000 {
-		survey.Add(values(t, "long", count(start, start+49_999)...))
-	}
-	_, err = survey.ColumnStats(0)
-	wantError(t, err, "--bins")
-	stats, err := survey.ColumnStats(3)
-	must(t, err)
-	var edges []float64
-	must(t, json.Unmarshal(stats["c_quantiles"], &edges))
-	if len(edges) != 3 || edges[0] != 0 || edges[1] < 73_000 || edges[1] > 77_000 || edges[2] != 149_999 {
-		t.Errorf("got %v", edges)
+func TestValuesWhoseFieldsDisagreeAreRefused(t *testing.T) {
+	for reason, v := range map[string]transform.Values{
+		"belong in Floats alone":  {Type: transform.Double, Ints: []int64{1}},
+		"belong in Strings alone": {Type: transform.String, Strings: []string{"a"}, Ints: []int64{1}},
+		"either Ints or WideInts": {Type: transform.Decimal, Ints: []int64{1}, WideInts: make([][16]byte, 1)},
+		"Nulls needs as many":     {Type: transform.Long, Ints: []int64{1, 2}, Nulls: []bool{true}},
+		"scale must be from 0":    {Type: transform.Decimal, Ints: []int64{1}, Scale: -1},
+	} {
+		wantError(t, v.Validate(), reason)
 	}
 }

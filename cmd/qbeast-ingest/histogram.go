@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -10,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/histogram"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
-	"github.com/qbeast-ingest/qbeast-ingest/transform"
 )
 
 func histogramCommand() *cobra.Command {
@@ -37,29 +36,11 @@ func histogramCommand() *cobra.Command {
 		case cmd.Flags().Changed("bins") && *bins < 2:
 			return fault.Usagef("--bins must be at least 2")
 		}
-		all, read, err := openRows(s, reading, args[0])
+		rows, err := openRows(s, reading, args[0])
 		if err != nil {
 			return err
 		}
-		node, err := all.Column(wanted[0].Name)
-		if err != nil {
-			return fault.Usage(err)
-		}
-		survey, err := transform.NewSurvey(node, wanted[0].Kind)
-		if err != nil {
-			return fault.Usage(err)
-		}
-		values := column.NewBatch(all.Select(func(n *schema.Node) bool { return n == node }))
-		for batch, err := range read(values.Schema) {
-			if values.Truncate(0); err == nil {
-				err = cmp.Or(cmd.Context().Err(), values.Append(batch))
-			}
-			if err != nil {
-				return err
-			}
-			survey.Add(values.Columns[0])
-		}
-		stats, err := survey.ColumnStats(*bins)
+		stats, err := histogram.Of(cmd.Context(), rows, wanted[0], *bins)
 		if err != nil {
 			return err
 		}
@@ -70,26 +51,26 @@ func histogramCommand() *cobra.Command {
 	return cmd
 }
 
-// rowReader yields batches that have at least the given columns, if they are stored.
-type rowReader func(columns *schema.Schema) iter.Seq2[*column.Batch, error]
-
 // openRows reads a file, or else a table.
-func openRows(s *settings, reading *fileFlags, location string) (*schema.Schema, rowReader, error) {
+func openRows(s *settings, reading *fileFlags, location string) (rows histogram.Rows, err error) {
 	if info, err := os.Stat(location); err == nil && !info.IsDir() {
 		t, err := s.load(location)
 		if err != nil {
-			return nil, nil, err
+			return rows, err
 		}
 		files, err := reading.open([]string{location}, t.pipeline)
 		if err != nil {
-			return nil, nil, err
+			return rows, err
 		}
-		all, err := inferFrom(files, nil, s.cmd.ErrOrStderr())
-		return all, func(*schema.Schema) iter.Seq2[*column.Batch, error] { return files.Batches(all, nil) }, err
+		rows.Schema, err = inferFrom(files, nil, s.cmd.ErrOrStderr())
+		rows.Read = func(*schema.Schema) iter.Seq2[*column.Batch, error] { return files.Batches(rows.Schema, nil) }
+		return rows, err
 	}
 	t, err := s.open(location, existingDelta)
 	if err != nil {
-		return nil, nil, err
+		return rows, err
 	}
-	return t.Schema(), func(columns *schema.Schema) iter.Seq2[*column.Batch, error] { return t.Scan(s.cmd.Context(), columns) }, nil
+	rows.Schema = t.Schema()
+	rows.Read = func(columns *schema.Schema) iter.Seq2[*column.Batch, error] { return t.Scan(s.cmd.Context(), columns) }
+	return rows, nil
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
-	"github.com/qbeast-ingest/qbeast-ingest/transform"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -87,8 +86,8 @@ func hasWallClock(s *schema.Schema) bool {
 // alteredIndex makes index settings follow their columns. One that changes type loses its
 // column stats, and keeps its transformation only if that was a choice and still suits it.
 func alteredIndex(settings qbeast.Settings, plan *alter.Plan) (qbeast.Settings, error) {
-	stats, _ := transform.ParseColumnStats(settings.ColumnStats) // There may be none.
-	kept := transform.ColumnStats{}
+	stats, _ := qbeast.ParseColumnStats(settings.ColumnStats) // There may be none.
+	kept := qbeast.ColumnStats{}
 	settings.Columns = slices.Clone(settings.Columns)
 	for i, c := range settings.Columns {
 		from, to := plan.From.Root.Child(c.Name), plan.Target(c.Name)
@@ -96,17 +95,17 @@ func alteredIndex(settings qbeast.Settings, plan *alter.Plan) (qbeast.Settings, 
 			return settings, fmt.Errorf("column %q is indexed, so it cannot be dropped; choose other columns first, with 'qbeast-ingest reindex'", c.Name)
 		}
 		settings.Columns[i].Name = to.Name
-		old, _ := transform.NewTransformer(from, c.Kind)
+		old, _ := qbeast.NewTransformer(from, c.Kind)
 		if !from.Type.Equal(to.Type) {
-			usual, _ := transform.NewTransformer(from, "")
-			if _, err := transform.NewTransformer(to, c.Kind); err != nil || c.Kind == usual.Kind {
+			usual, _ := qbeast.NewTransformer(from, "")
+			if _, err := qbeast.NewTransformer(to, c.Kind); err != nil || c.Kind == usual.Kind {
 				settings.Columns[i].Kind = ""
 			}
 			continue
 		}
 		for key, value := range stats {
-			if j := slices.IndexFunc(old.Keys(), func(known string) bool { return schema.Fold(known) == schema.Fold(key) }); j >= 0 {
-				kept[to.Name+strings.TrimPrefix(old.Keys()[j], from.Name)] = value
+			if j := slices.IndexFunc(qbeast.StatsKeys(old), func(known string) bool { return schema.Fold(known) == schema.Fold(key) }); j >= 0 {
+				kept[to.Name+strings.TrimPrefix(qbeast.StatsKeys(old)[j], from.Name)] = value
 			}
 		}
 	}

@@ -43,15 +43,15 @@ func (t *Table) Inspect(ctx context.Context) (Report, error) {
 	files, err := t.Files(ctx)
 	for _, id := range slices.Sorted(maps.Keys(state.Index.Revisions)) {
 		r := RevisionReport{Revision: state.Index.Revisions[id]}
-		survey := r.Survey()
+		var layouts []qbeast.FileLayout
 		for _, f := range files {
 			if f.Revision == id {
 				r.count(f, 1)
-				survey.Add(f.Size, f.Blocks)
+				layouts = append(layouts, qbeast.FileLayout{Bytes: f.Size, Blocks: f.Blocks})
 			}
 		}
 		if r.Files > 0 {
-			r.Metrics = new(survey.Metrics())
+			r.Metrics = new(qbeast.Measure(r.Revision, layouts))
 		}
 		report.Revisions = append(report.Revisions, r)
 	}

@@ -61,7 +61,10 @@ func (d *draft) indexInPasses(ctx context.Context, rows source, batch *column.Ba
 
 	var parts int
 	err = d.fill(ctx, batch, rows(d.schema), func() error {
-		split := plan.Split(batch)
+		split, err := plan.Split(batch)
+		if err != nil {
+			return err
+		}
 		parts = len(split)
 		return inParallel(ctx, split, func(_ context.Context, part int, rows []uint32) error {
 			if len(rows) == 0 {
@@ -72,7 +75,13 @@ func (d *draft) indexInPasses(ctx context.Context, rows source, batch *column.Ba
 	})
 	packing := cmp.Or(d.packing, newPacking())
 	for part := 0; part < parts && err == nil; part++ {
-		err = d.fill(ctx, batch, spill.read(part), func() error { return d.writeIndexed(ctx, batch, plan.Index(batch), packing) })
+		err = d.fill(ctx, batch, spill.read(part), func() error {
+			files, err := plan.Index(batch)
+			if err != nil {
+				return err
+			}
+			return d.writeIndexed(ctx, batch, files, packing)
+		})
 	}
 	return err
 }

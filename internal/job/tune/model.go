@@ -4,8 +4,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
 const (
@@ -74,7 +74,7 @@ type output struct{ rows, files, bytes float64 }
 func (s sizes) staged(rows float64) output { return output{rows, 1, s.fixed + rows*s.flushedRow} }
 
 func (s sizes) indexed(rows float64, cubeSize int) output {
-	files := float64(qbeast.FilesFor(int(rows), cubeSize))
+	files := float64(indexer.FilesFor(int(rows), cubeSize))
 	return output{rows, files, files*s.fixed + rows*s.indexedRow}
 }
 

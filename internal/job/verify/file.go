@@ -78,7 +78,7 @@ func (s *subject) indexJudge(f *table.File) (*qbeast.Checker, error) {
 		cuts = qbeast.Cuts{}
 		cuts.Add(f.Blocks)
 	}
-	return revision.Check(s.state.Schema, f.Blocks, cuts)
+	return qbeast.Check(revision, s.state.Schema, f.Blocks, cuts)
 }
 
 func (s *subject) read(ctx context.Context, f *table.File, judges []judge) error {

@@ -128,12 +128,12 @@ func (t *test) meets(r *qbeast.Revision, cube qbeast.CubeID) bool {
 		spans = t.coordinates(r.Transformations[dimension])
 		t.spans.Store(r, spans)
 	}
-	return slices.ContainsFunc(spans.([]span), func(s span) bool { return r.Meets(cube, dimension, s.low, s.high) })
+	return slices.ContainsFunc(spans.([]span), func(s span) bool { return cube.Overlaps(len(r.Transformers), dimension, s.low, s.high) })
 }
 
 func (t *test) coordinates(by transform.Transformation) (spans []span) {
 	add := func(first, last *column.Column) {
-		low, high := transform.Span(by, first, last)
+		low, high := qbeast.Span(by, first, last)
 		spans = append(spans, span{low, high})
 	}
 	if t.null && t.column.Nullable {

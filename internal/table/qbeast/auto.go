@@ -11,6 +11,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/sortkey"
 	"github.com/qbeast-ingest/qbeast-ingest/transform"
 )
 
@@ -18,8 +19,8 @@ const (
 	// RowsToChoose is how many rows a writer that can wait should give auto-indexing.
 	RowsToChoose = 1000
 	autoSample   = 10_000
-	// Rank correlations below noise are told apart no further, and a column
-	// that correlates above redundant with a chosen one is clustered already.
+	// Rank correlations are compared in steps of noise. A column that
+	// correlates above redundant with a chosen one is clustered already.
 	noise, redundant = 0.1, 0.9
 )
 
@@ -34,7 +35,7 @@ type candidate struct {
 	nearest     string
 }
 
-// choose picks up to limit columns, and says why: a time first, then each time the one that tells the most that is new.
+// choose picks up to limit columns, and says why: first a time, and then the one that correlates least with those chosen.
 func choose(batch *column.Batch, limit int) (columns Columns, why string, err error) {
 	candidates, passed := candidatesOf(batch)
 	var reasons []string
@@ -54,27 +55,29 @@ func choose(batch *column.Batch, limit int) (columns Columns, why string, err er
 	if len(passed) > 0 {
 		reasons = append(reasons, "passed over "+strings.Join(passed, ", "))
 	}
-	if why = strings.Join(reasons, "; "); len(columns) == 0 {
+	why = strings.Join(reasons, "; ")
+	if len(columns) == 0 {
 		return nil, "", errors.New("auto found no column to index, so name them with --columns-to-index: " + cmp.Or(why, "none has a type that can be indexed"))
 	}
 	return columns, why, nil
 }
 
 func candidatesOf(batch *column.Batch) (candidates []*candidate, passed []string) {
-	sample := sampleOf(column.Sequence(batch.Rows()), batch.Rows()/autoSample+1)
+	sample := sortkey.Sample(column.Sequence(batch.Rows()), batch.Rows()/autoSample+1)
 	scratch := make([]float64, batch.Rows())
 	for _, node := range batch.Schema.Root.Children {
-		if _, err := transform.NewTransformer(node, ""); err != nil || strings.Contains(node.Name, ":") {
+		if _, err := NewTransformer(node, ""); err != nil || strings.Contains(node.Name, ":") {
 			continue
 		}
-		c := batch.Columns[node.FirstLeaf]
+		c := new(Values(batch.Columns[node.FirstLeaf]))
 		present := slices.DeleteFunc(slices.Clone(sample), func(row uint32) bool { return c.IsNull(int(row)) })
 		if 2*len(present) < len(sample) {
 			passed = append(passed, node.Name+" (mostly null)")
 			continue
 		}
 		next := &candidate{node: node}
-		if next.rank(c, sortKeys(c, sharedPrefix(c), scratch), sample, present); next.distinct < 2 {
+		next.rank(c, sortkey.Of(c, sortkey.SharedPrefix(c), scratch), sample, present)
+		if next.distinct < 2 {
 			passed = append(passed, node.Name+" (constant)")
 			continue
 		}
@@ -84,7 +87,7 @@ func candidatesOf(batch *column.Batch) (candidates []*candidate, passed []string
 }
 
 // rank gives equal values the middle of their ranks, and nulls the middle of all.
-func (c *candidate) rank(values *column.Column, keys []uint64, sample, present []uint32) {
+func (c *candidate) rank(values *transform.Values, keys []uint64, sample, present []uint32) {
 	sorted := make([]uint64, len(present))
 	for i, row := range present {
 		sorted[i] = keys[row]

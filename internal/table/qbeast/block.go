@@ -7,15 +7,6 @@ import (
 	"strconv"
 )
 
-// Block describes the rows of one cube in one file. A block without rows only records a cut.
-type Block struct {
-	Cube      CubeID `json:"cubeId"`
-	MinWeight Weight `json:"minWeight"`
-	// MaxWeight is the cube's cut when the block was written.
-	MaxWeight Weight `json:"maxWeight"`
-	Rows      int64  `json:"elementCount"`
-}
-
 // Placement is a file's place in the index.
 type Placement struct {
 	Revision int64
@@ -53,7 +44,8 @@ func ParseTags(tags map[string]string) (p Placement, err error) {
 	if tags["revision"] == "" {
 		return p, nil
 	}
-	if p.Revision, err = strconv.ParseInt(tags["revision"], 10, 64); err != nil || p.Revision == Staging {
+	p.Revision, err = strconv.ParseInt(tags["revision"], 10, 64)
+	if err != nil || p.Revision == Staging {
 		return p, err
 	}
 	text := tags["blocks"]

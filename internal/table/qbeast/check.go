@@ -1,14 +1,20 @@
 package qbeast
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
-	"strings"
 
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
+
+var cubeSymbols = regexp.MustCompile(`^[A-Za-z0-9+/]*$`)
+
+func symbolsPerLevel(dimensions int) int { return len(CubeID("").Child(dimensions, 0)) }
 
 // Cuts are what a reader knows of one revision's cubes: the lowest MaxWeight among the blocks of each.
 type Cuts map[CubeID]Weight
@@ -22,11 +28,10 @@ func (c Cuts) Add(blocks []Block) {
 	}
 }
 
-// Checker judges whether a reader would find each row of one file. It shares
+// Checker checks whether a reader would find each row of one file. It shares
 // only weights and coordinates with the code that places rows, so that it can catch that code's faults.
 type Checker struct {
 	revision *Revision
-	leaves   []int
 	// cubes has each cube on the way to a block, with the blocks that are its own.
 	cubes  map[CubeID][]*checkedBlock
 	blocks []*checkedBlock
@@ -43,14 +48,11 @@ type checkedBlock struct {
 	fitting, fittingNoOther int64
 }
 
-// Check starts to judge a file with these blocks, whose rows are of s, for a reader that knows cuts.
-func (r *Revision) Check(s *schema.Schema, blocks []Block, cuts Cuts) (*Checker, error) {
+// Check starts to check a file with these blocks, whose rows are of s, for a reader that knows cuts.
+func Check(r *Revision, s *schema.Schema, blocks []Block, cuts Cuts) (*Checker, error) {
 	c := &Checker{revision: r, cubes: map[CubeID][]*checkedBlock{}}
 	if _, err := columnsOf(r.Transformers).transformers(s); err != nil {
 		return nil, err
-	}
-	for _, t := range r.Transformers {
-		c.leaves = append(c.leaves, s.Root.Child(t.Column).FirstLeaf)
 	}
 	for _, b := range blocks {
 		c.addBlock(&checkedBlock{Block: b, floor: b.MinWeight}, cuts)
@@ -59,15 +61,15 @@ func (r *Revision) Check(s *schema.Schema, blocks []Block, cuts Cuts) (*Checker,
 }
 
 func (c *Checker) addBlock(b *checkedBlock, cuts Cuts) {
-	dimensions := len(c.leaves)
+	dimensions := len(c.revision.Transformers)
 	switch {
-	case len(b.Cube)%symbolsPerLevel(dimensions) != 0 || strings.Trim(string(b.Cube), symbols) != "":
+	case len(b.Cube)%symbolsPerLevel(dimensions) != 0 || !cubeSymbols.MatchString(string(b.Cube)):
 		c.faults = append(c.faults, fmt.Sprintf("%q is not the name of a cube", b.Cube))
-	case b.Rows == 0 && b.MaxWeight == maxWeight:
+	case b.Rows == 0 && b.MaxWeight == indexer.MaxWeight:
 		c.faults = append(c.faults, fmt.Sprintf("leaf cube %q has an empty block, on which qbeast-spark fails", b.Cube))
 	}
 	for id := b.Cube; id != ""; {
-		id = id.parent(dimensions)
+		id = id.Parent(dimensions)
 		_, seen := c.cubes[id]
 		if !seen {
 			c.cubes[id] = nil
@@ -81,16 +83,17 @@ func (c *Checker) addBlock(b *checkedBlock, cuts Cuts) {
 	c.cubes[b.Cube], c.blocks = append(c.cubes[b.Cube], b), append(c.blocks, b)
 }
 
-// Add judges the file's next rows.
+// Add checks the file's next rows.
 func (c *Checker) Add(batch *column.Batch) {
-	columns, coordinates := make([]*column.Column, len(c.leaves)), make([][]float64, len(c.leaves))
-	for d, leaf := range c.leaves {
-		columns[d], coordinates[d] = batch.Columns[leaf], make([]float64, batch.Rows())
-		c.revision.Transformations[d].Coordinates(coordinates[d], columns[d])
+	columns := valuesOf(indexedColumns(batch, c.revision.Transformers))
+	coordinates := make([][]float64, len(columns))
+	for d, t := range c.revision.Transformations {
+		coordinates[d] = make([]float64, batch.Rows())
+		t.Coordinates(coordinates[d], &columns[d])
 	}
 	point := make([]float64, len(columns))
 	var fits []*checkedBlock
-	for row, weight := range weigh(columns) {
+	for row, weight := range indexer.Weigh(columns) {
 		for d := range point {
 			point[d] = coordinates[d][row]
 		}
@@ -98,17 +101,16 @@ func (c *Checker) Add(batch *column.Batch) {
 		for _, b := range fits {
 			b.fitting++
 		}
-		if c.rows++; len(fits) == 1 {
+		c.rows++
+		if len(fits) == 1 {
 			fits[0].fittingNoOther++
 		} else if len(fits) == 0 {
-			if c.missed++; c.missed == 1 {
-				c.firstMissed = c.rows
-			}
+			c.missed, c.firstMissed = c.missed+1, cmp.Or(c.firstMissed, c.rows)
 		}
 	}
 }
 
-// appendFits walks down from the root to a point, which it uses up, for the blocks in which a reader would find it.
+// appendFits adds the blocks in which a reader would find a point. It overwrites the point on its way down from the root.
 func (c *Checker) appendFits(fits []*checkedBlock, point []float64, weight Weight) []*checkedBlock {
 	if slices.ContainsFunc(point, func(x float64) bool { return x < 0 || x > 1 || math.IsNaN(x) }) {
 		return fits
@@ -128,7 +130,7 @@ func (c *Checker) appendFits(fits []*checkedBlock, point []float64, weight Weigh
 			half := min(int(2*x), 1)
 			halves, point[d] = halves<<1|half, 2*x-float64(half)
 		}
-		id = id.child(len(point), halves)
+		id = id.Child(len(point), halves)
 	}
 }
 

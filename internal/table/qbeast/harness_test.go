@@ -147,20 +147,20 @@ func (m *model) commit(w *Writer, records []string) (added []modelFile) {
 func (m *model) faults(index *Index, f modelFile) []string {
 	cuts := Cuts{}
 	cuts.Add(f.Blocks)
-	checker, err := index.Revisions[f.Revision].Check(m.schema, f.Blocks, cuts)
+	checker, err := Check(index.Revisions[f.Revision], m.schema, f.Blocks, cuts)
 	must(m.t, err)
 	checker.Add(m.batch(f.records...))
 	return checker.Faults()
 }
 
 func (m *model) metrics(revision int64) Metrics {
-	survey := m.index().Revisions[revision].Survey()
+	var files []FileLayout
 	for _, f := range m.files {
 		if f.Revision == revision {
-			survey.Add(1, f.Blocks)
+			files = append(files, FileLayout{1, f.Blocks})
 		}
 	}
-	return survey.Metrics()
+	return Measure(m.index().Revisions[revision], files)
 }
 
 // wantRows compares the rows of each declared revision, as "0:0 1:20".

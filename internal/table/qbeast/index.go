@@ -17,11 +17,12 @@ const (
 	cubeSizeProperty    = "cubeSize"
 	columnStatsProperty = "columnStats"
 	formatProperty      = "tableFormat"
-	// autoProperty marks a plain Delta table as ours until its columns are chosen.
+	// autoProperty holds the settings of a table whose columns auto-indexing has yet to choose.
 	autoProperty = "qbeast.ingest.auto"
 )
 
-type autoMark struct {
+// autoSettings is the value of autoProperty.
+type autoSettings struct {
 	MaxColumns int `json:"maxColumns"`
 	CubeSize   int `json:"cubeSize"`
 }
@@ -42,14 +43,15 @@ func Load(properties map[string]string) (_ *Index, err error) {
 		if !strings.HasPrefix(key, revisionPrefix) {
 			continue
 		}
-		r, err := parseRevision(text)
-		if err != nil {
+		r := &Revision{}
+		if err := cmp.Or(json.Unmarshal([]byte(text), r), r.Validate()); err != nil {
 			return nil, fmt.Errorf("table property %q: %w", key, err)
 		}
 		ix.Revisions[r.ID] = r
 	}
 	if text, ok := properties[lastRevisionKey]; ok {
-		if ix.Newest, err = strconv.ParseInt(text, 10, 64); err != nil || ix.Revisions[ix.Newest] == nil {
+		ix.Newest, err = strconv.ParseInt(text, 10, 64)
+		if err != nil || ix.Revisions[ix.Newest] == nil {
 			return nil, fmt.Errorf("table property %s is %q, which is not a revision of the table", lastRevisionKey, text)
 		}
 	}
@@ -66,16 +68,17 @@ func (ix *Index) loadSettings(properties map[string]string) (err error) {
 	}
 	newest := ix.Revisions[ix.Newest]
 	if text := properties[autoProperty]; text != "" && newest == nil {
-		var mark autoMark
-		if err := json.Unmarshal([]byte(text), &mark); err != nil {
+		var auto autoSettings
+		if err := json.Unmarshal([]byte(text), &auto); err != nil {
 			return fmt.Errorf("table property %s: %w", autoProperty, err)
 		}
-		s.Auto, s.CubeSize = min(mark.MaxColumns, MaxColumns), mark.CubeSize
+		s.Auto, s.CubeSize = min(auto.MaxColumns, MaxColumns), auto.CubeSize
 	}
 	if newest != nil {
 		s.Columns, s.CubeSize = columnsOf(newest.Transformers), newest.CubeSize
 	} else if text := option(cubeSizeProperty); text != "" {
-		if s.CubeSize, err = strconv.Atoi(text); err != nil || s.CubeSize < 1 {
+		s.CubeSize, err = strconv.Atoi(text)
+		if err != nil || s.CubeSize < 1 {
 			return fmt.Errorf("table property %s is %q, which is not a number of rows", cubeSizeProperty, text)
 		}
 	}
@@ -181,8 +184,8 @@ func declare(properties map[string]string, settings Settings, revisions []*Revis
 	return nil
 }
 
-func markAuto(properties map[string]string, settings Settings) error {
-	text, err := json.Marshal(autoMark{settings.Auto, settings.CubeSize})
+func declareAuto(properties map[string]string, settings Settings) error {
+	text, err := json.Marshal(autoSettings{settings.Auto, settings.CubeSize})
 	properties[autoProperty] = string(text)
 	return err
 }

@@ -69,7 +69,7 @@ func TestBadSettingsAreExplained(t *testing.T) {
 }
 
 func TestTagsOfEveryAgeAreRead(t *testing.T) {
-	want := Placement{2, []Block{{"wg", -5, 6, 7}}}
+	want := Placement{2, []Block{{Cube: "wg", MinWeight: -5, MaxWeight: 6, Rows: 7}}}
 	old := map[string]string{"revision": "2", "cube": "wg", "minWeight": "-5", "maxWeight": "6", "elementCount": "7", "state": "FLOODED", "mine": "x"}
 	for _, tags := range []map[string]string{
 		old, want.AsTags(),

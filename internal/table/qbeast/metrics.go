@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 )
 
 // Metrics describe the tree of one revision. They are the figures of qbeast-spark's getIndexMetrics.
@@ -57,7 +59,8 @@ type Spread struct {
 }
 
 func spreadOf(values []int64) (s Spread) {
-	if s.Count = len(values); s.Count == 0 {
+	s.Count = len(values)
+	if s.Count == 0 {
 		return s
 	}
 	sorted, total := slices.Sorted(slices.Values(values)), sum(values)
@@ -80,76 +83,75 @@ func sum(values []int64) (total int64) {
 	return total
 }
 
-// Survey gathers the files of one revision, to measure it.
-type Survey struct {
-	revision                 *Revision
-	cubes                    map[CubeID]*surveyedCube
-	fileBytes, blocksPerFile []int64
+// FileLayout is what metrics need to know of a file.
+type FileLayout struct {
+	Bytes  int64
+	Blocks []Block
 }
 
-type surveyedCube struct {
+// cubeBlocks sums up the blocks of one cube.
+type cubeBlocks struct {
+	depth     int
 	blockRows []int64
 	cut       Weight
 }
 
-// Survey starts a survey of r.
-func (r *Revision) Survey() *Survey { return &Survey{revision: r, cubes: map[CubeID]*surveyedCube{}} }
-
-// Add counts a file. A staged one counts as a root block without rows, as in qbeast-spark.
-func (s *Survey) Add(bytes int64, blocks []Block) {
-	if len(blocks) == 0 {
-		blocks = []Block{{MaxWeight: maxWeight}}
-	}
-	s.fileBytes, s.blocksPerFile = append(s.fileBytes, bytes), append(s.blocksPerFile, int64(len(blocks)))
-	for _, b := range blocks {
-		if s.cubes[b.Cube] == nil {
-			s.cubes[b.Cube] = &surveyedCube{cut: maxWeight}
+// Measure describes a revision that has these files. A staged file counts as a root block without rows, as in qbeast-spark.
+func Measure(r *Revision, files []FileLayout) Metrics {
+	dimensions, byID := len(r.Transformers), map[CubeID]*cubeBlocks{}
+	var fileBytes, blocksPerFile, blocksPerCube []int64
+	for _, f := range files {
+		if len(f.Blocks) == 0 {
+			f.Blocks = []Block{{MaxWeight: indexer.MaxWeight}}
 		}
-		c := s.cubes[b.Cube]
-		c.blockRows, c.cut = append(c.blockRows, b.Rows), min(c.cut, b.MaxWeight)
+		fileBytes, blocksPerFile = append(fileBytes, f.Bytes), append(blocksPerFile, int64(len(f.Blocks)))
+		for _, b := range f.Blocks {
+			if byID[b.Cube] == nil {
+				byID[b.Cube] = &cubeBlocks{depth: len(b.Cube) / symbolsPerLevel(dimensions), cut: indexer.MaxWeight}
+			}
+			c := byID[b.Cube]
+			c.blockRows, c.cut = append(c.blockRows, b.Rows), min(c.cut, b.MaxWeight)
+		}
 	}
-}
-
-// Metrics measures the files added so far.
-func (s *Survey) Metrics() Metrics {
-	r := s.revision
 	m := Metrics{
-		Revision: r.ID, Dimensions: len(r.Transformers), CubeSize: r.CubeSize, IdealFanout: math.Exp2(float64(len(r.Transformers))),
-		Columns:   columnsOf(r.Transformers).String(),
-		FileBytes: spreadOf(s.fileBytes), BlocksPerFile: spreadOf(s.blocksPerFile),
+		Revision: r.ID, Dimensions: dimensions, CubeSize: r.CubeSize, IdealFanout: math.Exp2(float64(dimensions)),
+		Columns: columnsOf(r.Transformers).String(), FileBytes: spreadOf(fileBytes), BlocksPerFile: spreadOf(blocksPerFile),
 	}
 	m.Bytes = int64(m.FileBytes.Count) * m.FileBytes.Mean
 	if r.ID == Staging {
 		m.Columns = strings.ReplaceAll(m.Columns, ",", ":empty,") + ":empty"
 	}
-	all := slices.Sorted(maps.Keys(s.cubes))
 	children := map[CubeID]int64{}
-	var blocksPerCube []int64
-	for _, id := range all {
+	for id, c := range byID {
 		if id != "" {
-			children[id.parent(m.Dimensions)]++
+			children[id.Parent(dimensions)]++
 		}
-		m.Rows, m.Height = m.Rows+sum(s.cubes[id].blockRows), max(m.Height, s.depth(id)+1)
-		blocksPerCube = append(blocksPerCube, int64(len(s.cubes[id].blockRows)))
+		m.Rows, m.Height = m.Rows+sum(c.blockRows), max(m.Height, c.depth+1)
+		blocksPerCube = append(blocksPerCube, int64(len(c.blockRows)))
 	}
 	if len(children) > 0 {
 		m.Fanout = float64(100*sum(slices.Collect(maps.Values(children)))/int64(len(children))) / 100
 	}
-	m.IdealHeight = int(math.Ceil(math.Log2(1+float64(m.Rows)/float64(m.CubeSize)*(m.IdealFanout-1)) / float64(m.Dimensions)))
+	m.IdealHeight = int(math.Ceil(math.Log2(1+float64(m.Rows)/float64(m.CubeSize)*(m.IdealFanout-1)) / float64(dimensions)))
 
-	whole := s.measure(all)
-	m.CubeRows, m.BlockRows, m.BlocksPerCube = whole.CubeRows, whole.BlockRows, spreadOf(blocksPerCube)
-	m.Inner = s.measure(slices.DeleteFunc(slices.Clone(all), func(id CubeID) bool { return children[id] == 0 }))
-	m.Leaves = s.measure(slices.DeleteFunc(all, func(id CubeID) bool { return children[id] > 0 }))
+	var inner, leaves []*cubeBlocks
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		if children[id] > 0 {
+			inner = append(inner, byID[id])
+		} else {
+			leaves = append(leaves, byID[id])
+		}
+	}
+	all := measureCubes(slices.Concat(inner, leaves))
+	m.CubeRows, m.BlockRows, m.BlocksPerCube = all.CubeRows, all.BlockRows, spreadOf(blocksPerCube)
+	m.Inner, m.Leaves = measureCubes(inner), measureCubes(leaves)
 	return m
 }
 
-func (s *Survey) depth(id CubeID) int { return len(id) / symbolsPerLevel(len(s.revision.Transformers)) }
-
-func (s *Survey) measure(cubes []CubeID) CubeMetrics {
-	byDepth := map[int][]*surveyedCube{}
-	for _, id := range cubes {
-		byDepth[s.depth(id)] = append(byDepth[s.depth(id)], s.cubes[id])
+func measureCubes(cubes []*cubeBlocks) CubeMetrics {
+	byDepth := map[int][]*cubeBlocks{}
+	for _, c := range cubes {
+		byDepth[c.depth] = append(byDepth[c.depth], c)
 	}
 	m := CubeMetrics{Levels: []Level{}}
 	var cubeRows, blockRows []int64
@@ -158,7 +160,7 @@ func (s *Survey) measure(cubes []CubeID) CubeMetrics {
 		for _, c := range byDepth[depth] {
 			cubeRows, blockRows = append(cubeRows, sum(c.blockRows)), append(blockRows, c.blockRows...)
 			level.Blocks += len(c.blockRows)
-			level.Cut += c.cut.fraction()
+			level.Cut += c.cut.Fraction()
 		}
 		level.CubeRows = spreadOf(cubeRows[first:])
 		level.Cut /= float64(level.CubeRows.Count)

@@ -1,11 +1,27 @@
+// Package qbeast keeps the index of a table. It reads and writes the properties and tags that
+// qbeast-spark defines, and gives the table's rows to package indexer. It does no I/O.
 package qbeast
 
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/transform"
+)
+
+// The indexer's types that a table stores, or keeps for each revision.
+type (
+	// Revision is one tree over one space.
+	Revision = indexer.Revision
+	// Block describes the rows of one cube in one file.
+	Block = indexer.Block
+	// CubeID names a cube.
+	CubeID = indexer.CubeID
+	// Weight is the hash by which a row is sampled.
+	Weight = indexer.Weight
+	// Tree is what the blocks of one revision say about its cubes.
+	Tree = indexer.Tree
 )
 
 // Two revision numbers have a fixed meaning.
@@ -13,60 +29,24 @@ const (
 	// Staging holds the files that are not indexed yet.
 	Staging int64 = 0
 	// Overflow holds the rows that no linear range should stretch to. It never takes ordinary appends.
-	Overflow int64 = 1_000_000
+	Overflow = indexer.Overflow
 )
 
-// Revision is one tree over one space. It never changes once written.
-type Revision struct {
-	ID              int64                      `json:"revisionID"`
-	CreatedMillis   int64                      `json:"timestamp"`
-	Table           string                     `json:"tableID"`
-	CubeSize        int                        `json:"desiredCubeSize"`
-	Transformers    []transform.Transformer    `json:"columnTransformers"`
-	Transformations []transform.Transformation `json:"transformations"`
-}
+// NewTree returns the tree of a revision without files.
+func NewTree(dimensions int) *Tree { return indexer.NewTree(dimensions) }
 
-func parseRevision(text string) (*Revision, error) {
-	var in struct {
-		Revision
-		Transformations []json.RawMessage `json:"transformations"`
+// sameRevision compares what is stored, because racing writers and overwrites use one number twice.
+func sameRevision(a, b *Revision) bool {
+	if a == b || b == nil {
+		return a == b
 	}
-	if err := json.Unmarshal([]byte(text), &in); err != nil {
-		return nil, err
-	}
-	r := &in.Revision
-	for _, text := range in.Transformations {
-		t, err := transform.ParseTransformation(text)
-		if err != nil {
-			return nil, err
-		}
-		r.Transformations = append(r.Transformations, t)
-	}
-	if n := len(r.Transformers); n == 0 || n > MaxColumns || n != len(r.Transformations) || r.CubeSize < 1 {
-		return nil, fmt.Errorf("it has %d columns, %d transformations and a cube size of %d", n, len(r.Transformations), r.CubeSize)
-	}
-	return r, nil
-}
-
-// equal compares what is stored. A number alone is no identity: racing writers and overwrites use one twice.
-func (r *Revision) equal(other *Revision) bool {
-	if r == other || other == nil {
-		return r == other
-	}
-	a, errA := json.Marshal(r)
-	b, errB := json.Marshal(other)
-	return errA == nil && errB == nil && bytes.Equal(a, b)
+	textA, errA := json.Marshal(a)
+	textB, errB := json.Marshal(b)
+	return errA == nil && errB == nil && bytes.Equal(textA, textB)
 }
 
 // unclustered returns a revision like r in which every row is at the origin.
-func (r *Revision) unclustered(id int64) *Revision {
-	out := &Revision{ID: id, CreatedMillis: r.CreatedMillis, Table: r.Table, CubeSize: r.CubeSize}
-	for _, t := range r.Transformers {
-		if id == Staging {
-			t = transform.Transformer{Column: t.Column}
-		}
-		out.Transformers = append(out.Transformers, t)
-		out.Transformations = append(out.Transformations, transform.Empty())
-	}
-	return out
+func unclustered(r Revision, id int64) *Revision {
+	r.ID, r.Transformations = id, make([]transform.Transformation, len(r.Transformers))
+	return &r
 }

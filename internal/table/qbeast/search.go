@@ -1,9 +1,12 @@
 package qbeast
 
 import (
-	"strings"
+	"math"
+	"slices"
 
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/transform"
 )
 
 // Sample is a fraction of a table's rows: those that are lighter than the weight at that fraction.
@@ -11,27 +14,44 @@ type Sample float64
 
 // Narrow clears keep for each row that is not in the sample. indexed are the indexed columns, in order.
 func (s Sample) Narrow(keep []bool, indexed []*column.Column) {
-	bound := weightAt(float64(s))
-	for row, weight := range weigh(indexed) {
+	bound := indexer.WeightAt(float64(s))
+	for row, weight := range indexer.Weigh(valuesOf(indexed)) {
 		keep[row] = keep[row] && weight < bound
 	}
 }
 
-// Reaches reports whether a block has rows of the sample. It asks nothing of
-// the cuts above the block, so it is right where a writer has broken those.
-func (s Sample) Reaches(b Block) bool { return b.MinWeight < weightAt(float64(s)) }
+// Reaches reports whether a block has rows of the sample. It ignores the cuts
+// above the block, so it is right even if some writer has recorded those wrongly.
+func (s Sample) Reaches(b Block) bool { return b.MinWeight < indexer.WeightAt(float64(s)) }
 
-// Meets reports whether a cube of r has coordinates from low to high in one dimension.
-func (r *Revision) Meets(id CubeID, dimension int, low, high float64) bool {
-	step := symbolsPerLevel(len(r.Transformers))
-	var halves uint32
-	depth := min(len(id)/step, maxDepth)
-	for level := range depth {
-		bits := strings.IndexByte(symbols, id[level*step+dimension/6])
-		if bits < 0 {
-			return true
-		}
-		halves = halves<<1 | uint32(bits>>(5-dimension%6)&1)
+// Span returns coordinates between which t puts every value from first to last, in SQL's order.
+// Each is a column of one row, or nil for an open end. For a single value, or null, they are the same column.
+func Span(t transform.Transformation, first, last *column.Column) (low, high float64) {
+	switch kind := t.Kind(); {
+	case kind == "", kind == transform.Hashing && first != last:
+		return 0, 1
+	case first != last && (sortsDifferentlyInJava(first) || sortsDifferentlyInJava(last)):
+		return 0, 1
+	case first != nil && first.Leaf.Type.IsFloating() && !first.IsNull(0) && first.Float(0) == 0:
+		first = column.New(first.Leaf) // Quantiles put -0.0 below 0.0, which SQL does not.
+		first.AppendWord(column.FloatWord(math.Copysign(0, -1)), 0)
 	}
-	return cell(low)>>(maxDepth-depth) <= halves && halves <= cell(high)>>(maxDepth-depth)
+	return coordinateOr(t, first, 0), coordinateOr(t, last, 1)
+}
+
+// sortsDifferentlyInJava reports whether some string is on one side of c's in UTF-8, and on the other in UTF-16.
+func sortsDifferentlyInJava(c *column.Column) bool {
+	return c != nil && !c.Leaf.Type.IsWide() && slices.ContainsFunc(c.Data, func(b byte) bool { return b >= 0xee })
+}
+
+func coordinateOr(t transform.Transformation, c *column.Column, otherwise float64) float64 {
+	if c == nil {
+		return otherwise
+	}
+	x := []float64{math.NaN()}
+	t.Coordinates(x, new(Values(c)))
+	if math.IsNaN(x[0]) {
+		return otherwise
+	}
+	return min(max(x[0], 0), 1)
 }

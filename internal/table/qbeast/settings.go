@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/transform"
 )
@@ -13,8 +14,8 @@ import (
 const (
 	// DefaultCubeSize is the cube size of a new table, in rows.
 	DefaultCubeSize = 500_000
-	// MaxColumns is the most that can be indexed. A cube has two to that power children.
-	MaxColumns = 16
+	// MaxColumns is the most that can be indexed.
+	MaxColumns = indexer.MaxColumns
 )
 
 // Settings are the index options that a user gave. A zero field leaves the choice to the table.
@@ -23,7 +24,7 @@ type Settings struct {
 	// Auto, in place of Columns, is the most columns to choose at the first indexing.
 	Auto     int
 	CubeSize int
-	// ColumnStats is the text of a [transform.ColumnStats].
+	// ColumnStats is the text of a [ColumnStats].
 	ColumnStats string
 }
 
@@ -45,7 +46,8 @@ func ParseColumns(spec string) (columns Columns, err error) {
 			return nil, fmt.Errorf("%q has an empty column name; write name[:type],…", spec)
 		}
 		if typed {
-			if c.Kind, err = transform.ParseKind(strings.TrimSpace(kind)); err != nil {
+			c.Kind, err = transform.ParseKind(strings.TrimSpace(kind))
+			if err != nil {
 				return nil, fmt.Errorf("column %q: %w", c.Name, err)
 			}
 		}
@@ -84,7 +86,7 @@ func (cs Columns) transformers(s *schema.Schema) ([]transform.Transformer, error
 	for i, c := range cs {
 		node, err := s.Column(c.Name)
 		if err == nil {
-			transformers[i], err = transform.NewTransformer(node, c.Kind)
+			transformers[i], err = NewTransformer(node, c.Kind)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("columns to index: %w", err)
@@ -99,16 +101,17 @@ func hints(text string, transformers []transform.Transformer, strict bool) ([]tr
 	if text == "" {
 		return hints, nil
 	}
-	stats, err := transform.ParseColumnStats(text)
+	stats, err := ParseColumnStats(text)
 	if err != nil {
 		return nil, err
 	}
 	var keys []string
 	for i, t := range transformers {
-		if hints[i], err = t.Hint(stats); err != nil {
+		hints[i], err = stats.Hint(t)
+		if err != nil {
 			return nil, err
 		}
-		keys = append(keys, t.Keys()...)
+		keys = append(keys, StatsKeys(t)...)
 	}
 	for _, key := range slices.Sorted(maps.Keys(stats)) {
 		if strict && !slices.ContainsFunc(keys, func(known string) bool { return schema.Fold(known) == schema.Fold(key) }) {

@@ -3,6 +3,8 @@ package qbeast
 import (
 	"maps"
 	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 )
 
 // MissingCuts returns the empty blocks that would make a file of the index sound alone.
@@ -17,9 +19,9 @@ func (ix *Index) MissingCuts(blocks []Block) (missing []Block) {
 	needed := map[CubeID]Weight{}
 	for _, b := range blocks {
 		for id := b.Cube; id != ""; {
-			id = id.parent(len(ix.Settings.Columns))
+			id = id.Parent(len(ix.Settings.Columns))
 			if cut, ok := needed[id]; !ok || b.MinWeight < cut {
-				needed[id] = min(b.MinWeight, maxWeight-1) // An empty block must not be a leaf.
+				needed[id] = min(b.MinWeight, indexer.MaxWeight-1) // An empty block must not be a leaf.
 			}
 		}
 	}
@@ -29,7 +31,7 @@ func (ix *Index) MissingCuts(blocks []Block) (missing []Block) {
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(needed)) {
-		missing = append(missing, Block{Cube: id, MinWeight: maxWeight, MaxWeight: needed[id]})
+		missing = append(missing, Block{Cube: id, MinWeight: indexer.MaxWeight, MaxWeight: needed[id]})
 	}
 	return missing
 }

@@ -1,12 +1,12 @@
 package qbeast
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/transform"
@@ -24,8 +24,8 @@ type File struct {
 type Writer struct {
 	// FileRows, if set and below the cube size, is about the rows in a file.
 	FileRows int
-	// Coverage, if set, returns the share of the table's rows, with so many new
-	// ones, that lie within the range of c. Files are cut where they span the most.
+	// Coverage, if set, returns the share of the table's rows, counting that many new
+	// ones, that lie within the range of c. Files are split where they span the most rows.
 	Coverage func(c *column.Column, rows int) float64
 
 	base     *Index
@@ -77,12 +77,17 @@ func (ix *Index) Append(table string, s *schema.Schema, tree *Tree, changes Sett
 }
 
 func (w *Writer) setUp(s *schema.Schema, stats string, strict bool) (err error) {
-	if w.transformers, err = w.settings.Columns.transformers(s); err != nil {
+	w.transformers, err = w.settings.Columns.transformers(s)
+	if err != nil {
 		return err
 	}
 	w.settings.Columns, w.settings.Auto = columnsOf(w.transformers), 0
 	if w.base.Revisions[Staging] == nil {
-		w.declared = append(w.declared, w.newRevision().unclustered(Staging))
+		staging := Revision{CubeSize: w.settings.CubeSize}
+		for _, t := range w.transformers {
+			staging.Transformers = append(staging.Transformers, transform.Transformer{Column: t.Column})
+		}
+		w.addRevision(unclustered(staging, Staging))
 	}
 	w.hints, err = hints(stats, w.transformers, strict)
 	return err
@@ -107,115 +112,80 @@ func (w *Writer) Index(batch *column.Batch) ([]File, error) {
 	if batch.Rows() == 0 {
 		return nil, nil
 	}
-	columns, err := w.admit(batch)
+	ix, points, err := w.prepare(batch)
 	if err != nil {
 		return nil, err
 	}
-	p := locate(columns, w.revision, sharedPrefixes(columns))
-	return w.files(p, nil, func(rows []uint32) [][][]uint32 {
-		packer, sample := newPacker(p, rows, w.fileRows())
-		packer.rulers = w.rulers(columns, p, sample, len(rows))
-		packer.grow(sample, tierBounds(len(rows), packer.fileRows))
-		return packer.pack(rows)
-	}), nil
+	return w.record(ix.Index(points))
 }
 
 // Columns returns those that are indexed. If that is up to auto-indexing, it chooses from batch.
 func (w *Writer) Columns(batch *column.Batch) (_ Columns, err error) {
 	if w.transformers == nil {
-		if w.settings.Columns, w.choice, err = choose(batch, w.settings.Auto); err == nil {
+		w.settings.Columns, w.choice, err = choose(batch, w.settings.Auto)
+		if err == nil {
 			err = w.setUp(batch.Schema, "", false)
 		}
 	}
 	return columnsOf(w.transformers), err
 }
 
-// admit makes the revision fit batch, and returns its indexed columns.
-func (w *Writer) admit(batch *column.Batch) ([]*column.Column, error) {
+// prepare starts a new revision if batch or the settings have outgrown the current one, and returns an indexer for it.
+func (w *Writer) prepare(batch *column.Batch) (*indexer.Indexer, indexer.Points, error) {
 	if _, err := w.Columns(batch); err != nil {
-		return nil, err
+		return nil, indexer.Points{}, err
 	}
-	columns := w.columns(batch)
+	points := w.points(batch)
 	if !w.fixed {
-		w.revise(columns)
-	}
-	return columns, nil
-}
-
-func (w *Writer) columns(batch *column.Batch) []*column.Column {
-	columns := make([]*column.Column, len(w.transformers))
-	for i, t := range w.transformers {
-		columns[i] = batch.Columns[batch.Schema.Root.Child(t.Column).FirstLeaf]
-	}
-	return columns
-}
-
-func (w *Writer) fileRows() int {
-	return min(cmp.Or(w.FileRows, w.revision.CubeSize), w.revision.CubeSize)
-}
-
-// rulers measures the columns by a sample of that many new rows.
-func (w *Writer) rulers(columns []*column.Column, p *space, sample []uint32, rows int) (rulers []ruler) {
-	for d, c := range columns {
-		coverage := 1.0
-		if w.Coverage != nil {
-			coverage = w.Coverage(c, rows)
+		next, err := indexer.Settings{Transformers: w.transformers, Hints: w.hints, CubeSize: w.settings.CubeSize}.Revise(w.revision, points)
+		if err != nil {
+			return nil, points, err
 		}
-		rulers = append(rulers, newRuler(p.keys[d], sample, coverage))
-	}
-	return rulers
-}
-
-// files appends the points to the revision, and those outside it to the overflow. pack returns the runs of each file.
-func (w *Writer) files(p *space, planned map[CubeID]Weight, pack func(rows []uint32) [][][]uint32) (files []File) {
-	add := func(r *Revision, placer *placer, rows []uint32) {
-		placer.place(rows)
-		tally := make([]Block, len(placer.cubes))
-		for _, runs := range pack(rows) {
-			blocks := placer.blocks(runs, tally)
-			placer.old.Add(blocks)
-			files = append(files, File{Placement{r.ID, blocks}, runs})
+		if next != w.revision {
+			next.ID = w.nextID()
+			w.revision, w.tree = w.addRevision(next), NewTree(len(w.transformers))
 		}
+		w.hints = nil
 	}
-	if w.used = append(w.used, w.revision); len(p.inside) > 0 {
-		placer := newPlacer(w.revision, w.tree, p)
-		placer.planned = planned
-		add(w.revision, placer, p.inside)
+	// An old revision may name another type than its column has now.
+	revision := *w.revision
+	revision.Transformers = w.transformers
+	ix := &indexer.Indexer{Revision: &revision, Tree: w.tree, FileRows: w.FileRows}
+	if columns := indexedColumns(batch, w.transformers); w.Coverage != nil {
+		ix.Coverage = func(dimension, rows int) float64 { return w.Coverage(columns[dimension], rows) }
 	}
-	if len(p.outside) > 0 {
-		overflow := w.overflow()
-		w.used = append(w.used, overflow)
-		add(overflow, newPlacer(overflow, NewTree(len(p.cells)), p), p.outside)
-	}
-	return files
+	return ix, points, nil
 }
 
-// revise starts a new revision if the batch or the settings have outgrown the current one.
-func (w *Writer) revise(columns []*column.Column) {
-	current, next := cmp.Or(w.revision, &Revision{}), w.newRevision()
-	outgrown := current.CubeSize != next.CubeSize || !slices.Equal(current.Transformers, next.Transformers)
-	for i, t := range w.transformers {
-		var old transform.Transformation
-		if w.revision != nil {
-			old = current.Transformations[i]
+func (w *Writer) points(batch *column.Batch) indexer.Points {
+	return indexer.Points{Columns: valuesOf(indexedColumns(batch, w.transformers))}
+}
+
+// record notes the revisions that the indexer's files are in.
+func (w *Writer) record(indexed []indexer.File, err error) (files []File, _ error) {
+	w.used = append(w.used, w.revision)
+	for _, f := range indexed {
+		if f.Revision != w.revision.ID {
+			w.used = append(w.used, w.overflow())
 		}
-		revised, changed := t.Revise(old, transform.Gather(columns[i], t.Needs(old)), w.hints[i])
-		next.Transformations, outgrown = append(next.Transformations, revised), outgrown || changed
+		files = append(files, File{Placement{f.Revision, f.Blocks}, f.Runs})
 	}
-	clear(w.hints)
-	if outgrown {
-		w.declared = append(w.declared, next)
-		w.revision, w.tree = next, NewTree(len(columns))
-	}
+	return files, err
 }
 
-func (w *Writer) newRevision() *Revision {
-	r := &Revision{CreatedMillis: time.Now().UnixMilli(), Table: w.table, CubeSize: w.settings.CubeSize, Transformers: w.transformers}
-	for _, other := range slices.AppendSeq(slices.Clone(w.declared), maps.Values(w.base.Revisions)) {
-		if other.ID != Overflow {
-			r.ID = max(r.ID, other.ID+1)
+func (w *Writer) nextID() (id int64) {
+	for _, r := range slices.AppendSeq(slices.Clone(w.declared), maps.Values(w.base.Revisions)) {
+		if r.ID != Overflow {
+			id = max(id, r.ID+1)
 		}
 	}
+	return id
+}
+
+// addRevision makes r a new revision of the table.
+func (w *Writer) addRevision(r *Revision) *Revision {
+	r.CreatedMillis, r.Table = time.Now().UnixMilli(), w.table
+	w.declared = append(w.declared, r)
 	return r
 }
 
@@ -227,7 +197,7 @@ func (w *Writer) overflow() *Revision {
 	if i := slices.IndexFunc(w.declared, func(r *Revision) bool { return r.ID == Overflow }); i >= 0 {
 		return w.declared[i]
 	}
-	w.declared = append(w.declared, w.revision.unclustered(Overflow))
+	w.declared = append(w.declared, unclustered(*w.revision, Overflow))
 	return w.declared[len(w.declared)-1]
 }
 
@@ -240,18 +210,18 @@ func (w *Writer) Choice() (columns Columns, why string) { return w.settings.Colu
 // IsStale reports whether the writer's files and revisions do not fit the index as it now stands.
 func (w *Writer) IsStale(now *Index) bool {
 	if len(w.declared) > 0 {
-		return !maps.EqualFunc(w.base.Revisions, now.Revisions, (*Revision).equal)
+		return !maps.EqualFunc(w.base.Revisions, now.Revisions, sameRevision)
 	}
-	return slices.ContainsFunc(w.used, func(r *Revision) bool { return !r.equal(now.Revisions[r.ID]) })
+	return slices.ContainsFunc(w.used, func(r *Revision) bool { return !sameRevision(r, now.Revisions[r.ID]) })
 }
 
 // Declare adds to a table's properties what they lack for the writer's files.
 func (w *Writer) Declare(properties map[string]string) error {
-	switch _, marked := properties[autoProperty]; {
+	switch _, hasAuto := properties[autoProperty]; {
 	case len(w.declared) > 0:
 		return declare(properties, w.settings, w.declared)
-	case w.transformers == nil && !marked && properties[lastRevisionKey] == "":
-		return markAuto(properties, w.settings)
+	case w.transformers == nil && !hasAuto && properties[lastRevisionKey] == "":
+		return declareAuto(properties, w.settings)
 	default:
 		return nil
 	}

@@ -1,4 +1,4 @@
-package qbeast
+package indexer
 
 import "math/bits"
 

@@ -1,10 +1,11 @@
-package qbeast
+package indexer
 
 import (
 	"cmp"
 	"math"
-	"math/rand/v2"
 	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/sortkey"
 )
 
 const (
@@ -24,9 +25,9 @@ const (
 // arrival order, which compresses best.
 type packer struct {
 	// space has the sample, in which one row stands for stride.
-	space  *space
-	stride int
-	rulers []ruler
+	space   *space
+	stride  int
+	spreads []spread
 
 	fileRows int
 	// partRows, if set, ends the splitting early, at parts of that size or less.
@@ -41,51 +42,51 @@ type packer struct {
 // newPacker returns a packer for rows, and its sample of them.
 func newPacker(p *space, rows []uint32, fileRows int) (*packer, []uint32) {
 	stride := max(min(fileRows, runRows, len(rows))/samplesPerRun, 1)
-	return &packer{space: p, stride: stride, fileRows: fileRows}, sampleOf(rows, stride)
+	return &packer{space: p, stride: stride, fileRows: fileRows}, sortkey.Sample(rows, stride)
 }
 
-// ruler measures how much of the table some values of a column span.
-type ruler struct {
-	// marks is a sorted sample of keys.
-	marks []uint64
+// spread is how the keys of one column are distributed. It tells how much of the table a range of keys spans.
+type spread struct {
+	// sorted is a sample of the keys.
+	sorted []uint64
 	// coverage is the share of the table's rows that they span in all.
 	coverage float64
 }
 
-func newRuler(keys []uint64, sample []uint32, coverage float64) ruler {
-	marks := make([]uint64, len(sample))
+func newSpread(keys []uint64, sample []uint32, coverage float64) spread {
+	sorted := make([]uint64, len(sample))
 	for i, row := range sample {
-		marks[i] = keys[row]
+		sorted[i] = keys[row]
 	}
-	slices.Sort(marks)
-	return ruler{marks, coverage}
+	slices.Sort(sorted)
+	return spread{sorted, coverage}
 }
 
-func (r ruler) span(low, high uint64) float64 {
-	from, _ := slices.BinarySearch(r.marks, low)
-	to, _ := slices.BinarySearch(r.marks, high)
-	return r.coverage * float64(to-from) / float64(len(r.marks))
+func (s spread) span(low, high uint64) float64 {
+	from, _ := slices.BinarySearch(s.sorted, low)
+	to, _ := slices.BinarySearch(s.sorted, high)
+	return s.coverage * float64(to-from) / float64(len(s.sorted))
 }
 
-// sampleOf takes one row from each stride, at random so that periodic data cannot mislead it.
-func sampleOf(rows []uint32, stride int) (sample []uint32) {
-	random := rand.New(rand.NewPCG(0, 0))
-	for part := range slices.Chunk(rows, stride) {
-		sample = append(sample, part[random.IntN(len(part))])
-	}
-	return sample
-}
-
-// tierBounds returns the weights that part so many rows. A tier is worth a file if it has a sixteenth of a file's rows.
+// tierBounds returns the weights at which that many rows are split into tiers. A tier is worth a file if it has a sixteenth of a file's rows.
 func tierBounds(rows, fileRows int) (bounds []Weight) {
 	for share := 1.0; 2*share*float64(rows) >= float64(fileRows) && share*math.MaxUint32 > tierRatio; share /= tierRatio {
-		bounds = append(bounds, weightAt(share/tierRatio))
+		bounds = append(bounds, WeightAt(share/tierRatio))
 	}
 	return bounds
 }
 
 // partsOf is the number of parts that comes nearest to that size.
 func partsOf(rows, size int) int { return max((rows+size/2)/size, 1) }
+
+// FilesFor returns about how many files that many points are packed into, when they are indexed at once.
+func FilesFor(rows, cubeSize int) (files int) {
+	for range tierBounds(rows, cubeSize) {
+		lighter := rows / tierRatio
+		files, rows = files+partsOf(rows-lighter, cubeSize), lighter
+	}
+	return files + partsOf(rows, cubeSize)
+}
 
 // grow builds the tree from the sample.
 func (p *packer) grow(sample []uint32, tiers []Weight) {
@@ -116,7 +117,8 @@ func (p *packer) build(sample []uint32, inFile bool) int32 {
 		}
 	}
 	if !inFile {
-		if p.files++; p.partRows == 0 {
+		p.files++
+		if p.partRows == 0 {
 			return p.build(sample, true)
 		}
 	}
@@ -128,13 +130,13 @@ func (p *packer) build(sample []uint32, inFile bool) int32 {
 // bestSplit sorts sample by the column in which it spans the most, and returns
 // a place near target at which that column's value changes.
 func (p *packer) bestSplit(sample []uint32, target int) (column, at int, ok bool) {
-	spans, order := make([]float64, len(p.rulers)), make([]int, len(p.rulers))
+	spans, order := make([]float64, len(p.spreads)), make([]int, len(p.spreads))
 	for d, keys := range p.space.keys {
 		low, high := uint64(math.MaxUint64), uint64(0)
 		for _, row := range sample {
 			low, high = min(low, keys[row]), max(high, keys[row])
 		}
-		spans[d], order[d] = p.rulers[d].span(low, high), d
+		spans[d], order[d] = p.spreads[d].span(low, high), d
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(spans[b], spans[a]) })
 

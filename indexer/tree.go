@@ -1,4 +1,4 @@
-package qbeast
+package indexer
 
 import "maps"
 
@@ -17,7 +17,7 @@ type cubeCounts struct {
 	lightestBelow Weight
 }
 
-// NewTree returns the tree of a revision without files.
+// NewTree returns the tree of a revision with that many dimensions and no files.
 func NewTree(dimensions int) *Tree { return &Tree{dimensions, map[CubeID]cubeCounts{}} }
 
 // Clone returns an independent copy.
@@ -32,16 +32,19 @@ func (t *Tree) Remove(blocks []Block) { t.count(blocks, -1) }
 func (t *Tree) count(blocks []Block, sign int) {
 	for _, b := range blocks {
 		rows := int64(sign) * b.Rows
-		for id := b.Cube; ; id = id.parent(t.dimensions) {
+		for id := b.Cube; ; id = id.Parent(t.dimensions) {
 			c := t.cube(id)
 			c.subtreeRows += rows
 			c.subtreeBlocks += sign
 			if id == b.Cube {
 				c.rows += rows
-			} else if c.lightestBelow = min(c.lightestBelow, b.MinWeight); c.subtreeRows == c.rows {
-				c.lightestBelow = maxWeight
+			} else if c.subtreeRows == c.rows {
+				c.lightestBelow = MaxWeight
+			} else {
+				c.lightestBelow = min(c.lightestBelow, b.MinWeight)
 			}
-			if t.cubes[id] = c; c.subtreeBlocks <= 0 {
+			t.cubes[id] = c
+			if c.subtreeBlocks <= 0 {
 				delete(t.cubes, id)
 			}
 			if id == "" {
@@ -55,7 +58,7 @@ func (t *Tree) cube(id CubeID) cubeCounts {
 	if c, ok := t.cubes[id]; ok {
 		return c
 	}
-	return cubeCounts{lightestBelow: maxWeight}
+	return cubeCounts{lightestBelow: MaxWeight}
 }
 
 // domainShare estimates how much of the parent's domain lies in child: the

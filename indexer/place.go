@@ -1,4 +1,4 @@
-package qbeast
+package indexer
 
 import (
 	"cmp"
@@ -57,30 +57,30 @@ func (p *placer) place(rows []uint32) {
 	p.cubeOf, p.halves = make([]int32, len(p.weights)), make([]uint16, len(rows))
 	p.descend(region{
 		parent: -1, rows: slices.Clone(rows), spare: make([]uint32, len(rows)),
-		oldDomain: float64(p.old.cube("").subtreeRows), taken: int64(minWeight) - 1,
+		oldDomain: float64(p.old.cube("").subtreeRows), taken: math.MinInt32 - 1,
 	})
 }
 
 func (p *placer) descend(r region) {
 	fraction := r.parentCut + p.cubeSize/(r.oldDomain+p.stride*float64(len(r.rows)))
-	cut := weightAt(fraction)
+	cut := WeightAt(fraction)
 	if planned, ok := p.planned[r.id]; ok {
-		cut, fraction = planned, planned.fraction()
+		cut, fraction = planned, planned.Fraction()
 	} else if ceiling := p.old.cube(r.id).lightestBelow; ceiling < cut {
 		// A cut above rows that are already deeper could hide them from a sample.
-		cut, fraction = ceiling, ceiling.fraction()
+		cut, fraction = ceiling, ceiling.Fraction()
 	}
 	if r.depth == maxDepth {
-		cut = maxWeight
+		cut = MaxWeight
 	}
 	self := int32(len(p.cubes))
 	p.cubes = append(p.cubes, placedCube{r.id, r.parent, cut})
 	for _, row := range r.rows {
 		if int64(p.weights[row]) > r.taken {
-			p.cubeOf[row] = self // Until a descendant claims it.
+			p.cubeOf[row] = self // A descendant may still take it.
 		}
 	}
-	if cut == maxWeight {
+	if cut == MaxWeight {
 		return
 	}
 
@@ -88,7 +88,7 @@ func (p *placer) descend(r region) {
 	isLeft := func(row uint32) bool { return int64(p.weights[row]) > taken }
 	for halves, end := range p.splitIntoSpare(r) {
 		if rows := r.spare[start:end]; slices.ContainsFunc(rows, isLeft) {
-			id := r.id.child(len(p.cells), halves)
+			id := r.id.Child(len(p.cells), halves)
 			p.descend(region{
 				id: id, parent: self, depth: r.depth + 1, rows: rows, spare: r.rows[start:end],
 				oldDomain: r.oldDomain * p.old.domainShare(r.id, id), parentCut: fraction, taken: taken,
@@ -127,23 +127,23 @@ func groupBy(dst, rows []uint32, groups []uint16, count int) (ends []int) {
 	return ends
 }
 
-// blocks describes a file of these rows. tally is scratch, one zero Block for each cube.
-func (p *placer) blocks(runs [][]uint32, tally []Block) (blocks []Block) {
+// blocks describes a file of these rows. scratch has a zero Block for each cube.
+func (p *placer) blocks(runs [][]uint32, scratch []Block) (blocks []Block) {
 	var listed []int32
 	for _, run := range runs {
 		for _, row := range run {
 			cube := p.cubeOf[row]
 			// List the cube and its ancestors. Once listed, a block has rows or the highest MinWeight.
-			for c := cube; c >= 0 && tally[c].Rows == 0 && tally[c].MinWeight == 0; c = p.cubes[c].parent {
-				tally[c] = Block{Cube: p.cubes[c].id, MinWeight: maxWeight, MaxWeight: p.cubes[c].cut}
+			for c := cube; c >= 0 && scratch[c].Rows == 0 && scratch[c].MinWeight == 0; c = p.cubes[c].parent {
+				scratch[c] = Block{Cube: p.cubes[c].id, MinWeight: MaxWeight, MaxWeight: p.cubes[c].cut}
 				listed = append(listed, c)
 			}
-			tally[cube].Rows++
-			tally[cube].MinWeight = min(tally[cube].MinWeight, p.weights[row])
+			scratch[cube].Rows++
+			scratch[cube].MinWeight = min(scratch[cube].MinWeight, p.weights[row])
 		}
 	}
 	for _, c := range listed {
-		blocks, tally[c] = append(blocks, tally[c]), Block{}
+		blocks, scratch[c] = append(blocks, scratch[c]), Block{}
 	}
 	slices.SortFunc(blocks, func(a, b Block) int { return cmp.Compare(a.Cube, b.Cube) })
 	return blocks
