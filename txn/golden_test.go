@@ -1,22 +1,17 @@
 package txn
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/reference"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 )
 
-func openShared(t *testing.T, dir string) (*Log, error) {
+func openGolden(t *testing.T, name string) (*Log, error) {
 	t.Helper()
-	dir = filepath.Join("../../shared", dir)
-	if _, err := os.Stat(dir); err != nil {
-		t.Skip(err)
-	}
-	s, err := store.NewLocal(dir)
+	s, err := store.NewLocal(reference.Golden(t, name))
 	must(t, err)
 	l, err := Open(t.Context(), s)
 	if err != nil {
@@ -47,7 +42,7 @@ func TestTablesOfOtherWriters(t *testing.T) {
 		"reference/tables/staging":                                    {3, 16},
 	} {
 		t.Run(dir, func(t *testing.T) {
-			l, err := openShared(t, dir)
+			l, err := openGolden(t, dir)
 			must(t, err)
 			if got := l.Snapshot(); got.Version != int64(want.version) || len(got.files) != want.files {
 				t.Errorf("got version %d with %d files, want %+v", got.Version, len(got.files), want)
@@ -66,15 +61,11 @@ func TestTablesOfOtherWriters(t *testing.T) {
 	}
 }
 
-func TestTablesThatAreRefused(t *testing.T) {
-	for dir, reason := range map[string]string{
-		"data-reader-escaped-chars":          "partitioned",
-		"log-replay-dv-key-cases":            "deletionVectors",
-		"table-with-columnmapping-mode-name": "columnMapping",
-		"v2-checkpoint-parquet":              "v2Checkpoint",
-		"versions-not-contiguous":            "gap",
-	} {
-		_, err := openShared(t, "delta-tables/"+dir)
-		wantMessage(t, err, reason)
+func TestOnlyTheExpectedTablesAreRefused(t *testing.T) {
+	for _, name := range reference.GoldenTables(t) {
+		t.Run(name, func(t *testing.T) {
+			_, err := openGolden(t, name)
+			reference.IsRefused(t, name, err)
+		})
 	}
 }

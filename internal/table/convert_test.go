@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -144,10 +143,7 @@ func TestTablesOfSparkAreConvertedWithTheirRows(t *testing.T) {
 		"parquet-all-types":                              "FloatType,decimal,StringType:quantiles,DateType,TimestampType",
 	} {
 		t.Run(name, func(t *testing.T) {
-			source, dir := filepath.Join("../../../shared/delta-tables", name), t.TempDir()
-			if _, err := os.Stat(source); err != nil {
-				t.Skip(err)
-			}
+			source, dir := reference.Golden(t, "delta-tables/"+name), t.TempDir()
 			must(t, os.CopyFS(dir, os.DirFS(source)))
 			f, _ := convert(t, local(t, dir), indexedOn(t, columns, 20))
 			before := f.rows()

@@ -11,6 +11,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/reference"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
@@ -73,18 +74,17 @@ func TestDamagedFilesGiveErrorsOrTheRightCount(t *testing.T) {
 }
 
 func TestEveryFileOfTheGoldenTables(t *testing.T) {
-	delta, _ := filepath.Glob("../../../../shared/delta-tables/*")
-	qbeast, _ := filepath.Glob("../../../../shared/reference/tables/*")
-	if len(delta)+len(qbeast) == 0 {
-		t.Skip("there are no tables beside the checkout")
-	}
-	for _, dir := range slices.Concat(delta, qbeast) {
-		t.Run(filepath.Base(dir), func(t *testing.T) {
+	for _, name := range reference.GoldenTables(t) {
+		t.Run(name, func(t *testing.T) {
+			dir := reference.Golden(t, name)
 			local, err := store.NewLocal(dir)
 			must(t, err)
 			log, err := txn.Open(t.Context(), local)
-			if err != nil || log.Snapshot().Supported() != nil {
-				t.Skip("the log refuses this table")
+			if err == nil {
+				err = log.Snapshot().Supported()
+			}
+			if reference.IsRefused(t, name, err) {
+				return
 			}
 			s, err := schema.Parse([]byte(log.Snapshot().Metadata.SchemaString))
 			must(t, err)
