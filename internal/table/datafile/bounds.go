@@ -50,7 +50,8 @@ func compareWide(a, b []byte) int {
 }
 
 func (v *values) bounds(t *schema.Type) (b bounds) {
-	if b.hasValues = v.len() > 0; !b.hasValues {
+	b.hasValues = v.len() > 0
+	if !b.hasValues {
 		return b
 	}
 	switch {

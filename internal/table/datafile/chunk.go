@@ -96,13 +96,15 @@ func (e *chunkEncoder) writeDataPage(meta *format.ColumnMetaData, c *column.Colu
 	wasOpen := e.dictionary.open
 	if indexes, distinct, ok := e.dictionary.index(&p.values); ok {
 		header.Encoding, b = format.RLEDictionary, distinct.bounds(t)
-		if e.encoded, err = new(rle.DictionaryEncoding).EncodeInt32(e.encoded, indexes); err != nil {
+		e.encoded, err = new(rle.DictionaryEncoding).EncodeInt32(e.encoded, indexes)
+		if err != nil {
 			return b, err
 		}
 		e.body = append(e.body, e.encoded...)
 	} else {
 		header.Encoding, b = format.Plain, p.values.bounds(t)
-		if e.body = p.values.appendPlain(e.body, t); wasOpen {
+		e.body = p.values.appendPlain(e.body, t)
+		if wasOpen {
 			e.compressor.forget()
 		}
 	}

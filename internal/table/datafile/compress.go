@@ -44,7 +44,8 @@ func (c *compressor) compress(page []byte) (_ []byte, err error) {
 			return nil, err
 		}
 	}
-	if c.out = c.zstd.EncodeAll(page, c.out[:0]); !c.tried && len(page) >= leastBlock {
+	c.out = c.zstd.EncodeAll(page, c.out[:0])
+	if !c.tried && len(page) >= leastBlock {
 		c.other = c.appendWithoutSearch(c.other[:0], page)
 		c.tried, c.search = true, len(c.out)+len(c.out)/searchGain < len(c.other)
 	}

@@ -15,7 +15,7 @@ import (
 
 // cursor is a position in a column chunk.
 type cursor struct {
-	source *parquet.Column
+	source *leaf
 	pages  parquet.Pages
 	page   parquet.Page
 
@@ -30,8 +30,8 @@ type cursor struct {
 	required          []uint8
 }
 
-func (c *cursor) open(source *parquet.Column, chunk parquet.ColumnChunk) {
-	c.source, c.pages, c.page, c.def, c.rep = source, chunk.Pages(), nil, nil, nil
+func (c *cursor) open(source *leaf, pages parquet.Pages) {
+	c.source, c.pages, c.page, c.def, c.rep = source, pages, nil, nil, nil
 	c.dictionary.reset()
 }
 
@@ -39,10 +39,11 @@ func (c *cursor) open(source *parquet.Column, chunk parquet.ColumnChunk) {
 func (c *cursor) read(dst *column.Column, rows int) error {
 	for {
 		if dst.Leaf.Rep == 0 {
-			if rows -= c.takeFlat(dst, min(rows, len(c.def))); rows == 0 {
-				return nil
-			}
-		} else if rows = c.takeRepeated(dst, rows); rows < 0 {
+			rows -= c.takeFlat(dst, min(rows, len(c.def)))
+		} else {
+			rows = c.takeRepeated(dst, rows)
+		}
+		if rows < 0 || rows == 0 && dst.Leaf.Rep == 0 {
 			return nil
 		}
 		switch err := c.advance(dst.Leaf); {
@@ -61,7 +62,8 @@ func (c *cursor) read(dst *column.Column, rows int) error {
 func (c *cursor) takeRepeated(dst *column.Column, rows int) int {
 	for i, def := range c.def {
 		if c.rep[i] == 0 {
-			if rows--; rows < 0 {
+			rows--
+			if rows < 0 {
 				c.def, c.rep = c.def[i:], c.rep[i:]
 				break
 			}
@@ -79,7 +81,8 @@ func (c *cursor) takeRepeated(dst *column.Column, rows int) int {
 }
 
 func (c *cursor) nextValue() int {
-	if c.next++; c.indexes != nil {
+	c.next++
+	if c.indexes != nil {
 		return int(c.indexes[c.next-1])
 	}
 	return c.next - 1
@@ -116,7 +119,8 @@ func (c *cursor) takeFlat(dst *column.Column, rows int) int {
 	c.next += count
 	// Spread the values out, from the back, until no null lies before them.
 	for row := rows - 1; row >= count; row-- {
-		if words[row] = 0; levels[row] == present {
+		words[row] = 0
+		if levels[row] == present {
 			count--
 			words[row] = words[count]
 		}
@@ -127,7 +131,8 @@ func (c *cursor) takeFlat(dst *column.Column, rows int) int {
 func (c *cursor) advance(leaf *schema.Node) (err error) {
 	parquet.Release(c.page)
 	c.def, c.rep, c.indexes, c.next = nil, nil, nil, 0
-	if c.page, err = c.pages.ReadPage(); err != nil {
+	c.page, err = c.pages.ReadPage()
+	if err != nil {
 		return err
 	}
 	c.def, c.rep = c.page.DefinitionLevels(), c.page.RepetitionLevels()
@@ -141,14 +146,14 @@ func (c *cursor) advance(leaf *schema.Node) (err error) {
 	dictionary := c.page.Dictionary()
 	if dictionary == nil {
 		c.values = &c.plain
-		return c.plain.convert(c.page, c.source, &leaf.Type)
+		return c.plain.convert(c.page, c.source)
 	}
 	data := c.page.Data()
 	c.values, c.indexes = &c.dictionary, data.Int32()
 	if c.dictionary.len() > 0 {
 		return nil
 	}
-	return c.dictionary.convert(dictionary.Page(), c.source, &leaf.Type)
+	return c.dictionary.convert(dictionary.Page(), c.source)
 }
 
 func (c *cursor) close() {

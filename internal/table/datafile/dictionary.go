@@ -84,7 +84,8 @@ func (d *dictionary) insertWords(words []int64, indexes []int32) bool {
 			}
 			d.words = append(d.words, word)
 		}
-		if indexes[i] = int32(d.slots[slot] - 1); d.firstInPage(indexes[i]) {
+		indexes[i] = int32(d.slots[slot] - 1)
+		if d.firstInPage(indexes[i]) {
 			d.distinct.words = append(d.distinct.words, word)
 		}
 	}
@@ -104,7 +105,8 @@ func (d *dictionary) insertStrings(strings [][]byte, indexes []int32) bool {
 			d.data = append(d.data, s...)
 			d.ends = append(d.ends, uint32(len(d.data)))
 		}
-		if indexes[i] = int32(d.slots[slot] - 1); d.firstInPage(indexes[i]) {
+		indexes[i] = int32(d.slots[slot] - 1)
+		if d.firstInPage(indexes[i]) {
 			d.distinct.strings = append(d.distinct.strings, s)
 		}
 	}

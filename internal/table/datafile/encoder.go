@@ -52,7 +52,7 @@ type File struct {
 // rows of two runs, so runs of similar rows give pages tight bounds.
 func (e *Encoder) Encode(batch *column.Batch, runs [][]uint32) (*File, error) {
 	file := &File{batch: batch, runs: runs, columns: make([]bounds, len(batch.Columns))}
-	footer := format.FileMetaData{Version: 1, Schema: schemaElements(batch.Schema), CreatedBy: createdBy}
+	footer := format.FileMetaData{Version: 1, Schema: schemaElements(batch.Schema), CreatedBy: createdBy, KeyValueMetadata: prolepticGregorian}
 	e.out.Reset()
 	e.out.WriteString(magic)
 
@@ -119,13 +119,15 @@ func (e *Encoder) finish(footer *format.FileMetaData, chunks []chunk) (err error
 			continue
 		}
 		entry(i).ColumnIndexOffset = int64(e.out.Len())
-		if entry(i).ColumnIndexLength, err = writeThrift(&e.out, &c.columnIndex); err != nil {
+		entry(i).ColumnIndexLength, err = writeThrift(&e.out, &c.columnIndex)
+		if err != nil {
 			return err
 		}
 	}
 	for i, c := range chunks {
 		entry(i).OffsetIndexOffset = int64(e.out.Len())
-		if entry(i).OffsetIndexLength, err = writeThrift(&e.out, &c.offsetIndex); err != nil {
+		entry(i).OffsetIndexLength, err = writeThrift(&e.out, &c.offsetIndex)
+		if err != nil {
 			return err
 		}
 	}

@@ -2,69 +2,118 @@ package datafile
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
-// fileSchema reads a Parquet schema as Delta types with the same levels.
+// fileSchema reads a Parquet schema as Delta types with the same levels. Its
+// methods take the place in a table that the column goes to, which may be nil.
 type fileSchema struct {
-	// leaves are the file's columns, in the order of the resulting schema's leaves.
-	leaves []*parquet.Column
+	calendar calendar
+	// elements has what the footer says of each column. The library hides some annotations.
+	elements map[*parquet.Column]*format.SchemaElement
+	// leaves are in the order of the resulting schema's leaves.
+	leaves []leaf
 }
 
-func (s *fileSchema) field(c *parquet.Column) (schema.Field, error) {
-	t, err := s.typeOf(c)
-	if c.Repeated() { // Outside a LIST or MAP, this is an array that is never null.
-		t = schema.ArrayOf(t, false)
+func newFileSchema(file *parquet.File) *fileSchema {
+	s := &fileSchema{calendar: calendarOf(file), elements: map[*parquet.Column]*format.SchemaElement{}}
+	var visit func(*parquet.Column)
+	visit = func(c *parquet.Column) {
+		s.elements[c] = &file.Metadata().Schema[len(s.elements)]
+		for _, child := range c.Columns() {
+			visit(child)
+		}
 	}
+	visit(file.Root())
+	return s
+}
+
+func (s *fileSchema) field(c *parquet.Column, target *schema.Node) (schema.Field, error) {
+	if c.Repeated() { // Outside a LIST or MAP, this is an array that is never null.
+		element, err := s.typeOf(c, childOf(target, "element"))
+		return schema.Field{Name: schema.ColumnName(c.Name()), Type: schema.ArrayOf(element, false)}, err
+	}
+	t, err := s.typeOf(c, target)
 	return schema.Field{Name: schema.ColumnName(c.Name()), Type: t, Nullable: c.Optional()}, err
 }
 
-func (s *fileSchema) typeOf(c *parquet.Column) (schema.Type, error) {
+func (s *fileSchema) typeOf(c *parquet.Column, target *schema.Node) (schema.Type, error) {
 	if c.Leaf() {
-		s.leaves = append(s.leaves, c)
-		return primitiveOf(c)
+		return s.leafType(c, target)
 	}
 	children := c.Columns()
-	if len(children) == 1 && children[0].Repeated() {
-		switch entry := children[0]; logicalType(c).(type) {
-		case *format.ListType:
-			return s.arrayOf(c, entry)
-		case *format.MapType:
-			t, err := s.structOf(entry.Columns())
-			if err != nil || len(t.Fields) != 2 || t.Fields[0].Nullable {
-				return t, unsupported(c, err)
-			}
-			return schema.MapOf(t.Fields[0].Type, t.Fields[1].Type, t.Fields[1].Nullable), nil
+	hasEntries := len(children) == 1 && children[0].Repeated()
+	switch logicalType(c).(type) {
+	case *format.ListType:
+		if hasEntries {
+			return s.arrayOf(c, children[0], childOf(target, "element"))
+		}
+	case *format.MapType:
+		if hasEntries {
+			return s.mapOf(c, children[0], target)
+		}
+	case *format.VariantType:
+		return schema.Type{}, unsupported(c, "VARIANT")
+	default:
+		// Some old writers put the annotation of a map's entries on the map itself.
+		if hasEntries && s.isAnnotated(c, deprecated.MapKeyValue) {
+			return s.mapOf(c, children[0], target)
 		}
 	}
-	return s.structOf(children)
+	return s.structOf(children, target)
 }
 
-func (s *fileSchema) arrayOf(list, entry *parquet.Column) (schema.Type, error) {
+func (s *fileSchema) arrayOf(list, entry *parquet.Column, target *schema.Node) (schema.Type, error) {
 	// Parquet's rules for old files: in these forms the repeated field is itself the element.
-	if inner := entry.Columns(); len(inner) != 1 || inner[0].Repeated() || entry.Name() == "array" || entry.Name() == list.Name()+"_tuple" {
-		element, err := s.typeOf(entry)
+	inner := entry.Columns()
+	if len(inner) != 1 || inner[0].Repeated() || entry.Name() == "array" || entry.Name() == list.Name()+"_tuple" {
+		element, err := s.typeOf(entry, target)
 		return schema.ArrayOf(element, false), err
 	}
-	element, err := s.field(entry.Columns()[0])
+	element, err := s.field(inner[0], target)
 	return schema.ArrayOf(element.Type, element.Nullable), err
 }
 
-func (s *fileSchema) structOf(columns []*parquet.Column) (schema.Type, error) {
+func (s *fileSchema) mapOf(c, entry *parquet.Column, target *schema.Node) (schema.Type, error) {
+	pair := entry.Columns()
+	if len(pair) != 2 || pair[0].Optional() {
+		return schema.Type{}, unsupported(c, "MAP with optional keys or without values")
+	}
+	key, err := s.field(pair[0], childOf(target, "key"))
+	if err != nil {
+		return schema.Type{}, err
+	}
+	value, err := s.field(pair[1], childOf(target, "value"))
+	return schema.MapOf(key.Type, value.Type, value.Nullable), err
+}
+
+func (s *fileSchema) structOf(columns []*parquet.Column, target *schema.Node) (schema.Type, error) {
 	t := schema.Type{Kind: schema.Struct}
 	for _, c := range columns {
-		f, err := s.field(c)
+		f, err := s.field(c, childOf(target, c.Name()))
 		if err != nil {
 			return t, err
 		}
 		t.Fields = append(t.Fields, f)
 	}
 	return t, nil
+}
+
+func (s *fileSchema) isAnnotated(c *parquet.Column, as deprecated.ConvertedType) bool {
+	converted := s.elements[c].ConvertedType
+	return converted.Valid && converted.V == as
+}
+
+func childOf(n *schema.Node, name string) *schema.Node {
+	if n == nil {
+		return nil
+	}
+	return n.Child(name)
 }
 
 func logicalType(c *parquet.Column) format.LogicalTypeValue {
@@ -74,58 +123,6 @@ func logicalType(c *parquet.Column) format.LogicalTypeValue {
 	return nil
 }
 
-var unannotated = map[parquet.Kind]schema.Kind{
-	parquet.Boolean: schema.Boolean, parquet.Int32: schema.Integer, parquet.Int64: schema.Long,
-	parquet.Int96: schema.Timestamp, parquet.Float: schema.Float, parquet.Double: schema.Double,
-	parquet.ByteArray: schema.Binary, parquet.FixedLenByteArray: schema.Binary,
-}
-
-var integersByWidth = map[int8]schema.Kind{8: schema.Byte, 16: schema.Short, 32: schema.Integer, 64: schema.Long}
-
-func primitiveOf(c *parquet.Column) (schema.Type, error) {
-	var kind schema.Kind
-	switch logical := logicalType(c).(type) {
-	case nil, *format.UUIDType, *format.BsonType:
-		kind = unannotated[c.Type().Kind()]
-	case *format.StringType, *format.EnumType, *format.JsonType:
-		kind = schema.String
-	case *format.NullType:
-		kind = schema.Integer // It has no values, so any column can take it.
-	case *format.DateType:
-		kind = schema.Date
-	case *format.TimestampType:
-		if kind = schema.TimestampNTZ; logical.IsAdjustedToUTC {
-			kind = schema.Timestamp
-		}
-	case *format.DecimalType:
-		return schema.ParsePrimitive(fmt.Sprintf("decimal(%d,%d)", logical.Precision, logical.Scale))
-	case *format.IntType:
-		if kind = integersByWidth[logical.BitWidth]; !logical.IsSigned {
-			kind = min(kind+1, schema.Long) // The next wider type. Reading checks that 64 bits fit.
-		}
-	}
-	if kind == 0 {
-		return schema.Type{}, unsupported(c, nil)
-	}
-	return schema.Type{Kind: kind}, nil
-}
-
-// timeUnit returns the unit of a timestamp column, or 0.
-func timeUnit(c *parquet.Column) time.Duration {
-	if t, ok := logicalType(c).(*format.TimestampType); ok {
-		return t.Unit.Value.Duration()
-	}
-	return 0
-}
-
-func isUnsigned(c *parquet.Column) bool {
-	t, ok := logicalType(c).(*format.IntType)
-	return ok && !t.IsSigned
-}
-
-func unsupported(c *parquet.Column, cause error) error {
-	if cause != nil {
-		return cause
-	}
-	return fmt.Errorf("column %q has the Parquet type %s, which Delta has no type for", c.Name(), c.Type())
+func unsupported(c *parquet.Column, parquetType string) error {
+	return fmt.Errorf("column %q has the Parquet type %s, which no column of a table can hold; write the file with that column as text, or without it", c.Name(), parquetType)
 }

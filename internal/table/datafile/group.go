@@ -12,14 +12,14 @@ import (
 type Group struct {
 	Rows, Bytes int64
 
-	reader *Reader
-	chunks []parquet.ColumnChunk
+	reader  *Reader
+	ordinal int
 }
 
 // Groups returns the file's row groups, in order.
 func (r *Reader) Groups() (groups []Group) {
 	for i, group := range r.file.RowGroups() {
-		g := Group{Rows: group.NumRows(), reader: r, chunks: group.ColumnChunks()}
+		g := Group{Rows: group.NumRows(), reader: r, ordinal: i}
 		for _, chunk := range r.file.Metadata().RowGroups[i].Columns {
 			g.Bytes += chunk.MetaData.TotalCompressedSize
 		}
@@ -31,39 +31,51 @@ func (r *Reader) Groups() (groups []Group) {
 // Range returns what the footer says of a column that the reader was opened for. It is a [stats.Ranges].
 func (g Group) Range(like *schema.Node) stats.Range {
 	r, n := stats.Unknown, g.reader.schema.Find(like)
-	if r.NoValues = n == nil; r.NoValues || n.Type.IsNested() {
+	r.NoValues = n == nil
+	if r.NoValues || n.Type.IsNested() {
 		return r
 	}
-	source := g.reader.leaves[n.FirstLeaf]
-	chunk, ok := g.chunks[source.Index()].(*parquet.FileColumnChunk)
-	if !ok {
-		return r
-	}
+	l := &g.reader.leaves[n.FirstLeaf]
+	chunk := g.chunk(g.reader.file, l)
 	// Another writer may leave the null count out, which reads as 0, and leaves NaN out of the bounds.
 	isOurs := g.reader.file.Metadata().CreatedBy == createdBy
 	r.NoNulls, r.NoValues = n.Def == 0 || isOurs && chunk.NullCount() == 0, chunk.NullCount() == g.Rows
-	if ends, err := chunkBounds(chunk, source, &n.Type); err == nil && ends.len() == 2 {
+	if ends, err := chunkBounds(chunk, l); err == nil && ends.len() == 2 {
 		r.Min, r.Max = ends.key(0, n.Type), ends.key(1, n.Type)
 	}
 	if n.Type.IsFloating() && !isOurs {
-		if r.Max = scalar.Highest; r.Min.Compare(scalar.NaN) == 0 {
+		r.Max = scalar.Highest
+		if r.Min.Compare(scalar.NaN) == 0 {
 			r.Min = scalar.Lowest
 		}
 	}
 	return r
 }
 
+func (g Group) chunk(file *parquet.File, l *leaf) *parquet.FileColumnChunk {
+	return file.RowGroups()[g.ordinal].ColumnChunks()[l.source.Index()].(*parquet.FileColumnChunk)
+}
+
+func (g Group) pages(l *leaf) parquet.Pages {
+	file := g.reader.file
+	if isDeltaInt32(&file.Metadata().RowGroups[g.ordinal].Columns[l.source.Index()].MetaData) {
+		return g.chunk(g.reader.asInt64, l).PagesFrom(file)
+	}
+	return g.chunk(file, l).Pages()
+}
+
 // chunkBounds returns the minimum and the maximum, or no values.
-func chunkBounds(chunk *parquet.FileColumnChunk, source *parquet.Column, t *schema.Type) (ends values, err error) {
+func chunkBounds(chunk *parquet.FileColumnChunk, l *leaf) (ends values, err error) {
 	defer recoverDamage(&err)
 	low, high, ok := chunk.Bounds()
-	if !ok || source.Type().Kind() == parquet.Int96 { // Parquet defines no order for that type.
+	if !ok || l.reordered {
 		return ends, nil
 	}
-	buffer := source.Type().NewColumnBuffer(0, 2)
-	if _, err = buffer.WriteValues([]parquet.Value{low, high}); err == nil {
-		err = ends.convert(buffer.Page(), source, t)
+	buffer := l.source.Type().NewColumnBuffer(0, 2)
+	if _, err := buffer.WriteValues([]parquet.Value{low, high}); err != nil {
+		return ends, err
 	}
+	err = ends.convert(buffer.Page(), l)
 	return ends, err
 }
 

@@ -27,49 +27,93 @@ var errDamaged = errors.New("the Parquet file is damaged")
 
 // Reader reads a Parquet file from any writer.
 type Reader struct {
-	file   *parquet.File
-	schema *schema.Schema
-	leaves []*parquet.Column
+	file *parquet.File
+	// asInt64 is the footer through which the chunks that [isDeltaInt32] are read, if there are any.
+	asInt64 *parquet.File
+	schema  *schema.Schema
+	leaves  []leaf
 }
 
 // Open reads a file's footer. If only is not nil, the columns and fields
 // that it lacks will not be read.
-func Open(r io.ReaderAt, size int64, only *schema.Schema) (_ *Reader, err error) {
+func Open(r io.ReaderAt, size int64, only *schema.Schema) (*Reader, error) {
+	return open(r, size, only, only == nil)
+}
+
+// OpenAll is [Open] for all of a file's columns, whose rows will go to a table of the given schema, which may be nil.
+func OpenAll(r io.ReaderAt, size int64, table *schema.Schema) (*Reader, error) {
+	return open(r, size, table, true)
+}
+
+func open(r io.ReaderAt, size int64, table *schema.Schema, all bool) (_ *Reader, err error) {
 	defer recoverDamage(&err)
+	var target *schema.Node
 	width := 64
-	if only != nil {
-		width = len(only.Leaves)
+	if table != nil {
+		target, width = table.Root, len(table.Leaves)
 	}
-	// parquet-go keeps a pool for each size that it is ever asked for, so ask for few.
-	readAhead := 1 << bits.Len64(uint64(min(max(bufferBytes/int64(width), 16<<10), 1<<20, max(size, 16))-1))
-	file, err := parquet.OpenFile(r, size, parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true),
-		parquet.ReadBufferSize(readAhead))
+	reader, err := openFooter(r, size, width)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkGroups(file); err != nil {
-		return nil, err
-	}
-	all := file.Root().Columns()
-	wanted := slices.DeleteFunc(slices.Clone(all), func(c *parquet.Column) bool {
-		return only != nil && only.Root.Child(c.Name()) == nil
-	})
+	columns := reader.file.Root().Columns()
+	wanted := slices.DeleteFunc(slices.Clone(columns), func(c *parquet.Column) bool { return !all && target.Child(c.Name()) == nil })
 	if len(wanted) == 0 {
-		wanted = all[:min(len(all), 1)] // Some column has to give the number of rows.
+		wanted = columns[:min(len(columns), 1)] // Some column has to give the number of rows.
 	}
-	var converted fileSchema
-	root, err := converted.structOf(wanted)
+	converted := newFileSchema(reader.file)
+	root, err := converted.structOf(wanted, target)
 	if err != nil {
 		return nil, err
 	}
 	s, err := schema.New(root.Fields)
-	if err != nil || only == nil {
-		return &Reader{file, s, converted.leaves}, err
+	if err != nil {
+		return nil, err
 	}
-	nodes := neededFields(s.Root, only.Root)
-	reader := &Reader{file: file, schema: s.Project(nodes)}
+	if all {
+		reader.schema, reader.leaves = s, converted.leaves
+		return reader, nil
+	}
+	nodes := neededFields(s.Root, target)
+	reader.schema = s.Project(nodes)
 	for _, n := range nodes {
 		reader.leaves = append(reader.leaves, converted.leaves[n.FirstLeaf:n.EndLeaf]...)
+	}
+	return reader, nil
+}
+
+// openFooter returns a reader without a schema, with buffers for about width columns.
+func openFooter(r io.ReaderAt, size int64, width int) (*Reader, error) {
+	// parquet-go keeps a pool for each size that it is ever asked for, so ask for few.
+	readAhead := 1 << bits.Len64(uint64(min(max(bufferBytes/int64(width), 16<<10), 1<<20, max(size, 16))-1))
+	options := []parquet.FileOption{
+		parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(readAhead), codecs,
+	}
+	file, err := parquet.OpenFile(r, size, options...)
+	if err != nil {
+		return nil, err
+	}
+	reader := &Reader{file: file}
+	left, leaves := file.NumRows(), len(file.Schema().Columns())
+	for _, group := range file.Metadata().RowGroups {
+		left -= group.NumRows
+		if group.NumRows < 0 || len(group.Columns) != leaves {
+			return nil, fmt.Errorf("%w: a row group does not fit the schema", errDamaged)
+		}
+		for i := range group.Columns {
+			switch chunk := &group.Columns[i].MetaData; {
+			case chunk.Codec == format.LZO:
+				return nil, errors.New("the Parquet file is compressed with LZO, which is not supported; rewrite it with zstd or snappy")
+			case reader.asInt64 == nil && isDeltaInt32(chunk):
+				reader.asInt64, err = withInt64Columns(file, options)
+				if err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	if left != 0 {
+		return nil, fmt.Errorf("%w: its row counts disagree", errDamaged)
 	}
 	return reader, nil
 }
@@ -91,23 +135,6 @@ func neededFields(stored, wanted *schema.Node) (nodes []*schema.Node) {
 	return nodes
 }
 
-func checkGroups(file *parquet.File) error {
-	left, width := file.NumRows(), len(file.Schema().Columns())
-	for _, group := range file.Metadata().RowGroups {
-		if left -= group.NumRows; group.NumRows < 0 || len(group.Columns) != width {
-			return fmt.Errorf("%w: a row group does not fit the schema", errDamaged)
-		}
-		// Given one bad byte, parquet-go's LZ4 decoder doubles its buffer until the process dies.
-		if slices.ContainsFunc(group.Columns, func(c format.ColumnChunk) bool { return c.MetaData.Codec == format.Lz4Raw }) {
-			return errors.New("the Parquet file is compressed with LZ4, which is not supported; rewrite it with zstd or snappy")
-		}
-	}
-	if left != 0 {
-		return fmt.Errorf("%w: its row counts disagree", errDamaged)
-	}
-	return nil
-}
-
 // recoverDamage turns the panics that a damaged file can cause in parquet-go into an error.
 func recoverDamage(err *error) {
 	if cause := recover(); cause != nil {
@@ -117,6 +144,14 @@ func recoverDamage(err *error) {
 
 // Schema is the file's own schema, in which batches are read.
 func (r *Reader) Schema() *schema.Schema { return r.schema }
+
+// IsUntyped reports whether all the leaves under a node of [Reader.Schema] have Parquet's type for a column of only nulls.
+func (r *Reader) IsUntyped(n *schema.Node) bool {
+	return !slices.ContainsFunc(r.leaves[n.FirstLeaf:n.EndLeaf], func(l leaf) bool {
+		_, untyped := logicalType(l.source).(*format.NullType)
+		return !untyped
+	})
+}
 
 // Rows is the number of rows in the file.
 func (r *Reader) Rows() int64 { return r.file.NumRows() }
@@ -132,8 +167,8 @@ func (r *Reader) BatchesOf(groups []Group, batch *column.Batch) iter.Seq2[*colum
 		step := 64 // Until the size of a row is known.
 		cursors := make([]cursor, len(r.leaves))
 		for _, group := range groups {
-			for i, leaf := range r.leaves {
-				cursors[i].open(leaf, group.chunks[leaf.Index()])
+			for i := range r.leaves {
+				cursors[i].open(&r.leaves[i], group.pages(&r.leaves[i]))
 			}
 			ok := true
 			for left := int(group.Rows); left > 0 && ok; left -= batch.Rows() {

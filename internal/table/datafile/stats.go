@@ -31,7 +31,8 @@ func (f *File) Stats(columns []*schema.Node) string {
 		if !b.hasValues || n.Type.Kind == schema.Boolean || n.Type.Kind == schema.Binary {
 			continue
 		}
-		if lows[n], highs[n] = b.json(&n.Type); lows[n] == "" || highs[n] == "" {
+		lows[n], highs[n] = b.json(&n.Type)
+		if lows[n] == "" || highs[n] == "" {
 			return rows + "}"
 		}
 	}
@@ -121,7 +122,8 @@ func jsonFloat(f float64) string {
 }
 
 func jsonTime(t time.Time, layout string) string {
-	if t = t.UTC(); t.Year() < 1 || t.Year() > 9999 {
+	t = t.UTC()
+	if t.Year() < 1 || t.Year() > 9999 {
 		return ""
 	}
 	return `"` + t.Format(layout) + `"`
