@@ -1,7 +1,7 @@
 // Package hooks runs a user's code before each commit.
 //
 // A hook fires after a commit's data files are written, and before any reader
-// can see them. The commit waits for it. If it fails or times out, the commit
+// can see them. The commit waits for it. If it fails, panics or times out, the commit
 // is not made, its files are deleted, and its rows are written again later.
 //
 // A hook that has fired is no promise of a commit, and it can fire again for
@@ -13,6 +13,7 @@ package hooks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -87,8 +88,14 @@ func run(ctx context.Context, hook Hook, commit Commit) (Tags, error) {
 	done := make(chan error, 1)
 	go func() {
 		var err error
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("it panicked: %v", cause)
+			}
+			done <- err
+		}()
+		err = errors.New("it ended its goroutine") // This stays if the hook calls runtime.Goexit.
 		tags, err = hook.PreCommit(ctx, commit)
-		done <- err
 	}()
 	select {
 	case err := <-done:

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -112,6 +113,24 @@ func TestTheFirstFailureStopsTheHooks(t *testing.T) {
 		failure, ok := errors.AsType[*hooks.Error](err)
 		if !ok || failure.Hook != "check" || !strings.Contains(err.Error(), c.reason) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v, want %q", err, c.reason)
+		}
+	}
+}
+
+type broken func()
+
+func (broken) Name() string { return "broken" }
+
+func (b broken) PreCommit(context.Context, hooks.Commit) (hooks.Tags, error) {
+	b()
+	return nil, nil
+}
+
+func TestAHookThatPanicsOnlyAbortsItsCommit(t *testing.T) {
+	for want, hook := range map[string]broken{"it panicked: oh no": func() { panic("oh no") }, "it ended its goroutine": runtime.Goexit} {
+		_, err := hooks.Run(t.Context(), []hooks.Hook{hook}, commit)
+		if failure, ok := errors.AsType[*hooks.Error](err); !ok || failure.Cause.Error() != want {
+			t.Errorf("got %v, want %s", err, want)
 		}
 	}
 }
