@@ -45,7 +45,7 @@ linters:
             - $gostd
             - github.com/google/uuid
             - github.com/parquet-go/parquet-go
-            - github.com/qbeast-ingest/qbeast-ingest/internal/chance
+            - github.com/qbeast-ingest/qbeast-ingest/internal/fault/retry
             - github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema
   exclusions:
     presets: [std-error-handling]

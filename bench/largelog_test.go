@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -18,7 +18,7 @@ func TestInflateLog(t *testing.T) {
 	if *liveFiles == 0 {
 		t.Skip("this prepares a benchmark, and needs -files and -table")
 	}
-	objects, err := store.NewLocal(*location)
+	objects, err := local.New(*location)
 	check(t, err)
 	log, err := txn.Open(t.Context(), objects)
 	check(t, err)

@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
 )
 
 const hidden = "<hidden>"
@@ -98,7 +98,7 @@ func (k key) shown() any {
 	case bool:
 		return value
 	case string:
-		if value != "" && k.isAddress() || store.CheckNoKeys(value) != nil {
+		if value != "" && k.isAddress() || location.CheckNoKeys(value) != nil {
 			return withoutCredentials(value)
 		}
 	case []string:

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
@@ -159,8 +159,8 @@ func (k *checker) source(p Pipeline) {
 }
 
 func (k *checker) destination(p Pipeline) {
-	k.add("table", store.CheckNoKeys(p.Table))
-	k.add("dead_letters.table", store.CheckNoKeys(p.DeadLetters.Table))
+	k.add("table", location.CheckNoKeys(p.Table))
+	k.add("dead_letters.table", location.CheckNoKeys(p.DeadLetters.Table))
 	k.require(p.DeadLetters.Table == "" || !sameTable(p.DeadLetters.Table, p.Table), "dead_letters.table", "dead letters need a table of their own")
 	k.add("table_properties", checkProperties(p.TableProperties))
 	k.require(p.Retention.Column != "" || p.Retention.MaxAge == 0, "retention.max_age", "retention.max_age needs retention.column, which gives a row's age")
@@ -190,7 +190,7 @@ func (k *checker) destination(p Pipeline) {
 }
 
 func (p Pipeline) name() string {
-	if p.Name != "" || p.Table == "" || store.CheckNoKeys(p.Table) != nil {
+	if p.Name != "" || p.Table == "" || location.CheckNoKeys(p.Table) != nil {
 		return p.Name
 	}
 	return path.Base(filepath.ToSlash(p.Table))

@@ -47,7 +47,7 @@ func (l *latest[T]) get() (value T) {
 
 func (p *pipeline) status() Status {
 	stopped := p.stopped.get()
-	s := Status{Pipeline: p.settings.Name, Stopped: stopped != nil, Problem: cmp.Or(stopped, p.store.Outage())}
+	s := Status{Pipeline: p.settings.Name, Stopped: stopped != nil, Problem: stopped}
 	for _, o := range []*outage{p.kafka.outage, p.denial, p.registry, p.hooks, p.waiting} {
 		s.Problem = cmp.Or(s.Problem, o.current.get())
 	}

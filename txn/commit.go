@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/retry"
 )
 
 // After any other error from [Log.Commit], as after these two, nothing was committed.
@@ -81,39 +82,34 @@ type Result struct {
 	LostRaces int
 }
 
+// errLostRace means that another writer created the version first.
+var errLostRace = errors.New("the version was taken")
+
 // Commit adds a version to the log. prepare returns the transaction to make on
 // top of a snapshot, or an error to give up. It is called again after each lost race.
 func (l *Log) Commit(ctx context.Context, prepare func(*Snapshot) (*Transaction, error)) (result Result, err error) {
-	for ; ; result.LostRaces++ {
+	err = retry.Race.While(ctx, func(err error) bool { return errors.Is(err, errLostRace) }, func() error {
+		if result.LostRaces > 0 {
+			if err := l.Refresh(ctx); err != nil {
+				return err
+			}
+		}
 		t, err := prepare(l.snapshot)
 		if err != nil {
-			return result, err
+			return err
 		}
 		actions, err := l.snapshot.complete(t)
 		if err != nil {
-			return result, err
+			return err
 		}
 		result.Version = l.snapshot.Version + 1
-		if won, err := l.race(ctx, result.Version, actions); won || err != nil {
-			return result, err
+		err = l.create(ctx, result.Version, actions)
+		if errors.Is(err, errLostRace) {
+			result.LostRaces++
 		}
-		if err := backOff(ctx, result.LostRaces); err != nil {
-			return result, err
-		}
-		if err := l.Refresh(ctx); err != nil {
-			return result, err
-		}
-	}
-}
-
-// backOff spreads out writers that keep meeting. One loss only means that our snapshot was old.
-func backOff(ctx context.Context, losses int) error {
-	select {
-	case <-time.After(chance.Around(time.Duration(min(losses, 10)) * 5 * time.Millisecond)):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+		return err
+	})
+	return result, err
 }
 
 // complete checks t against the snapshot, and returns all the actions of its commit.
@@ -169,50 +165,49 @@ func versionText(version int64) string {
 	return strconv.FormatInt(version, 10)
 }
 
-// race tries to create a version, and moves the snapshot past it whoever wins.
-func (l *Log) race(ctx context.Context, version int64, actions []Action) (won bool, err error) {
+// create tries to create a version, and moves the snapshot past it whoever wins.
+func (l *Log) create(ctx context.Context, version int64, actions []Action) error {
 	text, err := encodeActions(actions)
-	if err != nil {
-		return false, err
-	}
-	if err := ctx.Err(); err != nil {
-		return false, err
+	if err := cmp.Or(err, ctx.Err()); err != nil {
+		return err
 	}
 	ours := newCommit(actions, text)
 	if createErr := l.store.Create(ctx, commitPath(version), text); createErr != nil {
 		// Even "it exists" may be our own write, after a retry whose first answer was lost.
 		winner, err := l.read(ctx, version)
 		if err != nil {
-			return false, fmt.Errorf("%w: %w", ErrUndecided, errors.Join(createErr, err))
+			return fmt.Errorf("%w: %w", ErrUndecided, errors.Join(createErr, err))
 		}
 		if winner.info().TxnID != ours.info().TxnID {
 			l.snapshot.applyCommit(winner)
-			return false, nil
+			return errLostRace
 		}
 	}
 	if err := l.confirm(ctx, version, ours); err != nil {
-		return false, fmt.Errorf("%w: %w", ErrUndecided, err)
+		return fmt.Errorf("%w: %w", ErrUndecided, err)
 	}
-	return true, nil
+	return nil
 }
 
-// confirm makes sure that readers will see the version that we created. After
-// a long pause, its number may have been free only because clean-up removed it.
+// confirm makes sure that readers will see the version that we created. After a long pause, its number may have
+// been free only because clean-up removed it. Such a commit file is left to the next clean-up, since the same
+// signs appear when the commit is real and other writers have checkpointed it meanwhile.
 func (l *Log) confirm(ctx context.Context, version int64, ours commit) error {
-	held, err := l.anchorHolds(ctx)
+	intact, err := l.isIntact(ctx)
 	if err != nil {
 		return err
 	}
-	if held {
+	if intact {
 		l.snapshot.applyCommit(ours)
-		l.anchor = l.snapshot.mark()
+		l.verified = l.snapshot.lastCommit()
 		return nil
 	}
 	if err := l.load(ctx); err != nil || l.loadedFrom < version {
 		return err
 	}
-	if l.loadedFrom > version {
-		err = l.store.Delete(ctx, commitPath(version)) // It is no part of the history.
+	// Version 0 gives the table a random ID, which every checkpoint repeats.
+	if version == 0 && slices.ContainsFunc(ours.actions, func(a Action) bool { return a.Metadata != nil && a.Metadata.ID == l.snapshot.Metadata.ID }) {
+		return nil
 	}
-	return errors.Join(fmt.Errorf("the log was cleaned up past version %d", version), err)
+	return fmt.Errorf("the log has a checkpoint past version %d, and may have been cleaned up", version)
 }

@@ -224,3 +224,23 @@ func TestChangesSurviveAReload(t *testing.T) {
 		t.Errorf("got the changes %v", got)
 	}
 }
+
+// The first writer stalls once version 0 has landed, until others have passed a checkpoint.
+func TestAStalledFirstWriterKeepsVersionZero(t *testing.T) {
+	s := storetest.NewMemory()
+	first := open(t, storetest.Faulty{Store: s, Hook: func(ctx context.Context, call storetest.Call) storetest.Outcome {
+		if call.Op == storetest.Create {
+			must(t, s.Create(ctx, call.Name, call.Data))
+			other := open(t, s)
+			must(t, try(t, other, appending("b")))
+			must(t, other.Checkpoint().Write(ctx))
+		}
+		return storetest.Outcome{}
+	}})
+	creation := appending("a")
+	creation.Metadata = metadata("long", "", "delta.checkpointInterval=1")
+	must(t, try(t, first, creation))
+	wantFiles(t, first, "a", "b")
+	_, err := s.Get(t.Context(), commitPath(0))
+	must(t, err)
+}

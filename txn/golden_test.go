@@ -5,13 +5,13 @@ import (
 	"testing"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/reference"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 )
 
 func openGolden(t *testing.T, name string) (*Log, error) {
 	t.Helper()
-	s, err := store.NewLocal(reference.Golden(t, name))
+	s, err := local.New(reference.Golden(t, name))
 	must(t, err)
 	l, err := Open(t.Context(), s)
 	if err != nil {

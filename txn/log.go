@@ -33,8 +33,8 @@ func commitPath(version int64) string { return logDir + "/" + versionName(versio
 type Log struct {
 	store    Store
 	snapshot *Snapshot
-	// anchor is the newest commit that is known to be part of the table's history.
-	anchor mark
+	// verified is the newest commit that is known to be part of the table's history.
+	verified commitID
 	// loadedFrom is the version of the checkpoint that the snapshot began with, or -1.
 	loadedFrom int64
 }
@@ -67,13 +67,13 @@ func (l *Log) Refresh(ctx context.Context) error {
 	if err := l.catchUp(ctx, l.snapshot); err != nil {
 		return err
 	}
-	switch held, err := l.anchorHolds(ctx); {
+	switch intact, err := l.isIntact(ctx); {
 	case err != nil:
 		return err
-	case !held:
+	case !intact:
 		return l.load(ctx)
 	}
-	l.anchor = l.snapshot.mark()
+	l.verified = l.snapshot.lastCommit()
 	return nil
 }
 
@@ -111,7 +111,8 @@ func (l *Log) load(ctx context.Context) (failure error) {
 		} else if found.checkpointVersion <= tried {
 			return failure
 		}
-		if tried, failure = found.checkpointVersion, l.replay(ctx, found); failure == nil {
+		tried, failure = found.checkpointVersion, l.replay(ctx, found)
+		if failure == nil {
 			return nil
 		}
 	}
@@ -129,7 +130,8 @@ func (l *Log) replay(ctx context.Context, found listing) (err error) {
 		return err
 	}
 	if s.Version >= 0 && s.Version == found.checkpointVersion {
-		if s.last, err = l.read(ctx, s.Version); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		s.last, err = l.read(ctx, s.Version)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -144,6 +146,6 @@ func (l *Log) replay(ctx context.Context, found listing) (err error) {
 			s.changed[path] = struct{}{}
 		}
 	}
-	*l.snapshot, l.anchor, l.loadedFrom = *s, s.mark(), found.checkpointVersion
+	*l.snapshot, l.verified, l.loadedFrom = *s, s.lastCommit(), found.checkpointVersion
 	return nil
 }

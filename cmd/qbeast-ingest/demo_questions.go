@@ -7,7 +7,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/read/query"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
@@ -20,11 +20,11 @@ const (
 
 // askDemo shows a chart of the demo's table, and how little of it a filter and a sample read.
 func askDemo(ctx context.Context, dir string, out io.Writer) error {
-	local, err := store.NewLocal(dir)
+	objects, err := local.New(dir)
 	if err != nil {
 		return err
 	}
-	t, err := existingDelta(ctx, local, table.Options{})
+	t, err := existingDelta(ctx, objects, table.Options{})
 	if err != nil {
 		return err
 	}

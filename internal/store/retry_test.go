@@ -9,8 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/minio/minio-go/v7"
-
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 )
@@ -29,16 +29,12 @@ func failure(cause error) storetest.Outcome {
 	return storetest.Outcome{Err: &fs.PathError{Op: "write", Path: "a", Err: cause}}
 }
 
-func response(status int, code string) storetest.Outcome {
-	return failure(minio.ErrorResponse{StatusCode: status, Code: code})
-}
+func refusal() storetest.Outcome { return failure(fault.Permanent(fs.ErrPermission)) }
 
 func TestPassingFailuresAreWaitedOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		script := []storetest.Outcome{
 			{Delay: 24 * time.Hour},
-			response(500, "InternalError"), response(503, "SlowDown"), response(429, "TooManyRequests"),
-			response(409, "ConditionalRequestConflict"), response(400, "RequestTimeout"),
 			failure(syscall.ENOSPC), failure(syscall.ECONNRESET),
 		}
 		start := time.Now()
@@ -50,16 +46,11 @@ func TestPassingFailuresAreWaitedOut(t *testing.T) {
 
 func TestRefusalIsAMistakeOnlyBeforeTheFirstWrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		for _, refusal := range []storetest.Outcome{
-			response(403, "AccessDenied"), response(301, "PermanentRedirect"),
-			failure(syscall.EACCES), failure(syscall.EROFS), failure(syscall.ENAMETOOLONG), failure(syscall.ENOTSUP), failure(syscall.ENOSYS),
-		} {
-			script := []storetest.Outcome{refusal, {}, refusal}
-			s := scripted(&script)
-			for i, want := range []error{refusal.Err, nil, nil} {
-				if err := s.Put(t.Context(), "a", nil); !errors.Is(err, want) {
-					t.Errorf("write %d: got %v, want %v", i, err, want)
-				}
+		script := []storetest.Outcome{refusal(), {}, refusal()}
+		s := scripted(&script)
+		for i, want := range []error{fs.ErrPermission, nil, nil} {
+			if err := s.Put(t.Context(), "a", nil); !errors.Is(err, want) {
+				t.Errorf("write %d: got %v, want %v", i, err, want)
 			}
 		}
 	})
@@ -82,22 +73,23 @@ func TestOutageLastsAsLongAsTheCall(t *testing.T) {
 		s := retrying(storetest.Faulty{Store: storetest.NewMemory(), Hook: func(context.Context, storetest.Call) storetest.Outcome {
 			return failure(syscall.ENOSPC)
 		}})
-		s.Patience = time.Minute
+		account := newAccount()
+		s.Patience, s.Health = time.Minute, account.Check(health.Store)
 		done := make(chan error)
 		go func() { done <- s.Put(t.Context(), "a", nil) }()
 		time.Sleep(30 * time.Second)
-		if err := s.Outage(); !errors.Is(err, syscall.ENOSPC) {
-			t.Errorf("the outage is %v", err)
+		if problems := account.Problems(); len(problems) != 1 || !errors.Is(problems[0], syscall.ENOSPC) {
+			t.Errorf("the problems are %v", problems)
 		}
-		if err := <-done; !errors.Is(err, syscall.ENOSPC) || s.Outage() != nil {
-			t.Errorf("the call gave %v, and left the outage %v", err, s.Outage())
+		if err := <-done; !errors.Is(err, syscall.ENOSPC) || account.Problems() != nil {
+			t.Errorf("the call gave %v, and left the outage %v", err, account.Problems())
 		}
 	})
 }
 
 func TestProbeNeedsNoRightToDelete(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		script := []storetest.Outcome{{}, {}, {}, response(403, "AccessDenied"), {}}
+		script := []storetest.Outcome{{}, {}, {}, refusal(), {}}
 		if err := store.Probe(t.Context(), scripted(&script)); err != nil || len(script) != 1 {
 			t.Errorf("got %v, with %d calls to go", err, len(script))
 		}

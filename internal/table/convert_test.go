@@ -110,7 +110,7 @@ func TestTablesOfQbeastSparkTakeAppendsAndRewrites(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir, _ := reference.Table(t, name)
-			f := open(t, local(t, dir), table.Options{})
+			f := open(t, inDirectory(t, dir), table.Options{})
 			added := generate(300, func(i int) string {
 				return fmt.Sprintf(`{"event_time":"2024-03-01T10:00:%02dZ","brand":"%x","price":%d.5,"user_id":%d}`, i%60, i, i, 520e6+i)
 			})
@@ -145,7 +145,7 @@ func TestTablesOfSparkAreConvertedWithTheirRows(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			source, dir := reference.Golden(t, "delta-tables/"+name), t.TempDir()
 			must(t, os.CopyFS(dir, os.DirFS(source)))
-			f, _ := convert(t, local(t, dir), indexedOn(t, columns, 20))
+			f, _ := convert(t, inDirectory(t, dir), indexedOn(t, columns, 20))
 			before := f.rows()
 			f.optimize(f.files())
 			if state := f.State(); !slices.Equal(f.rows(), before) || state.Indexed.Rows == 0 || state.Staged.Files > 0 {

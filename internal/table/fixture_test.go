@@ -11,6 +11,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
@@ -66,9 +67,9 @@ func create(t *testing.T, fields string, options table.Options) fixture {
 	return open(t, storetest.NewMemory(), options)
 }
 
-func local(t *testing.T, dir string) store.Store {
+func inDirectory(t *testing.T, dir string) store.Store {
 	t.Helper()
-	s, err := store.NewLocal(dir)
+	s, err := local.New(dir)
 	must(t, err)
 	return s
 }

@@ -18,7 +18,7 @@ func TestInspectGivesTheMetricsOfQbeastSpark(t *testing.T) {
 	for _, name := range reference.Tables {
 		t.Run(name, func(t *testing.T) {
 			dir, want := reference.Table(t, name)
-			report := open(t, local(t, dir), table.Options{}).inspect()
+			report := open(t, inDirectory(t, dir), table.Options{}).inspect()
 			if report.Version != want.Version || report.Newest != want.LastRevisionID ||
 				report.Staged.Rows+report.Indexed.Rows != want.RowCount || report.Staged.Files+report.Indexed.Files != want.FileCount {
 				t.Errorf("got %+v, want %+v", report, want)

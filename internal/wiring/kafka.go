@@ -95,7 +95,7 @@ func tlsConfig(t config.TLS) (*tls.Config, error) {
 }
 
 // saslMechanism returns one that gets its secrets anew for each connection, or nil.
-func saslMechanism(s config.SASL, s3 config.S3) (sasl.Mechanism, error) {
+func saslMechanism(s config.SASL, keys config.S3) (sasl.Mechanism, error) {
 	scramAuth := func(context.Context) (scram.Auth, error) {
 		password, err := s.Password.Reveal()
 		return scram.Auth{User: s.Username, Pass: password}, err
@@ -113,7 +113,7 @@ func saslMechanism(s config.SASL, s3 config.S3) (sasl.Mechanism, error) {
 	case "oauthbearer":
 		return oauth.Oauth((&bearer{settings: s}).auth), nil
 	case "aws-msk-iam":
-		options, err := s3Options(s3)
+		options, err := s3Options(keys)
 		chain := options.Credentials()
 		return aws.ManagedStreamingIAM(func(context.Context) (aws.Auth, error) {
 			keys, err := chain.GetWithContext(nil)

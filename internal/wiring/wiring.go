@@ -14,6 +14,11 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/s3"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
@@ -31,19 +36,19 @@ import (
 const deadLettersProperty = "qbeast.ingest.deadLetters"
 
 // Store returns the store at a table's location. It waits out any outage.
-func Store(c config.Config, location string, logger *slog.Logger) (*store.Retrying, error) {
+func Store(c config.Config, path string, logger *slog.Logger) (*store.Retrying, error) {
 	options, err := s3Options(c.S3)
 	if err != nil {
 		return nil, err
 	}
-	s, err := store.Open(location, options)
-	return &store.Retrying{Store: s, Logger: logger}, fault.Usage(err)
+	s, err := location.Open(path, location.Options{S3: options})
+	return &store.Retrying{Store: s, Health: health.NewAccount(logger, time.Minute).Check(health.Store)}, fault.Usage(err)
 }
 
-func s3Options(c config.S3) (store.S3Options, error) {
+func s3Options(c config.S3) (s3.Options, error) {
 	key, keyErr := c.SecretAccessKey.Reveal()
 	token, tokenErr := c.SessionToken.Reveal()
-	return store.S3Options{
+	return s3.Options{
 		Endpoint: c.Endpoint, Region: c.Region, KMSKeyID: c.KMSKeyID,
 		AccessKeyID: c.AccessKeyID, SecretAccessKey: key, SessionToken: token,
 	}, errors.Join(keyErr, tokenErr)

@@ -19,6 +19,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/verify"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -83,7 +84,7 @@ func TestReferenceTablesPass(t *testing.T) {
 		t.Fatal("there are no reference tables")
 	}
 	for _, log := range logs {
-		s, err := store.NewLocal(filepath.Dir(log))
+		s, err := local.New(filepath.Dir(log))
 		must(t, err)
 		tbl, err := table.OpenDelta(t.Context(), s, table.Options{})
 		must(t, err)

@@ -17,6 +17,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
@@ -92,9 +93,9 @@ func TestAnswersAreQbeastSparksFromNoMoreFiles(t *testing.T) {
 			}
 			text, err := os.ReadFile(path)
 			must(t, errors.Join(err, json.Unmarshal(text, &expected)))
-			local, err := store.NewLocal(filepath.Dir(path))
+			objects, err := local.New(filepath.Dir(path))
 			must(t, err)
-			tbl, err := table.OpenDelta(t.Context(), local, table.Options{})
+			tbl, err := table.OpenDelta(t.Context(), objects, table.Options{})
 			must(t, err)
 			if len(expected.Samples)*len(expected.Filters)*len(expected.FilteredSamples) == 0 {
 				t.Fatal("a list of questions is empty")

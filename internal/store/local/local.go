@@ -1,4 +1,5 @@
-package store
+// Package local keeps a table in a directory.
+package local
 
 import (
 	"cmp"
@@ -10,46 +11,54 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 )
 
-// Local is a directory on a file system that has hard links.
-type Local struct{ root string }
+// Store is a directory on a file system that has hard links.
+type Store struct{ root string }
 
-// NewLocal returns the store at dir, which is made by the first write.
-func NewLocal(dir string) (*Local, error) {
+// New returns the store at dir, which is made by the first write.
+func New(dir string) (*Store, error) {
 	root, err := filepath.Abs(dir)
-	return &Local{root: root}, err
+	return &Store{root: root}, err
 }
 
-func (l *Local) path(name string) string { return filepath.Join(l.root, filepath.FromSlash(name)) }
+func (l *Store) path(name string) string { return filepath.Join(l.root, filepath.FromSlash(name)) }
 
-// Location implements [Store].
-func (l *Local) Location() string { return l.root }
+// Location implements [store.Store].
+func (l *Store) Location() string { return l.root }
 
-// Get implements [Store].
-func (l *Local) Get(_ context.Context, name string) ([]byte, error) { return os.ReadFile(l.path(name)) }
+// Get implements [store.Store].
+func (l *Store) Get(_ context.Context, name string) ([]byte, error) {
+	data, err := os.ReadFile(l.path(name))
+	return data, classify(err)
+}
 
-// ReadAt implements [Store].
-func (l *Local) ReadAt(_ context.Context, name string, p []byte, offset int64) error {
+// ReadAt implements [store.Store].
+func (l *Store) ReadAt(_ context.Context, name string, p []byte, offset int64) error {
 	f, err := os.Open(l.path(name))
 	if err != nil {
-		return err
+		return classify(err)
 	}
 	defer f.Close()
-	if _, err = f.ReadAt(p, offset); errors.Is(err, io.EOF) {
-		return &fs.PathError{Op: "read", Path: f.Name(), Err: ErrShort}
+	_, err = f.ReadAt(p, offset)
+	if errors.Is(err, io.EOF) {
+		return &fs.PathError{Op: "read", Path: f.Name(), Err: store.ErrShort}
 	}
 	return err
 }
 
-// Put implements [Store].
-func (l *Local) Put(_ context.Context, name string, data []byte) error {
-	return publish(l.path(name), data, os.Rename)
+// Put implements [store.Store].
+func (l *Store) Put(_ context.Context, name string, data []byte) error {
+	return classify(publish(l.path(name), data, os.Rename))
 }
 
-// Create implements [Store]. A rename would overwrite, and O_EXCL would show a half-written file.
-func (l *Local) Create(_ context.Context, name string, data []byte) error {
-	return publish(l.path(name), data, os.Link)
+// Create implements [store.Store]. A rename would overwrite, and O_EXCL would show a half-written file.
+func (l *Store) Create(_ context.Context, name string, data []byte) error {
+	return classify(publish(l.path(name), data, os.Link))
 }
 
 // publish writes data under a hidden name, and gives it the real one once it is on disk.
@@ -67,7 +76,8 @@ func publish(path string, data []byte, name func(hidden, path string) error) err
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	if err = name(f.Name(), path); errors.Is(err, fs.ErrNotExist) { // A purge has taken it, so trying again will do.
+	err = name(f.Name(), path)
+	if errors.Is(err, fs.ErrNotExist) { // A purge has taken it, so trying again will do.
 		return fmt.Errorf("%s was deleted while it was being written", f.Name())
 	}
 	// Also if the name is taken: that may be by an attempt of ours whose sync failed.
@@ -96,8 +106,8 @@ func syncDir(dir string) error {
 	return errors.Join(d.Sync(), d.Close())
 }
 
-// List implements [Store].
-func (l *Local) List(_ context.Context, dir, after string) ([]fs.FileInfo, error) {
+// List implements [store.Store].
+func (l *Store) List(_ context.Context, dir, after string) ([]fs.FileInfo, error) {
 	entries, err := os.ReadDir(l.path(dir))
 	if err != nil {
 		return nil, unlessMissing(err)
@@ -117,14 +127,22 @@ func (l *Local) List(_ context.Context, dir, after string) ([]fs.FileInfo, error
 	return found, nil
 }
 
-// Delete implements [Store].
-func (l *Local) Delete(_ context.Context, name string) error {
+// Delete implements [store.Store].
+func (l *Store) Delete(_ context.Context, name string) error {
 	return unlessMissing(os.Remove(l.path(name)))
 }
 
 func unlessMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	}
+	return classify(err)
+}
+
+// classify marks the errors that waiting does not mend. A mount without hard links gives [errors.ErrUnsupported].
+func classify(err error) error {
+	if fault.IsAny(err, fs.ErrPermission, syscall.ENOTDIR, syscall.EISDIR, syscall.EROFS, syscall.ENAMETOOLONG, errors.ErrUnsupported) {
+		return fault.Permanent(err)
 	}
 	return err
 }

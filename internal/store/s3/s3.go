@@ -1,13 +1,16 @@
-package store
+// Package s3 keeps a table under a prefix of an S3 bucket.
+package s3
 
 import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"path"
 	"slices"
@@ -18,12 +21,13 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/encrypt"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 )
 
-var errNoBucket = errors.New("there is no bucket")
-
-// S3Options say how to reach a bucket.
-type S3Options struct {
+// Options say how to reach a bucket.
+type Options struct {
 	// Endpoint is the server's URL. Empty means AWS.
 	Endpoint string
 	Region   string
@@ -35,22 +39,22 @@ type S3Options struct {
 
 // Credentials returns the given keys, or else AWS's chain, which refreshes them
 // before they expire: the shared file, a web identity, a container's role, the machine's.
-func (o S3Options) Credentials() *credentials.Credentials {
+func (o Options) Credentials() *credentials.Credentials {
 	if o.AccessKeyID != "" {
 		return credentials.NewStaticV4(o.AccessKeyID, o.SecretAccessKey, o.SessionToken)
 	}
 	return credentials.NewChainCredentials([]credentials.Provider{&credentials.FileAWSCredentials{}, &credentials.IAM{}})
 }
 
-// S3 is a prefix in a bucket.
-type S3 struct {
+// Store is a prefix in a bucket.
+type Store struct {
 	client         minio.Core
 	encryption     encrypt.ServerSide
 	bucket, prefix string
 }
 
-// NewS3 returns the store under prefix.
-func NewS3(bucket, prefix string, options S3Options) (*S3, error) {
+// New returns the store under prefix.
+func New(bucket, prefix string, options Options) (*Store, error) {
 	if err := s3utils.CheckValidBucketName(bucket); err != nil {
 		return nil, fmt.Errorf("bucket %q: %w", bucket, err)
 	}
@@ -72,16 +76,16 @@ func NewS3(bucket, prefix string, options S3Options) (*S3, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &S3{client: *client, encryption: encryption, bucket: bucket, prefix: strings.Trim(path.Clean("/"+prefix), "/")}, nil
+	return &Store{client: *client, encryption: encryption, bucket: bucket, prefix: strings.Trim(path.Clean("/"+prefix), "/")}, nil
 }
 
-func (s *S3) key(name string) string { return path.Join("/", s.prefix, name)[1:] }
+func (s *Store) key(name string) string { return path.Join("/", s.prefix, name)[1:] }
 
-// Location implements [Store].
-func (s *S3) Location() string { return "s3://" + path.Join(s.bucket, s.prefix) }
+// Location implements [store.Store].
+func (s *Store) Location() string { return "s3://" + path.Join(s.bucket, s.prefix) }
 
-// Get implements [Store].
-func (s *S3) Get(ctx context.Context, name string) ([]byte, error) {
+// Get implements [store.Store].
+func (s *Store) Get(ctx context.Context, name string) ([]byte, error) {
 	body, info, _, err := s.client.GetObject(ctx, s.bucket, s.key(name), minio.GetObjectOptions{})
 	if err != nil {
 		return nil, s.explain("read", name, err)
@@ -92,8 +96,8 @@ func (s *S3) Get(ctx context.Context, name string) ([]byte, error) {
 	return data.Bytes(), s.explain("read", name, err)
 }
 
-// ReadAt implements [Store].
-func (s *S3) ReadAt(ctx context.Context, name string, p []byte, offset int64) error {
+// ReadAt implements [store.Store].
+func (s *Store) ReadAt(ctx context.Context, name string, p []byte, offset int64) error {
 	if len(p) == 0 {
 		return nil // HTTP has no empty range.
 	}
@@ -107,25 +111,25 @@ func (s *S3) ReadAt(ctx context.Context, name string, p []byte, offset int64) er
 	}
 	defer body.Close()
 	if info.Size < int64(len(p)) {
-		return s.explain("read", name, ErrShort)
+		return s.explain("read", name, store.ErrShort)
 	}
 	_, err = io.ReadFull(body, p)
 	return s.explain("read", name, err)
 }
 
-// Put implements [Store].
-func (s *S3) Put(ctx context.Context, name string, data []byte) error {
+// Put implements [store.Store].
+func (s *Store) Put(ctx context.Context, name string, data []byte) error {
 	return s.put(ctx, name, data, minio.PutObjectOptions{})
 }
 
-// Create implements [Store].
-func (s *S3) Create(ctx context.Context, name string, data []byte) error {
+// Create implements [store.Store].
+func (s *Store) Create(ctx context.Context, name string, data []byte) error {
 	var options minio.PutObjectOptions
 	options.SetMatchETagExcept("*")
 	return s.put(ctx, name, data, options)
 }
 
-func (s *S3) put(ctx context.Context, name string, data []byte, options minio.PutObjectOptions) error {
+func (s *Store) put(ctx context.Context, name string, data []byte, options minio.PutObjectOptions) error {
 	// A multipart upload would drop the condition of a Create.
 	options.DisableMultipart = true
 	options.ServerSideEncryption = s.encryption
@@ -133,8 +137,8 @@ func (s *S3) put(ctx context.Context, name string, data []byte, options minio.Pu
 	return s.explain("write", name, err)
 }
 
-// List implements [Store].
-func (s *S3) List(ctx context.Context, dir, after string) ([]fs.FileInfo, error) {
+// List implements [store.Store].
+func (s *Store) List(ctx context.Context, dir, after string) ([]fs.FileInfo, error) {
 	options := minio.ListObjectsOptions{Prefix: strings.TrimPrefix(s.key(dir)+"/", "/")}
 	if after != "" {
 		options.StartAfter = options.Prefix + after
@@ -158,12 +162,12 @@ func (s *S3) List(ctx context.Context, dir, after string) ([]fs.FileInfo, error)
 	return found, ctx.Err()
 }
 
-// Delete implements [Store].
-func (s *S3) Delete(ctx context.Context, name string) error {
+// Delete implements [store.Store].
+func (s *Store) Delete(ctx context.Context, name string) error {
 	return s.explain("delete", name, s.client.RemoveObject(ctx, s.bucket, s.key(name), minio.RemoveObjectOptions{}))
 }
 
-func (s *S3) explain(op, name string, err error) error {
+func (s *Store) explain(op, name string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -173,11 +177,29 @@ func (s *S3) explain(op, name string, err error) error {
 	case minio.PreconditionFailed:
 		err = fs.ErrExist
 	case minio.InvalidRange:
-		err = ErrShort
+		err = store.ErrShort
 	case minio.NoSuchBucket:
-		return fmt.Errorf("%w %q at %s; create it, or correct the table's location", errNoBucket, s.bucket, s.client.EndpointURL().Host)
+		return fault.Permanent(fmt.Errorf("there is no bucket %q at %s; create it, or correct the table's location", s.bucket, s.client.EndpointURL().Host))
+	default:
+		if isRefusal(err) {
+			err = fault.Permanent(err)
+		}
 	}
 	return &fs.PathError{Op: op, Path: s.Location() + "/" + name, Err: err}
+}
+
+// isRefusal reports whether the same request would get the same answer later.
+func isRefusal(err error) bool {
+	if response, ok := errors.AsType[minio.ErrorResponse](err); ok {
+		switch status := response.StatusCode; status {
+		case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
+			return false
+		default:
+			return status >= 300 && status < 500 && response.Code != "RequestTimeout" || status == http.StatusNotImplemented
+		}
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || errors.Is(err, http.ErrSchemeMismatch)
 }
 
 // object is an entry of a listing that no file system describes.

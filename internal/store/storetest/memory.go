@@ -16,6 +16,9 @@ import (
 
 // Memory is a [store.Store] that does no I/O, and so can run under testing/synctest.
 type Memory struct {
+	// ClockOffset is how far its clock is ahead of the machine's.
+	ClockOffset time.Duration
+
 	mu sync.RWMutex
 	// objects are sorted by name, and never change once they are here.
 	objects []*object
@@ -73,7 +76,7 @@ func (m *Memory) write(ctx context.Context, name string, data []byte, replace bo
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	written := &object{name: name, data: bytes.Clone(data), modified: time.Now()}
+	written := &object{name: name, data: bytes.Clone(data), modified: time.Now().Add(m.ClockOffset)}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch i, found := m.find(name); {

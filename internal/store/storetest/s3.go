@@ -5,14 +5,14 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/s3"
+
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
-
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 )
 
 // StartS3 serves one empty bucket on loopback until the test ends, with any middleware in front of it.
-func StartS3(tb testing.TB, bucket string, middleware ...func(http.Handler) http.Handler) store.S3Options {
+func StartS3(tb testing.TB, bucket string, middleware ...func(http.Handler) http.Handler) s3.Options {
 	tb.Helper()
 	backend := s3mem.New()
 	must(tb, backend.CreateBucket(bucket))
@@ -22,5 +22,5 @@ func StartS3(tb testing.TB, bucket string, middleware ...func(http.Handler) http
 	}
 	server := httptest.NewServer(handler)
 	tb.Cleanup(server.Close)
-	return store.S3Options{Endpoint: server.URL, Region: "us-east-1", AccessKeyID: "test", SecretAccessKey: "test-secret"}
+	return s3.Options{Endpoint: server.URL, Region: "us-east-1", AccessKeyID: "test", SecretAccessKey: "test-secret"}
 }

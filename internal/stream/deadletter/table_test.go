@@ -14,7 +14,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -49,8 +49,8 @@ func open(t *testing.T, dir string) *process {
 	ctx, kill := context.WithCancel(t.Context())
 	t.Cleanup(kill)
 	p := &process{t: t, ctx: ctx}
-	mainStore, mainErr := store.NewLocal(dir)
-	letterStore, err := store.NewLocal(dir + "/_dead_letters")
+	mainStore, mainErr := local.New(dir)
+	letterStore, err := local.New(dir + "/_dead_letters")
 	must(t, mainErr, err)
 	watched := storetest.Faulty{Store: mainStore, Hook: func(context.Context, storetest.Call) (outcome storetest.Outcome) {
 		if p.beforeMain != nil {

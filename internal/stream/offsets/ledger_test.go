@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -90,7 +90,7 @@ func TestACommitRecordsTheTopicAndIsFencedByIt(t *testing.T) {
 }
 
 func TestTheFirstPinDecidesAndTheFirstCommitRecordsIt(t *testing.T) {
-	s, err := store.NewLocal(t.TempDir())
+	s, err := local.New(t.TempDir())
 	for _, next := range []int64{10, 20} {
 		err = errors.Join(err, ledger.Pin(t.Context(), s.Create, []string{"t"}, map[offsets.Partition]int64{p0: next, p1: 0}, surveyOf(7, offsets.Extent{})))
 	}
@@ -121,7 +121,7 @@ func TestOnlyAnImportTakesATopicFromAnotherAppID(t *testing.T) {
 }
 
 func TestTheLongestTopicNamesArePinnedApart(t *testing.T) {
-	s, err := store.NewLocal(t.TempDir())
+	s, err := local.New(t.TempDir())
 	a, b := offsets.Partition{Topic: strings.Repeat("t", 248) + "a"}, offsets.Partition{Topic: strings.Repeat("t", 248) + "b"}
 	topics := []string{a.Topic, b.Topic}
 	pinErr := ledger.Pin(t.Context(), s.Create, topics, map[offsets.Partition]int64{a: 10, b: 20}, &offsets.Survey{})

@@ -16,6 +16,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
@@ -243,7 +244,7 @@ func (p *process) awake() bool {
 }
 
 func (p *process) store(inner store.Store) store.Store {
-	return &store.Retrying{Logger: quiet, Store: storetest.Faulty{Store: inner, Hook: func(_ context.Context, call storetest.Call) storetest.Outcome {
+	return &store.Retrying{Health: health.NewAccount(quiet, time.Hour).Check(health.Store), Store: storetest.Faulty{Store: inner, Hook: func(_ context.Context, call storetest.Call) storetest.Outcome {
 		if !p.awake() {
 			return storetest.Outcome{Err: errInjected}
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/reference"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -77,9 +77,9 @@ func TestEveryFileOfTheGoldenTables(t *testing.T) {
 	for _, name := range reference.GoldenTables(t) {
 		t.Run(name, func(t *testing.T) {
 			dir := reference.Golden(t, name)
-			local, err := store.NewLocal(dir)
+			objects, err := local.New(dir)
 			must(t, err)
-			log, err := txn.Open(t.Context(), local)
+			log, err := txn.Open(t.Context(), objects)
 			if err == nil {
 				err = log.Snapshot().Supported()
 			}

@@ -8,14 +8,14 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 )
 
 // Open returns the table as it is now. It need not exist.
 func Open(tb testing.TB, dir string) *table.Table {
 	tb.Helper()
-	s, err := store.NewLocal(dir)
+	s, err := local.New(dir)
 	if err != nil {
 		tb.Fatal(err)
 	}
