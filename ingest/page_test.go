@@ -39,9 +39,9 @@ func TestTheStatusPageShowsThePipelineAndNoRecord(t *testing.T) {
 
 func TestOnlyTheLogQuotesTheRecordThatStoppedAPipeline(t *testing.T) {
 	s := newSite(t, 1)
-	s.Send(`{"seq":0}`, "private")
+	s.Send(`{"seq":0}`, `{"seq":0,"private":1,"PRIVATE":2}`)
 	r := s.start("on_error=stop")
-	page := r.awaitPage("", "stopped</span>", "offset 1 does not fit: the record is not a JSON object")
+	page := r.awaitPage("", "stopped</span>", "offset 1 does not fit: two fields of the record belong in one column")
 	r.awaitLog("private")
 	if _, readiness := r.get("/readyz"); strings.Contains(page+readiness, "private") {
 		t.Errorf("the record is in %s or %s", readiness, page)

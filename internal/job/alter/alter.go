@@ -105,7 +105,7 @@ func check(n *schema.Node, c Change) error {
 		top = top.Parent
 	}
 	switch {
-	case isKafkas(top.Parent, top.Name) && (top != n || !c.Drops()), isKafkas(n.Parent, c.Name):
+	case isKafkaColumn(top.Parent, top.Name) && (top != n || !c.Drops()), isKafkaColumn(n.Parent, c.Name):
 		return fmt.Errorf("column %q: the columns of kafka_columns have fixed names and types, and can only be dropped", n.Path())
 	case n.Parent.Type.IsRepeated() && (c.Name != "" || c.Drops() || n.Name == "key"):
 		return fmt.Errorf("%q is part of the array or map %q; alter that column", n.Path(), n.Parent.Path())
@@ -120,8 +120,8 @@ func check(n *schema.Node, c Change) error {
 	}
 }
 
-// isKafkas reports whether a column of that name is filled from a record's envelope, not from its value.
-func isKafkas(parent *schema.Node, name string) bool {
+// isKafkaColumn reports whether a column of that name is filled from Kafka's own fields, not from a record's value.
+func isKafkaColumn(parent *schema.Node, name string) bool {
 	return parent.Parent == nil && kafkacolumn.IsColumn(name)
 }
 
@@ -131,7 +131,7 @@ func (p planner) fields(parent *schema.Node) (kept, converted, to []schema.Field
 	for _, n := range parent.Children {
 		c, changed := p.changes[n]
 		if changed && c.Drops() {
-			if !isKafkas(parent, n.Name) { // The settings decide whether such a column comes back.
+			if !isKafkaColumn(parent, n.Name) { // The settings decide whether such a column comes back.
 				dropped = append(dropped, n.Names()...)
 			}
 			continue
@@ -141,17 +141,22 @@ func (p planner) fields(parent *schema.Node) (kept, converted, to []schema.Field
 			next.Name = c.Name
 			next.SetFormerNames(slices.DeleteFunc(n.Names(), func(name string) bool { return name == schema.Fold(c.Name) }))
 		}
-		final := next
 		if c.Type != nil {
-			next.Type, final.Type = *c.Type, *c.Type
-		} else if n.Type.IsNested() {
+			if err := p.checkNoneDropped(n); err != nil {
+				return nil, nil, nil, err
+			}
+			next.Type = *c.Type
+			next.SetTakesJSON(c.Type.Kind == schema.String && (n.Type.IsNested() || n.TakesJSON()))
+		}
+		final := next
+		if c.Type == nil && n.Type.IsNested() {
 			if old.Type.Fields, next.Type.Fields, final.Type.Fields, err = p.fields(n); err != nil {
 				return nil, nil, nil, err
 			}
 		}
 		kept, converted, to = append(kept, old), append(converted, next), append(to, final)
 	}
-	holder := slices.IndexFunc(to, func(f schema.Field) bool { return !isKafkas(parent, f.Name) })
+	holder := slices.IndexFunc(to, func(f schema.Field) bool { return !isKafkaColumn(parent, f.Name) })
 	if holder < 0 {
 		return nil, nil, nil, errors.New("the table, and each struct in it, must keep a column of the records' own; drop the whole struct instead")
 	}
@@ -160,6 +165,21 @@ func (p planner) fields(parent *schema.Node) (kept, converted, to []schema.Field
 	}
 	schema.SetDropped(to, holder, dropped)
 	return kept, converted, to, checkNames(to, dropped)
+}
+
+// checkNoneDropped refuses to make text of a column with a dropped field in it, which later records would put in that text.
+func (p planner) checkNoneDropped(n *schema.Node) error {
+	dropped := n.Type.Dropped()
+	for inner := range n.All() {
+		dropped = append(dropped, inner.Type.Dropped()...)
+		if c, changed := p.changes[inner]; changed && c.Drops() {
+			dropped = append(dropped, inner.Name)
+		}
+	}
+	if len(dropped) > 0 {
+		return fmt.Errorf("as a string, column %q would keep its dropped field %q again; if that is meant, first bring the field back with --type", n.Path(), dropped[0])
+	}
+	return nil
 }
 
 // checkNames makes sure that a field of any name has one place to go.

@@ -83,7 +83,13 @@ func TestAValueChangesTypeOnlyIfItFitsExactly(t *testing.T) {
 		{"decimal(6,2)", "19.99", "decimal(6,1)", misfit},
 		{"boolean", "true", "string", `"true"`},
 		{"string", `"42"`, "long", "42"},
-		{"string", `"007"`, "long", "7"},
+		{"string", `"007"`, "long", misfit},
+		{"string", `"+7"`, "long", misfit},
+		{"string", `"12e3"`, "long", misfit},
+		{"string", `"1.10"`, "double", misfit},
+		{"string", `"1.1"`, "decimal(4,2)", "1.10"},
+		{"string", `"01.10"`, "decimal(4,2)", misfit},
+		{"string", `"TRUE"`, "boolean", misfit},
 		{"string", `""`, "long", misfit},
 		{"string", `"19.99"`, "double", "19.99"},
 		{"string", `"9007199254740993"`, "double", misfit},
@@ -116,6 +122,36 @@ func TestNestedColumnsAreAltered(t *testing.T) {
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
+}
+
+func TestANestedColumnThatBecameAStringGoesOnTakingItsValues(t *testing.T) {
+	altered := plan(t, rowtest.Schema(t, "p:struct<a:long>,plain:long"), "p:string plain:string").To
+	stored, err := altered.MarshalJSON()
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := schema.Parse(stored)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !plan(t, s, "p:string").IsIdle() || plan(t, plan(t, s, "p:long").To, "p:string").To.Root.Child("p").TakesJSON() {
+		t.Error("the column takes JSON for as long as it stays a string, and no longer")
+	}
+	got := rowtest.JSON(rowtest.Batch(t, plan(t, s, "p>q").To, `{"p":{"a":1, "b":[]}}`, `{"p":[1]}`, `{"p":"text"}`))
+	if want := []string{`{"q":"{\"a\":1, \"b\":[]}","plain":null}`, `{"q":"[1]","plain":null}`, `{"q":"text","plain":null}`}; !slices.Equal(got, want) {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if err := (json.Format{}).NewDecoder(s).Decode(column.NewBatch(s), "", []byte(`{"plain":{}}`)); err == nil {
+		t.Error("a plain string column took an object")
+	}
+}
+
+func TestADroppedFieldCannotComeBackAsText(t *testing.T) {
+	s := plan(t, rowtest.Schema(t, "p:struct<user:struct<id:long,email:string>>"), "-p.user.email").To
+	if _, err := alter.New(s, changes(t, "p:string"), decode.Options{}); err == nil || !strings.Contains(err.Error(), `dropped field "email"`) {
+		t.Errorf("got %v", err)
+	}
+	plan(t, plan(t, s, "p.user.email:string").To, "p:string")
 }
 
 func TestRecordsKeepTheirOldFields(t *testing.T) {
@@ -157,6 +193,7 @@ func TestAChangeThatCannotBeMadeIsExplained(t *testing.T) {
 		"a>s.a":               "cannot move",
 		"a>x,y":               "Delta forbids",
 		"s:long":              "can only become a string",
+		"-s.x s:string":       "would keep its dropped field",
 		"-s.x":                "drop the whole struct",
 		"-a -b -s -l":         "must keep a column",
 		"-l.element":          "part of the array",

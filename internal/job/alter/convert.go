@@ -1,10 +1,12 @@
 package alter
 
 import (
+	"errors"
 	"math"
 	"math/big"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
@@ -105,7 +107,24 @@ func (c *Converter) value(dst, src *column.Column, i int, rep uint8) error {
 	if from.Kind == schema.Decimal && to.IsFloating() && !isSameNumber(text, scalar.Text(dst, i)) {
 		return decode.Misfit(dst.Leaf, []byte(text), literal.ErrRounded)
 	}
+	if from.Kind == schema.String && !convertsBack(text, dst, i) {
+		return decode.Misfit(dst.Leaf, []byte(text), errors.New("it would not convert back to the same text"))
+	}
 	return nil
+}
+
+// convertsBack reports whether entry i of c keeps every character of text, as 7 does not of "007".
+// A decimal may add zeros after its point, and a time is the same in any spelling.
+func convertsBack(text string, c *column.Column, i int) bool {
+	back := scalar.Text(c, i)
+	switch t := c.Leaf.Type; {
+	case scalar.IsTime(t):
+		return true
+	case t.Kind == schema.Decimal:
+		return strings.HasPrefix(back, text) && !strings.HasSuffix(text, ".")
+	default:
+		return back == text
+	}
 }
 
 func asDouble(c *column.Column, i int) (f float64, exact bool) {

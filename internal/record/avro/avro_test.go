@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -50,8 +51,9 @@ func decimal(precision, scale int) string {
 func array(items string) string { return `{"type":"array","items":` + items + `}` }
 
 const (
-	longMap  = `{"type":"map","values":"long"}`
-	uuidType = `{"type":"fixed","name":"U","size":16,"logicalType":"uuid"}`
+	oracleNumber = `{"type":"bytes","logicalType":"decimal","precision":64,"scale":127,"connect.name":"org.apache.kafka.connect.data.Decimal"}`
+	longMap      = `{"type":"map","values":"long"}`
+	uuidType     = `{"type":"fixed","name":"U","size":16,"logicalType":"uuid"}`
 )
 
 func TestInferredTypes(t *testing.T) {
@@ -70,6 +72,22 @@ func TestInferredTypes(t *testing.T) {
 		{logical("int", "time-millis"), longs(3_723_004), "string", `"01:02:03.004"`},
 		{logical("long", "unheard-of"), longs(5), "long", `5`},
 		{logical("string", "date"), text("x"), "string", `"x"`},
+		{`"string","default":null`, text("x"), "string", `"x"`},
+		{`["null","long"],"default":"none","order":"up","aliases":7`, longs(1, 4), "long", `4`},
+		{`{"type":"enum","name":"E","symbols":["A"],"default":"B"}`, longs(0), "string", `"A"`},
+		{decimal(64, 127), text("\x07"), "binary", `"Bw=="`},
+		{decimal(0, 0), text("\x07"), "binary", `"Bw=="`},
+		{decimal(5, -1), text("\x07"), "binary", `"Bw=="`},
+		{logical("bytes", "decimal"), text("\x07"), "binary", `"Bw=="`},
+		{logical("long", "decimal"), longs(7), "long", `7`},
+		{`{"type":"bytes","logicalType":"decimal","precision":"5","scale":1.5}`, text("\x07"), "binary", `"Bw=="`},
+		{`{"type":"fixed","name":"F","size":1,"logicalType":"decimal","precision":3}`, []byte{7}, "binary", `"Bw=="`},
+		{`{"type":"fixed","name":"F","size":1,"logicalType":"decimal","precision":2}`, []byte{7}, "decimal(2,0)", `7`},
+		{`{"type":"fixed","name":"F","size":1,"logicalType":"uuid"}`, []byte{7}, "binary", `"Bw=="`},
+		{`{"type":"fixed","name":"F","size":1,"logicalType":"duration"}`, []byte{7}, "binary", `"Bw=="`},
+		{`{"type":"long","logicalType":5}`, longs(7), "long", `7`},
+		{logical("int", "timestamp-millis"), longs(7), "long", `7`},
+		{oracleNumber, text("\x07"), "string", `"0.` + strings.Repeat("0", 126) + `7"`},
 		{uuidType, []byte("0123456789abcdef"), "string", `"30313233-3435-3637-3839-616263646566"`},
 		{
 			`{"type":"fixed","name":"D","size":12,"logicalType":"duration"}`, []byte("\x01\x00\x00\x00\x02\x00\x00\x00\xff\xff\xff\xff"),
@@ -138,11 +156,11 @@ func TestValuesLandExactlyOrNotAtAll(t *testing.T) {
 
 		{`"string"`, longs(math.MaxInt64), "string", `cut short`},
 		{`"string"`, longs(-1), "string", `cut short`},
-		{array(`"null"`), longs(math.MaxInt64, 0), "array<long>", `expands past the limit`},
+		{array(`"null"`), longs(math.MaxInt64, 0), "array<long>", `raise memory_limit`},
 		{array(`"null"`), longs(math.MinInt64, 0, 0), "array<long>", `cut short`},
 		{array(`"long"`), longs(1000, 1), "array<long>", `cut short`},
 		{array(`"long"`), longs(-1, 9, 1, 0), "array<long>", `size that it states`},
-		{array(`"null"`), longs(1<<23+1, 0), "array<struct<a:long,b:long>>", `expands past the limit`},
+		{array(`"null"`), longs(1<<23+1, 0), "array<struct<a:long,b:long>>", `raise memory_limit`},
 	} {
 		message := r.Add(sr.TypeAvro, record("R", "v", c.avro)).Frame(c.payload...)
 		registrytest.Expect(t, format, rowtest.Schema(t, "v:"+c.column), message, c.want)
@@ -160,7 +178,7 @@ func TestSchemasThatCannotBeMapped(t *testing.T) {
 		return record("R", "v", strings.Repeat(`{"type":"array","items":`, levels-1)+`"long"`+strings.Repeat("}", levels-1))
 	}
 	for want, id := range map[string]registrytest.ID{
-		`"next" makes type "List" recursive`: r.Add(sr.TypeAvro, record("List", "next", `["null","List"]`)),
+		`nested deeper than the limit`:       r.Add(sr.TypeAvro, record("Endless", "v", `"Endless"`)),
 		`"id" and "ID" belong in one column`: r.Add(sr.TypeAvro, record("R", "id", `"long"`, "ID", `"long"`)),
 		`limits.columns`:                     r.Add(sr.TypeAvro, doubling),
 		`limits.nesting`:                     r.Add(sr.TypeAvro, nested(65)),
@@ -244,4 +262,82 @@ func TestUnknownFieldsAndLimits(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
+}
+
+func TestBytesAtTheTopHaveNoLength(t *testing.T) {
+	r := registrytest.New(t)
+	format := avro.New(r.Client, decode.Options{})
+	for payload, want := range map[string]string{"hi": `{"value":"aGk="}`, "\x02a": `{"value":"AmE="}`, "": `{"value":""}`} {
+		for _, text := range []string{`"bytes"`, `{"type":"bytes"}`} {
+			message := r.Add(sr.TypeAvro, text).Frame([]byte(payload)...)
+			registrytest.Expect(t, format, registrytest.Infer(t, format, nil, message), message, want)
+		}
+	}
+}
+
+func TestARecursiveFieldIsKeptAsJSON(t *testing.T) {
+	r := registrytest.New(t)
+	format := avro.New(r.Client, decode.Options{MaxNesting: 4, MaxRowBytes: 1 << 16})
+	list := record("List", "n", `"long"`, "next", `["null","List"]`)
+	tree := record("Tree", "label", `["string","bytes",`+logical("int", "date")+`]`, "kids", `{"type":"map","values":"Tree"}`, "voids", array(`"null"`))
+	for _, c := range []struct {
+		avro    string
+		payload []byte
+		want    string
+	}{
+		{list, longs(1, 0), `{"n":1,"next":null}`},
+		{list, longs(1, 1, 2, 1, 3, 0), `{"n":1,"next":"{\"n\":2,\"next\":{\"n\":3,\"next\":null}}"}`},
+		{list, longs(1, 1, 2, 1), `cut short`},
+		{list, longs(1, 1, 2, 5), `no such branch`},
+		{list, append(slices.Repeat(longs(1, 1), 5), longs(1, 0)...), `limits.nesting`},
+		{
+			tree, slices.Concat(longs(2, 0, 1), text("a"), longs(0), text(`"`), longs(2), text("b"), longs(1), text("hi"), longs(0, 0), text("c"), longs(2, 1, 0, 0, 0, 2, 0, 0, 0)),
+			`{"label":{"string":null,"bytes":null,"int":"1970-01-01"},"kids":{"a":` + strconv.Quote(`{"label":{"string":"\""},"kids":{`+
+				`"b":{"label":{"bytes":"aGk="},"kids":{},"voids":[]},"c":{"label":{"int":"1970-01-02"},"kids":{},"voids":[]}},"voids":[null,null]}`) + `}}`,
+		},
+		{tree, slices.Concat(longs(2, 0, 1), text("a"), longs(2, 0, 0, math.MaxInt64)), `memory_limit`},
+	} {
+		id := r.Add(sr.TypeAvro, c.avro)
+		s := registrytest.Infer(t, format, nil, id.Frame(map[string][]byte{list: longs(1, 0), tree: longs(2, 0, 0, 0)}[c.avro]...))
+		registrytest.Expect(t, format, s, id.Frame(c.payload...), c.want)
+	}
+}
+
+func TestATableWithoutTimestampNTZGetsNoSuchColumn(t *testing.T) {
+	r := registrytest.New(t)
+	local := logical("long", "local-timestamp-millis")
+	id := r.Add(sr.TypeAvro, record("R", "at", `["null",`+local+`]`, "all", array(local), "declared", local, "n", `"long"`))
+	void, base := id.Frame(longs(0, 0, 0, 7)...), rowtest.Schema(t, "declared:timestamp")
+
+	format := avro.New(r.Client, decode.Options{NoTimestampNTZ: true})
+	s := registrytest.Infer(t, format, base, void, id.Frame(longs(1, 5, 0, 0, 7)...))
+	registrytest.Expect(t, format, s, void, `{"declared":"1970-01-01T00:00:00Z","n":7}`)
+	for _, full := range [][]byte{id.Frame(longs(1, 5, 0, 0, 7)...), id.Frame(longs(0, 1, 5, 0, 0, 7)...)} {
+		registrytest.Expect(t, format, s, full, `'delta.feature.timestampNtz' = 'supported'`)
+		registrytest.Expect(t, avro.New(r.Client, decode.Options{NoTimestampNTZ: true, IgnoreUnknown: true}), s, full, `{"declared":"1970-01-01T00:00:00Z","n":7}`)
+	}
+	if s := registrytest.Infer(t, avro.New(r.Client, decode.Options{}), s, void); len(s.Leaves) != 4 {
+		t.Errorf("with the feature, inferred %s", s.Root.Type)
+	}
+}
+
+func TestADamagedLengthLeaksNoOtherField(t *testing.T) {
+	r := registrytest.New(t)
+	format := avro.New(r.Client, decode.Options{})
+	for _, c := range []struct {
+		first   string
+		payload []byte
+	}{{`"string"`, append(longs(8), text("4815162")...)}, {`"int"`, longs(4815162342)}} {
+		message := r.Add(sr.TypeAvro, record("R", "v", c.first, "secret", `"string"`)).Frame(c.payload...)
+		_, err := registrytest.Decode(t, format, rowtest.Schema(t, "v:long,secret:string"), message)
+		if err == nil || !strings.Contains(err.Error(), `field "v"`) || strings.Contains(err.Error(), "4815") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestElementsWithoutBytesOrColumnsAreBounded(t *testing.T) {
+	r := registrytest.New(t)
+	message := r.Add(sr.TypeAvro, record("R", "v", array(`"null"`))).Frame(longs(math.MaxInt64, 0)...)
+	registrytest.Expect(t, avro.New(r.Client, decode.Options{}), rowtest.Schema(t, "w:long"), message, "expands past the limit")
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/typed"
 )
 
-// reader parses Avro's binary encoding. The schema is a tree, so its depth bounds the recursion.
+// reader parses Avro's binary encoding. The limit on nesting bounds its recursion.
 type reader struct {
 	root   *node
 	target *typed.Target
@@ -15,13 +15,16 @@ type reader struct {
 
 	in  []byte
 	pos int
+	// text is the JSON of the recursive field at hand.
+	text []byte
 }
 
 func (r *reader) Read(payload []byte) error {
 	r.in, r.pos = payload, 0
 	err := r.value(r.root, r.target, 0)
-	if r.in = nil; err == nil && r.pos < len(payload) {
-		return r.target.Refuse("the record has bytes after its last field", int64(len(payload)-r.pos))
+	r.in = nil
+	if err == nil && r.pos < len(payload) {
+		return r.target.Refuse("the record has bytes after its last field")
 	}
 	return err
 }
@@ -36,6 +39,8 @@ func (r *reader) value(n *node, t *typed.Target, rep uint8) error {
 		return r.record(n, t, rep)
 	case opArray, opMap:
 		return r.blocks(n, t, rep)
+	case opRecursive:
+		return r.recursive(n, t, rep)
 	case opBoolean, opFloat, opDouble, opUint32:
 		return r.fixedWidth(n, t, rep)
 	case opString, opBytes, opDecimal, opUUID:
@@ -50,7 +55,7 @@ func (r *reader) value(n *node, t *typed.Target, rep uint8) error {
 	case n.op == opOptional, n.op == opUnion:
 		return r.branch(n, t, number, rep)
 	case n.op == opEnum && uint64(number) < uint64(len(n.symbols)):
-		return r.sink.Symbol(t, n.symbols[number], rep)
+		return r.sink.String(t, n.symbols[number], rep)
 	case n.op == opDate:
 		return r.sink.Date(t, number, rep)
 	case n.op == opTimeOfDay:
@@ -59,7 +64,7 @@ func (r *reader) value(n *node, t *typed.Target, rep uint8) error {
 		seconds, nanos := splitTime(number, n.places)
 		return r.sink.Time(t, n.field.Kind, seconds, nanos, rep)
 	default:
-		return t.Refuse("it is out of range for its type", number)
+		return t.Refuse("it is out of range for its type")
 	}
 }
 
@@ -77,7 +82,7 @@ func (r *reader) record(n *node, t *typed.Target, rep uint8) error {
 
 func (r *reader) branch(n *node, t *typed.Target, index int64, rep uint8) error {
 	if uint64(index) >= uint64(len(n.branches)) {
-		return t.Refuse("its union has no such branch", index)
+		return noSuchBranch(t)
 	}
 	member := n.branches[index]
 	switch {
@@ -95,22 +100,16 @@ func (r *reader) branch(n *node, t *typed.Target, index int64, rep uint8) error 
 // blocks reads an array or a map.
 func (r *reader) blocks(n *node, t *typed.Target, rep uint8) error {
 	for total := 0; ; {
-		count, ok := r.long()
-		size, sized := int64(0), count < 0
-		if sized {
-			count = -count
-			size, ok = r.long()
-		}
+		count, end, ok := r.block()
 		switch {
-		case !ok || count < 0:
+		case !ok:
 			return cutShort(t)
 		case count == 0:
 			return r.sink.End(t, total, rep)
 		}
-		if err := r.sink.Elements(t, count); err != nil {
+		if err := r.sink.Elements(t, total, count); err != nil {
 			return err
 		}
-		start := r.pos
 		for range count {
 			for i, part := range n.children {
 				if err := r.value(part, t.Children[i], rep); err != nil {
@@ -119,11 +118,21 @@ func (r *reader) blocks(n *node, t *typed.Target, rep uint8) error {
 			}
 			rep = t.NextRep()
 		}
-		if sized && size != int64(r.pos-start) {
-			return t.Refuse("a block is not of the size that it states", size)
+		if end != 0 && end != int64(r.pos) {
+			return wrongBlockSize(t)
 		}
 		total += int(count)
 	}
+}
+
+// block reads the head of a block of count elements. End is the position after the block, or 0 if it states no size.
+func (r *reader) block() (count, end int64, ok bool) {
+	count, ok = r.long()
+	if count >= 0 {
+		return count, 0, ok
+	}
+	size, ok := r.long()
+	return -count, int64(r.pos) + size, ok && -count > 0 && size >= 0
 }
 
 var widths = [...]int64{opBoolean: 1, opFloat: 4, opDouble: 8, opUint32: 4}
@@ -140,7 +149,7 @@ func (r *reader) fixedWidth(n *node, t *typed.Target, rep uint8) error {
 	case n.op == opUint32:
 		return r.sink.Long(t, int64(binary.LittleEndian.Uint32(data)), rep)
 	case data[0] > 1:
-		return t.Refuse("it is not a boolean", int64(data[0]))
+		return t.Refuse("it is not a boolean")
 	default:
 		return r.sink.Boolean(t, data[0] == 1, rep)
 	}
@@ -148,8 +157,11 @@ func (r *reader) fixedWidth(n *node, t *typed.Target, rep uint8) error {
 
 func (r *reader) sized(n *node, t *typed.Target, rep uint8) error {
 	size, sized := int64(n.size), true
-	if size == prefixed {
+	switch size {
+	case prefixed:
 		size, sized = r.long()
+	case toEnd:
+		size = int64(len(r.in) - r.pos)
 	}
 	data, ok := r.take(size)
 	switch {
@@ -198,6 +210,12 @@ func splitTime(count int64, places int) (seconds, nanos int64) {
 	}
 	return seconds, nanos
 }
+
+func wrongBlockSize(t *typed.Target) error {
+	return t.Refuse("a block is not of the size that it states")
+}
+
+func noSuchBranch(t *typed.Target) error { return t.Refuse("its union has no such branch") }
 
 func cutShort(t *typed.Target) error {
 	return t.Refuse("the record is cut short, or a length or number in it is damaged")

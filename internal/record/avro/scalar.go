@@ -46,14 +46,15 @@ const (
 	durationSize = 12
 )
 
-// scalar maps a type that holds no other. As the specification requires, a
+// primitive maps a type that holds no other. As the specification requires, a
 // logical type that is unknown or misplaced is read as the type under it.
-func scalar(s *avro.SchemaNode, name string) (*node, error) {
+func primitive(s *avro.SchemaNode, name string) (*node, error) {
 	m, ok := times[[2]string{s.Type, s.LogicalType}]
 	if !ok {
-		if m, ok = primitives[s.Type]; !ok {
-			return nil, fmt.Errorf("field %q has the unknown type %q", name, s.Type)
-		}
+		m, ok = primitives[s.Type]
+	}
+	if !ok {
+		return nil, fmt.Errorf("field %q has the unknown type %q", name, s.Type)
 	}
 	n := leaf(m.op, m.kind, name)
 	n.places = m.places
@@ -64,7 +65,7 @@ func scalar(s *avro.SchemaNode, name string) (*node, error) {
 		n.symbols = append(n.symbols, []byte(symbol))
 	}
 	switch {
-	case s.LogicalType == "decimal" && n.op == opBytes && s.Precision > 0 && s.Scale >= 0 && s.Scale <= s.Precision:
+	case s.LogicalType == "decimal" && n.op == opBytes:
 		n.op, n.places, n.field.Kind = opDecimal, s.Scale, schema.String
 		if s.Precision <= schema.MaxDecimalDigits {
 			n.field.Kind, n.field.Precision, n.field.Scale = schema.Decimal, s.Precision, s.Scale

@@ -2,7 +2,6 @@ package avro
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/twmb/avro"
@@ -40,18 +39,21 @@ const (
 	// opOptional is a union with at most one branch that is not null.
 	opOptional
 	opUnion
+	// opRecursive is a record inside itself, kept as JSON text.
+	opRecursive
 )
 
 // node is an Avro type at one place in a schema.
 type node struct {
 	op    op
 	field *typed.Field
-	// children match field.Fields, except that an optional has its one branch here.
+	// children match field.Fields, except that an optional has its one branch here,
+	// and a recursive field the record around it.
 	children []*node
 	// branches has, for each branch of a union, its index in children, or nullBranch.
 	branches []int
 	symbols  [][]byte
-	// size is that of a fixed, or prefixed.
+	// size is that of a fixed, or else prefixed or toEnd.
 	size int
 	// places are the decimal places of a decimal, or of a time's unit.
 	places int
@@ -60,6 +62,7 @@ type node struct {
 const (
 	nullBranch = -1
 	prefixed   = -1
+	toEnd      = -2
 )
 
 // compile parses a schema and expands its named types into a tree.
@@ -67,25 +70,11 @@ func compile(source registry.Source, bounds typed.Bounds) (*node, error) {
 	if source.Type != sr.TypeAvro {
 		return nil, fmt.Errorf("it is %s, not Avro; check the format setting", source.Type)
 	}
-	// Registries hold names that the specification forbids, and a name does not affect the encoding.
-	anyName := avro.WithLaxNames(func(string) error { return nil })
-	var cache avro.SchemaCache
-	parsed := map[string]bool{}
-	for _, imported := range source.Imports {
-		if parsed[imported.Text] {
-			continue
-		}
-		parsed[imported.Text] = true
-		if _, err := cache.Parse(imported.Text, anyName); err != nil {
-			return nil, fmt.Errorf("reference %q: %w", imported.Name, err)
-		}
-	}
-	s, err := cache.Parse(source.Text, anyName)
+	tree, err := parse(source)
 	if err != nil {
 		return nil, err
 	}
-	b := builder{bounds: bounds, named: map[string]*avro.SchemaNode{}}
-	tree := s.Root()
+	b := builder{bounds: bounds, named: map[string]*avro.SchemaNode{}, open: map[*avro.SchemaNode]*node{}}
 	b.declare(tree)
 	root, err := b.build(tree, "value", "", 1)
 	switch {
@@ -95,6 +84,9 @@ func compile(source registry.Source, bounds typed.Bounds) (*node, error) {
 		return nest(opRecord, schema.Struct, ""), nil
 	case root.op == opRecord, root.op == opUnion:
 		return root, nil
+	case tree.Type == "bytes": // Confluent's serializers write these without a length.
+		root.size = toEnd
+		fallthrough
 	default: // A record of one field is encoded as that field is.
 		return nest(opRecord, schema.Struct, "", root), nil
 	}
@@ -104,7 +96,7 @@ type builder struct {
 	bounds typed.Bounds
 	named  map[string]*avro.SchemaNode
 	// open are the records being expanded.
-	open []*avro.SchemaNode
+	open map[*avro.SchemaNode]*node
 }
 
 func (b *builder) declare(s *avro.SchemaNode) {
@@ -152,7 +144,8 @@ func (b *builder) resolve(s *avro.SchemaNode, namespace string) *avro.SchemaNode
 }
 
 func (b *builder) build(s *avro.SchemaNode, name, namespace string, depth int) (*node, error) {
-	switch s = b.resolve(s, namespace); s.Type {
+	s = b.resolve(s, namespace)
+	switch s.Type {
 	case "record", "error":
 		return b.record(s, name, depth)
 	case "union":
@@ -174,7 +167,7 @@ func (b *builder) build(s *avro.SchemaNode, name, namespace string, depth int) (
 		}
 		return nest(opMap, schema.Map, name, leaf(opString, schema.String, "key"), value), nil
 	default:
-		return scalar(s, name)
+		return primitive(s, name)
 	}
 }
 
@@ -182,13 +175,16 @@ func (b *builder) record(s *avro.SchemaNode, name string, depth int) (*node, err
 	if len(s.Fields) == 0 {
 		return leaf(opMarker, schema.Boolean, name), nil
 	}
-	if slices.Contains(b.open, s) {
-		return nil, fmt.Errorf("field %q makes type %q recursive, which no table can hold", name, s.Name)
+	if outer := b.open[s]; outer != nil {
+		n := leaf(opRecursive, schema.String, name)
+		n.children = []*node{outer}
+		return n, nil
 	}
 	if err := b.bounds.Nest(name, depth, len(s.Fields)); err != nil {
 		return nil, err
 	}
-	b.open = append(b.open, s)
+	n := new(node)
+	b.open[s] = n
 	namespace, _ := splitName(s)
 	fields := make([]*node, len(s.Fields))
 	for i := range s.Fields {
@@ -197,8 +193,8 @@ func (b *builder) record(s *avro.SchemaNode, name string, depth int) (*node, err
 			return nil, err
 		}
 	}
-	b.open = b.open[:len(b.open)-1]
-	n := nest(opRecord, schema.Struct, name, fields...)
+	delete(b.open, s)
+	*n = *nest(opRecord, schema.Struct, name, fields...)
 	return n, n.field.CheckNames()
 }
 
@@ -206,7 +202,8 @@ func (b *builder) union(s *avro.SchemaNode, name, namespace string, depth int) (
 	var members []*avro.SchemaNode
 	branches := make([]int, len(s.Branches))
 	for i := range s.Branches {
-		if branches[i] = nullBranch; s.Branches[i].Type != "null" {
+		branches[i] = nullBranch
+		if s.Branches[i].Type != "null" {
 			branches[i], members = len(members), append(members, b.resolve(&s.Branches[i], namespace))
 		}
 	}
@@ -240,7 +237,8 @@ func (b *builder) union(s *avro.SchemaNode, name, namespace string, depth int) (
 func memberNames(members []*avro.SchemaNode) []string {
 	names, uses := make([]string, len(members)), map[string]int{}
 	for i, s := range members {
-		if names[i] = s.Type; s.Name != "" {
+		names[i] = s.Type
+		if s.Name != "" {
 			_, names[i] = splitName(s)
 		}
 		uses[schema.Fold(names[i])]++

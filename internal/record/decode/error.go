@@ -11,7 +11,8 @@ type Error struct {
 	// Field is the path of the column at fault, if the schema has one.
 	Field  string
 	Reason error
-	// Excerpt is the value, name or position at fault, ready to print. It may be empty.
+	// Excerpt is the single value, name or position at fault, ready to print. It
+	// may be empty, and never holds anything of another field.
 	Excerpt string
 }
 
@@ -43,6 +44,11 @@ func (o Options) TooWide() error {
 	return pastLimit("new fields would take the table past", o.WithDefaults().MaxColumns, "columns", "limits.columns")
 }
 
+// RowTooLarge returns the error for a record whose columns would take more than MaxRowBytes.
+func (o Options) RowTooLarge() error {
+	return pastLimit("with a null for each field that it lacks, the record's row would take more than", o.WithDefaults().MaxRowBytes, "bytes of memory", "memory_limit")
+}
+
 // TooDeep returns the error for a record of more than MaxNesting levels.
 func (o Options) TooDeep() error {
 	return pastLimit("the record is nested deeper than", o.WithDefaults().MaxNesting, "levels", "limits.nesting")
@@ -52,8 +58,8 @@ func pastLimit(what string, limit int, unit, key string) error {
 	return &Error{Reason: fmt.Errorf("%s the limit of %d %s; raise %s to take it", what, limit, unit, key)}
 }
 
-// Misfit returns the error for a value that the type of column n cannot hold.
-func Misfit(n *schema.Node, text []byte, cause error) error {
+// Misfit returns the error for a value that the type of column n cannot hold. Text is that one value, or nil.
+func Misfit(n *schema.Node, text []byte, cause error) *Error {
 	name := n.Type.Kind.String()
 	if !n.Type.IsNested() {
 		name = n.Type.String()
@@ -61,9 +67,12 @@ func Misfit(n *schema.Node, text []byte, cause error) error {
 	return &Error{Field: n.Path(), Reason: fmt.Errorf("the value does not fit type %s: %w", name, cause), Excerpt: Excerpt(text)}
 }
 
-// Excerpt quotes the start of a record's text for a message.
+// Excerpt quotes the start of one value or name for a message.
 func Excerpt(text []byte) string {
 	const limit = 48
+	if text == nil {
+		return ""
+	}
 	if len(text) > limit {
 		return fmt.Sprintf("%q…", text[:limit])
 	}

@@ -1,6 +1,7 @@
 package json
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -27,8 +28,10 @@ type decoder struct {
 	// name is the last one that needed folding, and folded its [schema.Fold].
 	name, folded []byte
 	keys         column.KeySet
-	// What the record at hand had: fields that were skipped, and entries without a value.
-	ignored, untyped, nulls int
+	// ignored and untyped count the fields of the record at hand that were skipped.
+	ignored, untyped int
+	// room is the bytes that its row may still take, and rowRoom those that a row of nulls leaves.
+	room, rowRoom int
 }
 
 // field is a schema node with what the decoder has learnt about it.
@@ -39,6 +42,9 @@ type field struct {
 	dropped  []string
 	// depth counts the objects and arrays around a value.
 	depth int
+	// entrySize is the [column.EntrySize] of the node.
+	entrySize int
+	takesJSON bool
 
 	token string
 	// first is the child that came first last time, and next the sibling that
@@ -56,13 +62,13 @@ func newDecoder(o decode.Options, s *schema.Schema) *decoder {
 	d := &decoder{scanner: scanner{maxNesting: o.MaxNesting}, options: o, parser: o.NewParser()}
 	d.unknown = d.skipUnknown
 	if s != nil {
-		d.root = newField(s.Root, 0)
+		d.root, d.rowRoom = newField(s.Root, 0), o.MaxRowBytes-column.RowSize(s)
 	}
 	return d
 }
 
 func newField(n *schema.Node, depth int) *field {
-	f := &field{Node: n, depth: depth, token: token(n.Name), dropped: n.Type.Dropped()}
+	f := &field{Node: n, depth: depth, token: token(n.Name), dropped: n.Type.Dropped(), entrySize: column.EntrySize(n), takesJSON: n.TakesJSON()}
 	if n.Type.IsNested() {
 		f.byName = make(map[string]*field, len(n.Children))
 	}
@@ -86,10 +92,14 @@ func (d *decoder) Decode(batch *column.Batch, _ string, record []byte) error {
 	if err := d.begin(record); err != nil {
 		return err
 	}
-	d.batch, d.ignored, d.untyped, d.nulls = batch, 0, 0, 0
+	d.batch, d.ignored, d.untyped, d.room = batch, 0, 0, d.rowRoom
 	rows := batch.Rows()
-	if err := d.finish(d.object(d.root, 0)); err != nil {
-		batch.Truncate(rows)
+	err := d.object(d.root, 0)
+	if err == nil {
+		err = d.reserve(0)
+	}
+	if err := d.finish(err); err != nil {
+		batch.Undo(rows)
 		return err
 	}
 	if d.ignored > 0 && d.options.OnIgnored != nil {
@@ -105,9 +115,23 @@ func (d *decoder) begin(record []byte) error {
 	if len(record) > d.options.MaxRecordBytes {
 		return d.options.TooLarge()
 	}
-	d.reset(registry.Unframed(record))
-	if d.peek() != '{' {
-		return &decode.Error{Reason: errNotObject, Excerpt: decode.Excerpt(record)}
+	payload := registry.Unframed(record)
+	d.reset(payload)
+	switch {
+	case d.peek() == '{':
+		return nil
+	case len(payload) < len(record):
+		return &decode.Error{Reason: errFramed}
+	default:
+		return cmp.Or[error](decode.Compressed(record), &decode.Error{Reason: errNotObject, Excerpt: "it is " + d.kind()})
+	}
+}
+
+// reserve counts size more bytes toward the row.
+func (d *decoder) reserve(size int) error {
+	d.room -= size
+	if d.room < 0 {
+		return d.options.RowTooLarge()
 	}
 	return nil
 }
@@ -134,18 +158,19 @@ func (d *decoder) value(f *field, rep uint8) error {
 	case kind == schema.String && c == '"':
 		text, err := d.string()
 		if err == nil {
+			d.room -= len(text)
 			d.batch.Columns[f.FirstLeaf].AppendBytes(text, rep)
 		}
 		return err
 	case c == 'n' && d.skip("null"):
 		return d.null(f, rep)
-	case c != '{' && c != '[':
+	case c != '{' && c != '[' && f.children == nil:
 		text, err := d.scalar()
 		if err != nil {
 			return err
 		}
 		return d.text(f, text, rep)
-	case f.depth >= d.maxNesting:
+	case f.depth >= d.maxNesting && (c == '{' || c == '['):
 		return d.tooDeep()
 	case c == '{' && kind == schema.Struct:
 		return d.object(f, rep)
@@ -153,19 +178,26 @@ func (d *decoder) value(f *field, rep uint8) error {
 		return d.entries(f, rep)
 	case c == '[' && kind == schema.Array:
 		return d.elements(f, rep)
-	case c == '{':
-		return decode.Misfit(f.Node, d.in[d.pos:], errors.New("it is an object"))
+	case f.takesJSON:
+		start := d.pos
+		if _, err := d.skipValue(f.depth); err != nil {
+			return err
+		}
+		return d.text(f, d.in[start:d.pos], rep)
 	default:
-		return decode.Misfit(f.Node, d.in[d.pos:], errors.New("it is an array"))
+		return decode.Misfit(f.Node, nil, errors.New("it is "+d.kind()))
 	}
 }
 
+// text adds a single value to a column that is not nested.
 func (d *decoder) text(f *field, text []byte, rep uint8) error {
-	if f.children != nil {
-		return decode.Misfit(f.Node, text, errors.New("it is a single value"))
-	}
-	if err := d.parser.Append(d.batch.Columns[f.FirstLeaf], text, rep); err != nil {
+	c := d.batch.Columns[f.FirstLeaf]
+	before := len(c.Data)
+	if err := d.parser.Append(c, text, rep); err != nil {
 		return decode.Misfit(f.Node, text, err)
+	}
+	if f.Type.Kind != schema.Decimal {
+		d.room -= len(c.Data) - before
 	}
 	return nil
 }
@@ -191,16 +223,7 @@ func (d *decoder) null(f *field, rep uint8) error {
 	if !f.Nullable {
 		return &decode.Error{Field: f.Path(), Reason: errNull}
 	}
-	return d.noValue(f, f.Def-1, rep)
-}
-
-// noValue adds an entry to each leaf under f. They count toward the record's
-// size, or a long array of {} would fill the memory with those of a wide struct.
-func (d *decoder) noValue(f *field, def, rep uint8) error {
-	if d.nulls += f.EndLeaf - f.FirstLeaf; d.nulls > max(d.options.MaxRecordBytes, decode.DefaultMaxRecordBytes) {
-		return d.options.TooLarge()
-	}
-	d.batch.AppendNull(f.Node, def, rep)
+	d.batch.AppendNull(f.Node, f.Def-1, rep)
 	return nil
 }
 
@@ -209,7 +232,8 @@ func (d *decoder) object(f *field, rep uint8) (err error) {
 	object, missing, expected := d.objects, len(f.children), &f.first
 	for more := d.enter('}'); more; {
 		child := *expected
-		if d.peek(); child == nil || !d.skip(child.token) {
+		d.peek()
+		if child == nil || !d.skip(child.token) {
 			if child, err = d.member(f, object); err != nil {
 				return err
 			}
@@ -285,14 +309,24 @@ func (d *decoder) skipUnknown(parent *field, _ uint64) error {
 	return nil
 }
 
+// nextElement steps over what follows an element or entry of f, and makes room for another if there is one.
+func (d *decoder) nextElement(f *field, closing byte) (bool, error) {
+	more, err := d.next(closing)
+	if more {
+		err = d.reserve(f.entrySize)
+	}
+	return more, err
+}
+
 func (d *decoder) elements(f *field, rep uint8) (err error) {
 	more := d.enter(']')
 	if !more {
-		return d.noValue(f, f.Def, rep)
+		d.batch.AppendNull(f.Node, f.Def, rep)
 	}
 	for ; more && err == nil; rep = f.Rep + 1 {
-		if err = d.value(f.children[0], rep); err == nil {
-			more, err = d.next(']')
+		err = d.value(f.children[0], rep)
+		if err == nil {
+			more, err = d.nextElement(f, ']')
 		}
 	}
 	return err
@@ -300,8 +334,12 @@ func (d *decoder) elements(f *field, rep uint8) (err error) {
 
 func (d *decoder) entries(f *field, rep uint8) error {
 	more := d.enter('}')
-	if !more {
-		return d.noValue(f, f.Def, rep)
+	switch {
+	case !more:
+		d.batch.AppendNull(f.Node, f.Def, rep)
+		return nil
+	case f.children[0].children != nil:
+		return decode.Misfit(f.children[0].Node, nil, errors.New("it is a string"))
 	}
 	keys := d.batch.Columns[f.FirstLeaf]
 	first := keys.Len()
@@ -316,7 +354,7 @@ func (d *decoder) entries(f *field, rep uint8) error {
 		if err := d.value(f.children[1], rep); err != nil {
 			return err
 		}
-		if more, err = d.next('}'); err != nil {
+		if more, err = d.nextElement(f, '}'); err != nil {
 			return err
 		}
 	}

@@ -104,10 +104,24 @@ func TestEpochUnit(t *testing.T) {
 		{"timestamp", `1767225600.1234569`, `"2026-01-01T00:00:00.123456Z"`, ""},
 		{"timestamp", `"1.7672256e9"`, `"2026-01-01T00:00:00Z"`, ""},
 		{"timestamp", `0.00001239`, `"1970-01-01T00:00:00.000012Z"`, ""},
-		{"timestamp", `1767225600000`, "", "check decode.epoch_unit"},
+		{"timestamp", `1767225600000`, "", "check decode.epoch_unit, since it seems to count ms"},
+	})
+	checkValues(t, json.Format{EpochUnit: time.Millisecond}, []valueCase{
+		{"timestamp", `1767225600`, "", "seems to count s; correct the producer or decode.epoch_unit, or set decode.trust_epoch_unit"},
+		{"timestamp", `1767225600.5`, "", "seems to count s"},
+		{"timestamp", `0`, `"1970-01-01T00:00:00Z"`, ""},
+		{"timestamp", `86400000`, `"1970-01-02T00:00:00Z"`, ""},
+		{"timestamp", `4102444800`, `"1970-02-17T11:34:04.8Z"`, ""},
+		{"timestamp", `-1767225600`, `"1969-12-11T13:06:14.4Z"`, ""},
+	})
+	checkValues(t, json.Format{EpochUnit: time.Millisecond, TrustEpochUnit: true}, []valueCase{
+		{"timestamp", `1767225600`, `"1970-01-21T10:53:45.6Z"`, ""},
 	})
 	checkValues(t, json.Format{EpochUnit: time.Nanosecond}, []valueCase{
 		{"timestamp", `1767225600123456789`, `"2026-01-01T00:00:00.123456Z"`, ""},
+		{"timestamp", `1767225600`, "", "seems to count s"},
+		{"timestamp", `1767225600000`, "", "seems to count ms"},
+		{"timestamp", `1767225600000000`, "", "seems to count us"},
 		{"timestamp", `-1`, `"1969-12-31T23:59:59.999999Z"`, ""},
 	})
 }
@@ -139,7 +153,7 @@ func TestKindHoldsNothingOfTheRecord(t *testing.T) {
 	} {
 		_, err := decodeOne(t, json.Format{}, rowtest.Schema(t, "a:long"), record)
 		refusal, _ := errors.AsType[*decode.Error](err)
-		if refusal.Kind() != want || refusal.Excerpt == "" || errors.Is(err, decode.ErrNoColumn) != strings.Contains(want, "unknown") {
+		if refusal.Kind() != want || errors.Is(err, decode.ErrNoColumn) != strings.Contains(want, "unknown") {
 			t.Errorf("%s: got %v", record, err)
 		}
 	}
@@ -185,10 +199,63 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+func TestAnErrorHoldsNoOtherField(t *testing.T) {
+	s := rowtest.Schema(t, "a:long,s:struct<x:long>,l:array<long>,m:map<long,long>,email:string")
+	for record, want := range map[string]string{
+		`{"a":{},"email":"§"}`:      `field "a": the value does not fit type long: it is an object`,
+		`{"s":[],"email":"§"}`:      `field "s": the value does not fit type struct: it is an array`,
+		`{"s":"{\"email\":\"§\"}"}`: `field "s": the value does not fit type struct: it is a string`,
+		`{"l":[{"email":"§"}]}`:     `field "l.element": the value does not fit type long: it is an object`,
+		`{"m":{"x":1},"email":"§"}`: `field "m.key": the value does not fit type long: it is not a number ("x")`,
+		`[{"email":"§"}]`:           `the record is not a JSON object (it is an array)`,
+		`email=§`:                   `the record is not a JSON object (it is something else)`,
+		`{"a":"1,"§":"§"}`:          `the record is not valid JSON ("," or "}" should be at byte 10)`,
+	} {
+		if _, err := decodeOne(t, json.Format{}, s, record); err == nil || err.Error() != want {
+			t.Errorf("%s: got %v, want %s", record, err, want)
+		}
+	}
+}
+
+func TestARecordInAnotherEncodingIsNamed(t *testing.T) {
+	for record, want := range map[string]string{
+		"\x1f\x8b\x08\x00":             "compressed with gzip; send it uncompressed",
+		"\x28\xb5\x2f\xfd\x00":         "compressed with zstd",
+		"\x00\x00\x00\x00\x07\x02\x04": "set format to avro or protobuf",
+		" ":                            "it is empty",
+	} {
+		_, err := decodeOne(t, json.Format{}, rowtest.Schema(t, "a:long"), record)
+		if observed := (json.Format{}).NewInference(nil).Observe("", []byte(record)); !says(err, want) || !says(observed, want) {
+			t.Errorf("%q: got %v and %v, want %s", record, err, observed, want)
+		}
+	}
+}
+
 func TestMissingFieldsCannotFillTheMemory(t *testing.T) {
-	s := rowtest.Schema(t, "v:array<struct<"+numbered("c%d:string", 1000)+">>")
-	if _, err := decodeOne(t, json.Format{}, s, `{"v":[`+strings.Repeat("{},", 1<<20)+`{}]}`); !says(err, "limits.record_size") {
+	format := json.Format{MaxRowBytes: 8 << 20}
+	s := rowtest.Schema(t, "v:array<struct<"+numbered("c%d:string", 900)+">>")
+	huge := []byte(`{"v":[{` + numbered(`"c%d":"x"`, 900) + `}` + strings.Repeat(",{}", 5<<20) + `]}`)
+
+	batch := rowtest.Batch(t, s, `{"v":[{"c1":"kept"}]}`)
+	if err := format.NewDecoder(s).Decode(batch, "", huge); !says(err, "raise memory_limit") {
 		t.Errorf("got %v", err)
+	}
+	capacity := 0
+	for _, c := range batch.Columns {
+		capacity += cap(c.Def) + cap(c.Rep) + 4*cap(c.Offsets) + cap(c.Data)
+	}
+	if row := rowtest.JSON(batch); capacity > 64<<10 || len(row) != 1 || !strings.Contains(row[0], "kept") {
+		t.Errorf("the batch keeps %d bytes, and the rows %.80s", capacity, row)
+	}
+
+	for _, base := range []*schema.Schema{nil, rowtest.Schema(t, "v:array<struct<c0:string>>"), s} {
+		in := json.Format{MaxRowBytes: 32 << 20}.NewInference(base)
+		if err := in.Observe("", huge); !says(err, "raise memory_limit") {
+			t.Errorf("inference: got %v", err)
+		}
+		if after, _ := in.Schema(); after != base {
+			t.Errorf("the record left %d columns", len(after.Leaves))
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 var (
 	errSyntax      = errors.New("the record is not valid JSON")
 	errNotObject   = errors.New("the record is not a JSON object")
+	errFramed      = errors.New("the record is framed for a schema registry, and is not a JSON object; set format to avro or protobuf, and schema_registry.url")
 	errUnknown     = fmt.Errorf("a field is unknown: %w", decode.ErrNoColumn)
 	errNameless    = errors.New("a field has an empty name, which no column can have")
 	errSameColumn  = errors.New("two fields of the record belong in one column")

@@ -48,6 +48,9 @@ func (in *inference) Observe(_ string, record []byte) error {
 	in.journal = in.journal[:0]
 	before := in.size
 	err := in.observe(record)
+	if err == nil && in.columns > before.columns {
+		err = in.checkRowSize(record)
+	}
 	if err != nil {
 		in.size = before
 		for _, c := range in.journal {
@@ -60,13 +63,32 @@ func (in *inference) Observe(_ string, record []byte) error {
 
 func (in *inference) observe(record []byte) error {
 	if in.base != nil {
-		in.batch.Truncate(0)
+		defer in.batch.Undo(0)
 		return in.Decode(in.batch, "", record)
 	}
 	if err := in.begin(record); err != nil {
 		return err
 	}
 	return in.finish(in.observeValue(&in.top, 0))
+}
+
+// checkRowSize refuses a record whose row is too large under the columns that it has just added.
+func (in *inference) checkRowSize(record []byte) error {
+	// An element takes two bytes of the record or more, and less than this in each column.
+	const maxEntrySize = 32
+	if len(record)/2*in.columns*maxEntrySize <= in.options.MaxRowBytes {
+		return nil
+	}
+	s, err := in.Schema()
+	if err != nil {
+		return &decode.Error{Reason: err}
+	}
+	trial := newDecoder(in.options, s)
+	err = trial.Decode(column.NewBatch(s), "", record)
+	if trial.room < 0 {
+		return err
+	}
+	return nil // Any other fault may pass once later records have had a say in the types.
 }
 
 // touch must come before any change to s.
@@ -83,7 +105,8 @@ func (in *inference) observeValue(s *shape, depth int) error {
 	if c == 'n' && in.skip("null") {
 		return nil
 	}
-	switch in.touch(s); {
+	in.touch(s)
+	switch {
 	case c != '{' && c != '[':
 		return in.observeScalar(s, c == '"')
 	case depth >= in.maxNesting:
@@ -100,8 +123,10 @@ func (in *inference) observeScalar(s *shape, quoted bool) error {
 	if err != nil {
 		return err
 	}
-	if s.scalars++; s.scalars == 1 {
-		if in.columns++; in.columns > in.options.MaxColumns {
+	s.scalars++
+	if s.scalars == 1 {
+		in.columns++
+		if in.columns > in.options.MaxColumns {
 			return in.options.TooWide()
 		}
 	}
@@ -116,11 +141,13 @@ func (in *inference) observeScalar(s *shape, quoted bool) error {
 }
 
 func (in *inference) observeArray(s *shape, depth int) (err error) {
-	if s.arrays++; s.element == nil {
+	s.arrays++
+	if s.element == nil {
 		s.element = &shape{}
 	}
 	for more := in.enter(']'); more && err == nil; {
-		if err = in.observeValue(s.element, depth); err == nil {
+		err = in.observeValue(s.element, depth)
+		if err == nil {
 			more, err = in.next(']')
 		}
 	}
@@ -133,7 +160,8 @@ func (in *inference) observeObject(s *shape, depth int) (err error) {
 	object, expected := in.objects, 0
 	for more := in.enter('}'); more; {
 		var member *shape
-		if in.peek(); expected < len(s.members) && in.skip(s.members[expected].token) {
+		in.peek()
+		if expected < len(s.members) && in.skip(s.members[expected].token) {
 			member = s.members[expected]
 		} else {
 			key, err := in.key()

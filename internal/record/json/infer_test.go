@@ -91,3 +91,8 @@ func TestRefusedRecordLeavesNoTrace(t *testing.T) {
 		checkSchema(t, infer(t, in, `{"list":[true],"new":2}`), "id:long,a:long,list:array<boolean>,new:long")
 	}
 }
+
+func TestOtherSpellingsOfTimesAreInferredAsText(t *testing.T) {
+	in := json.Format{}.NewInference(nil)
+	checkSchema(t, infer(t, in, `{"java":"2026-03-31T05:17:37+02:00[Europe/Paris]","http":"Tue, 31 Mar 2026 03:17:37 GMT"}`), "java:string,http:string")
+}

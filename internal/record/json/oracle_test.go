@@ -184,7 +184,7 @@ func TestRandomNumbersAgreeWithBig(t *testing.T) {
 			{fmt.Sprintf("decimal(%d,%d)", precision, scale), column.DecimalText(scaled.Num(), scale), scaled.IsInt() && scaled.Num().CmpAbs(power(precision)) < 0},
 			{"timestamp", strconv.Quote(at.Format(time.RFC3339Nano)), micros.IsInt64() && at.Year() >= 0 && at.Year() <= 9999},
 		} {
-			row, err := decodeOne(t, json.Format{EpochUnit: time.Millisecond}, rowtest.Schema(t, "v:"+c.typ), `{"v":`+text+`}`)
+			row, err := decodeOne(t, json.Format{EpochUnit: time.Millisecond, TrustEpochUnit: true}, rowtest.Schema(t, "v:"+c.typ), `{"v":`+text+`}`)
 			if c.fits != (err == nil) || c.fits && row != `{"v":`+c.want+`}` {
 				t.Fatalf("%s as %s: got %s, %v", text, c.typ, row, err)
 			}

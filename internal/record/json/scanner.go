@@ -36,11 +36,31 @@ func (s *scanner) peek() byte {
 	return 0
 }
 
+// kind names the kind of the value at hand, going by its first byte.
+func (s *scanner) kind() string {
+	switch c := s.peek(); {
+	case s.pos == len(s.in):
+		return "empty"
+	case c == '{':
+		return "an object"
+	case c == '[':
+		return "an array"
+	case c == '"':
+		return "a string"
+	case c == '-' || c-'0' <= 9:
+		return "a number"
+	case bytes.HasPrefix(s.in[s.pos:], []byte("true")), bytes.HasPrefix(s.in[s.pos:], []byte("false")):
+		return "a boolean"
+	default:
+		return "something else"
+	}
+}
+
 func (s *scanner) syntaxError(expected string) error {
 	if s.pos >= len(s.in) {
 		return &decode.Error{Reason: errSyntax, Excerpt: fmt.Sprintf("it ends where %s should be", expected)}
 	}
-	return &decode.Error{Reason: errSyntax, Excerpt: fmt.Sprintf("byte %d is %q, where %s should be", s.pos+1, s.in[s.pos:s.pos+1], expected)}
+	return &decode.Error{Reason: errSyntax, Excerpt: fmt.Sprintf("%s should be at byte %d", expected, s.pos+1)}
 }
 
 func (s *scanner) tooDeep() error {
@@ -48,7 +68,8 @@ func (s *scanner) tooDeep() error {
 }
 
 func (s *scanner) end() error {
-	if s.peek(); s.pos < len(s.in) {
+	s.peek()
+	if s.pos < len(s.in) {
 		return s.syntaxError("the end")
 	}
 	return nil
@@ -155,15 +176,18 @@ func (s *scanner) skipNumber() bool {
 	}
 	if end < len(in) && in[end] == '.' {
 		i = end + 1
-		if end = literal.SkipDigits(in, i); end == i {
+		end = literal.SkipDigits(in, i)
+		if end == i {
 			return false
 		}
 	}
 	if end < len(in) && in[end]|0x20 == 'e' {
-		if i = end + 1; i < len(in) && (in[i] == '+' || in[i] == '-') {
+		i = end + 1
+		if i < len(in) && (in[i] == '+' || in[i] == '-') {
 			i++
 		}
-		if end = literal.SkipDigits(in, i); end == i {
+		end = literal.SkipDigits(in, i)
+		if end == i {
 			return false
 		}
 	}

@@ -2,7 +2,6 @@ package protobuf
 
 import (
 	"context"
-	"embed"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -20,11 +19,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/typed"
 )
-
-// builtin declares types that a schema may import without a reference, because the registry knows them.
-//
-//go:embed builtin
-var builtin embed.FS
 
 // mainFile stands for the name of a schema, which the registry does not keep.
 const mainFile = "<schema>"
@@ -44,7 +38,8 @@ func (s *scope) Select(body []byte) (*typed.Writer, []byte, error) {
 	if size <= 0 || length < 0 || len(s.nested) == 0 {
 		return nil, nil, errIndex
 	}
-	if body = body[size:]; length == 0 { // Short for the path [0].
+	body = body[size:]
+	if length == 0 { // Short for the path [0].
 		s = s.nested[0]
 	}
 	for range length {
@@ -70,11 +65,7 @@ func compile(source registry.Source, bounds typed.Bounds) (typed.Schema, error) 
 	resolve := func(name string) (protocompile.SearchResult, error) {
 		text, ok := texts[name]
 		if !ok {
-			data, err := builtin.ReadFile("builtin/" + name)
-			if err != nil {
-				return protocompile.SearchResult{}, fmt.Errorf("import %q is not among the schema's references", name)
-			}
-			text = string(data)
+			return builtin(name)
 		}
 		file, err := parse(name, text)
 		if err != nil {
@@ -84,6 +75,7 @@ func compile(source registry.Source, bounds typed.Bounds) (typed.Schema, error) 
 			declared = written(file.GetMessageType())
 		}
 		markMapEntries(file.GetMessageType())
+		dropOptions(file.ProtoReflect())
 		return protocompile.SearchResult{Proto: file}, nil
 	}
 	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(protocompile.ResolverFunc(resolve))}
@@ -131,6 +123,36 @@ func markMapEntries(messages []*descriptorpb.DescriptorProto) {
 				m.Options.UninterpretedOption = slices.Delete(m.Options.UninterpretedOption, i, i+1)
 				break
 			}
+		}
+	}
+}
+
+// readingOptions are those that decide how a message is read, or whether its schema compiles.
+var readingOptions = []string{"features", "allow_alias", "message_set_wire_format"}
+
+// dropOptions removes every other option from a descriptor. The registry does not check
+// them, and Kafka Connect sets confluent.field_meta without importing the file that declares it.
+func dropOptions(descriptor protoreflect.Message) {
+	for field, value := range descriptor.Range {
+		switch {
+		case field.Message() == nil:
+		case field.Name() == "uninterpreted_option":
+			options, kept := value.List(), 0
+			for i := range options.Len() {
+				name := options.Get(i).Message().Interface().(*descriptorpb.UninterpretedOption).GetName()
+				isCustom := slices.ContainsFunc(name, (*descriptorpb.UninterpretedOption_NamePart).GetIsExtension)
+				if !isCustom && slices.Contains(readingOptions, name[0].GetNamePart()) {
+					options.Set(kept, options.Get(i))
+					kept++
+				}
+			}
+			options.Truncate(kept)
+		case field.IsList():
+			for i := range value.List().Len() {
+				dropOptions(value.List().Get(i).Message())
+			}
+		default:
+			dropOptions(value.Message())
 		}
 	}
 }

@@ -84,6 +84,15 @@ func TestDeclaredColumns(t *testing.T) {
 		{proto3 + "message M { int32 v = 1; int32 V = 2; }", "", "v:long", `belong in one column`},
 		{proto3 + "message M { int32 v = 1; int32 w = 1; }", "\x08\x01", "v:long,w:long", `same number`},
 		{`import "other.proto"; message M {}`, "", "v:long", `"other.proto" is not among the schema's references`},
+		{
+			`syntax = "proto3"; option (confluent.file_meta) = { doc: "x" }; option php_generic_services = true;
+			message M { option (confluent.message_meta).doc = "x"; E e = 2; oneof o { option (mine) = 1; int32 w = 3; }
+				int32 v = 1 [(confluent.field_meta) = { params: [{ key: "connect.type", value: "int16" }] }]; }
+			enum E { option allow_alias = true; A = 0 [(confluent.enum_value_meta) = {}]; B = 0; }`,
+			"\x08\x01", "v:long,e:string", `{"v":1,"e":"A"}`,
+		},
+		{`edition = "2023"; message M { int32 v = 1 [features.field_presence = IMPLICIT]; int32 w = 2; }`, "", "v:long,w:long", `{"v":0,"w":null}`},
+		{`import "google/type/decimal.proto"; message M { optional google.type.Decimal v = 1; }`, "\x0a\x05\x0a\x031.5", "v:decimal(3,2)", `{"v":1.50}`},
 		{"message {", "", "v:long", `syntax error`},
 	} {
 		registrytest.Expect(t, format, rowtest.Schema(t, c.columns), first(r.Add(sr.TypeProtobuf, c.schema), c.payload), c.want)
@@ -129,6 +138,20 @@ func TestUndeclaredFieldsAreCountedOrRefused(t *testing.T) {
 func TestSymbolsCannotInflateARecord(t *testing.T) {
 	r := registrytest.New(t)
 	id := r.Add(sr.TypeProtobuf, proto3+"message M { repeated E v = 1; } enum E { "+strings.Repeat("A", 1<<16)+" = 0; }")
-	format := protobuf.New(r.Client, decode.Options{IgnoreUnknown: true})
-	registrytest.Expect(t, format, rowtest.Schema(t, "w:long"), first(id, strings.Repeat("\x08\x00", 3000)), "expands past the limit")
+	format := protobuf.New(r.Client, decode.Options{MaxRowBytes: 1 << 20})
+	registrytest.Expect(t, format, rowtest.Schema(t, "v:array<string>"), first(id, strings.Repeat("\x08\x00", 3000)), "memory_limit")
+}
+
+func TestTheRegistrysOwnImportsNeedNoReference(t *testing.T) {
+	r := registrytest.New(t)
+	format := protobuf.New(r.Client, decode.Options{})
+	for file, message := range map[string]string{
+		"calendar_period": "CalendarPeriod", "color": "Color", "date": "Date", "datetime": "DateTime", "dayofweek": "DayOfWeek", "decimal": "Decimal",
+		"expr": "Expr", "fraction": "Fraction", "interval": "Interval", "latlng": "LatLng", "money": "Money", "month": "Month",
+		"phone_number": "PhoneNumber", "postal_address": "PostalAddress", "quaternion": "Quaternion", "timeofday": "TimeOfDay",
+	} {
+		id := r.Add(sr.TypeProtobuf, strings.Replace(proto3, `import "google/type/date.proto";`, `import "google/type/`+file+`.proto";`, 1)+
+			"message M { optional google.type."+message+" v = 1; }")
+		registrytest.Expect(t, format, registrytest.Infer(t, format, nil, first(id, "")), first(id, ""), `{"v":null}`)
+	}
 }

@@ -53,7 +53,8 @@ func (r *reader) scan(n *node, t *typed.Target, data []byte, rep uint8) (err err
 		}
 		if tag := protowire.EncodeTag(c.number, c.wire); tag < uint64(len(n.plain)) && n.plain[tag] != 0 {
 			if s := &r.slots[n.plain[tag]]; s.count == 0 {
-				if s.count, s.word = 1, c.word; c.wire == protowire.BytesType {
+				s.count, s.word = 1, c.word
+				if c.wire == protowire.BytesType {
 					s.data = slices.Clip(c.data)
 				}
 				continue
@@ -85,12 +86,13 @@ func (r *reader) note(n *node, t *typed.Target, c *cursor, rep uint8) error {
 	if n.oneof != 0 {
 		chosen := &r.slots[n.oneof].word
 		if *chosen != 0 && *chosen != uint64(n.number) {
-			return t.Refuse("another field of its oneof is set too", int64(*chosen))
+			return t.Refuse("another field of its oneof is set too")
 		}
 		*chosen = uint64(n.number)
 	}
 	s := &r.slots[n.slot]
-	switch s.count++; {
+	s.count++
+	switch {
 	case n.op >= opMessage:
 		if n.op == opMessage {
 			if err := r.sink.Expect(t); err != nil {
@@ -113,7 +115,7 @@ func (r *reader) note(n *node, t *typed.Target, c *cursor, rep uint8) error {
 // packed reads a run of elements. It is the only reason for a wire type to differ from the field's.
 func (r *reader) packed(n *node, t *typed.Target, c *cursor, rep uint8) error {
 	if n.op != opRepeated || c.wire != protowire.BytesType || n.wire == protowire.StartGroupType {
-		return t.Refuse("its wire type is not the one that its schema gives", int64(c.wire))
+		return t.Refuse("its wire type is not the one that its schema gives")
 	}
 	run := cursor{in: c.data, packed: true, wire: n.wire}
 	for run.more() {
@@ -129,10 +131,11 @@ func (r *reader) packed(n *node, t *typed.Target, c *cursor, rep uint8) error {
 
 // element adds an element to a repeated field, or an entry to a map.
 func (r *reader) element(n *node, t *typed.Target, c *cursor, rep uint8) (err error) {
-	if err := r.sink.Elements(t, 1); err != nil {
+	if err := r.sink.Elements(t, r.slots[n.slot].count, 1); err != nil {
 		return err
 	}
-	if r.slots[n.slot].count++; r.slots[n.slot].count > 1 {
+	r.slots[n.slot].count++
+	if r.slots[n.slot].count > 1 {
 		rep = t.NextRep()
 	}
 	switch first := n.children[0]; {
@@ -198,7 +201,7 @@ func (r *reader) finish(n *node, t *typed.Target, rep uint8) error {
 
 func (r *reader) scalar(n *node, t *typed.Target, word uint64, data []byte, rep uint8) error {
 	if n.overflows(word) {
-		return outOfRange(t, word)
+		return outOfRange(t)
 	}
 	switch n.kind {
 	case protoreflect.StringKind:
@@ -223,7 +226,7 @@ func (r *reader) scalar(n *node, t *typed.Target, word uint64, data []byte, rep 
 		return r.sink.Long(t, protowire.DecodeZigZag(word), rep)
 	case protoreflect.EnumKind:
 		if i := n.numbers.find(int32(word)); i >= 0 {
-			return r.sink.Symbol(t, n.symbols[i], rep)
+			return r.sink.String(t, n.symbols[i], rep)
 		}
 		// Enums are open, and no symbol looks like a number.
 		r.number = strconv.AppendInt(r.number[:0], int64(int32(word)), 10)
@@ -242,6 +245,6 @@ func (n *node) overflows(word uint64) bool {
 	return signed && int64(word) != int64(int32(word)) || n.kind == protoreflect.Uint32Kind || n.kind == protoreflect.Sint32Kind
 }
 
-func outOfRange(t *typed.Target, word uint64) error {
-	return t.Refuse("it is out of range for its type", int64(word))
+func outOfRange(t *typed.Target) error {
+	return t.Refuse("it is out of range for its type")
 }

@@ -35,7 +35,8 @@ var wellKnownTypes = map[protoreflect.FullName]wellKnown{
 	"google.protobuf.StringValue": wrapper(protoreflect.StringKind),
 	"google.protobuf.BytesValue":  wrapper(protoreflect.BytesKind),
 	"google.type.Date":            {opDate, schema.Date, []protoreflect.Kind{protoreflect.Int32Kind, protoreflect.Int32Kind, protoreflect.Int32Kind}},
-	// Each value has its own scale, so only text is sure to hold them all.
+	// Each value of these two has its own scale, so only text is sure to hold them all.
+	"google.type.Decimal":    wrapper(protoreflect.StringKind),
 	"confluent.type.Decimal": {opDecimal, schema.String, []protoreflect.Kind{protoreflect.BytesKind, protoreflect.Uint32Kind, protoreflect.Int32Kind}},
 }
 
@@ -92,7 +93,7 @@ func (r *reader) combine(n *node, t *typed.Target, rep uint8) error {
 	parts := r.slots[n.endSlot-len(n.children) : n.endSlot]
 	for i, part := range n.children {
 		if part.overflows(parts[i].word) {
-			return outOfRange(t, parts[i].word)
+			return outOfRange(t)
 		}
 	}
 	switch n.op {
@@ -106,7 +107,7 @@ func (r *reader) combine(n *node, t *typed.Target, rep uint8) error {
 		year, month, day := int(int32(parts[0].word)), time.Month(int32(parts[1].word)), int(int32(parts[2].word))
 		midnight := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
 		if y, m, d := midnight.Date(); y != year || m != month || d != day {
-			return t.Refuse("it is not a whole date", int64(year), int64(month), int64(day))
+			return t.Refuse("it is not a whole date")
 		}
 		return r.sink.Date(t, midnight.Unix()/(24*60*60), rep)
 	}
@@ -116,6 +117,6 @@ func (r *reader) combine(n *node, t *typed.Target, rep uint8) error {
 	case n.op == opDuration && (seconds >= 0 && nanos >= 0 && nanos < 1e9 || seconds <= 0 && nanos <= 0 && nanos > -1e9):
 		return r.sink.Seconds(t, seconds, nanos, rep)
 	default:
-		return t.Refuse("its nanoseconds are out of range for its seconds", seconds, nanos)
+		return t.Refuse("its nanoseconds are out of range for its seconds")
 	}
 }

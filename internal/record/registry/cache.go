@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ const (
 	frontSize = 256
 )
 
-// Cache holds schemas in the compiled form S. An ID never changes its
+// Cache holds schemas in the compiled form S. In one topic an ID never changes its
 // meaning, so they are kept for good. It is safe for concurrent use.
 type Cache[S any] struct {
 	client  *Client
@@ -31,13 +32,21 @@ type Cache[S any] struct {
 	front [frontSize]atomic.Pointer[entry[S]]
 
 	mu     sync.Mutex
-	found  map[int32]*entry[S]
-	misses map[int32]miss
+	found  map[schemaKey]*entry[S]
+	misses map[schemaKey]miss
+	// compiled lets all the topics that have a schema share it. Its keys spell an ID and a [Source].
+	compiled map[string]func() (S, error)
+}
+
+// schemaKey identifies a schema. Topics in different schema contexts may use one ID for different schemas.
+type schemaKey struct {
+	id    int32
+	topic string
 }
 
 // entry is a compiled schema, or the reason why it does not compile.
 type entry[S any] struct {
-	id     int32
+	key    schemaKey
 	schema S
 	err    error
 }
@@ -49,50 +58,70 @@ type miss struct {
 
 // NewCache returns an empty cache of the client's schemas.
 func NewCache[S any](client *Client, compile func(Source) (S, error)) *Cache[S] {
-	return &Cache[S]{client: client, compile: compile, now: time.Now, found: map[int32]*entry[S]{}, misses: map[int32]miss{}}
+	return &Cache[S]{
+		client: client, compile: compile, now: time.Now,
+		found: map[schemaKey]*entry[S]{}, misses: map[schemaKey]miss{}, compiled: map[string]func() (S, error){},
+	}
 }
 
 // Prepare makes one attempt to fetch the schema that record names, unless it
 // is known. An error is an outage: faults of the record are left for [Cache.Open].
-func (c *Cache[S]) Prepare(ctx context.Context, _ string, record []byte) error {
+func (c *Cache[S]) Prepare(ctx context.Context, topic string, record []byte) error {
 	id, ok := schemaID(record)
-	if !ok || c.inFront(id) != nil {
+	key := schemaKey{id, topic}
+	if !ok || c.inFront(key) != nil {
 		return nil
 	}
-	if e, m := c.find(id); e != nil || c.now().Before(m.expires) {
+	if e, m := c.find(key); e != nil || c.now().Before(m.expires) {
 		return nil
 	}
-	source, err := c.client.fetch(ctx, id)
+	source, err := c.client.fetch(ctx, key)
 	if errors.Is(err, errMissing) {
-		c.remember(id, miss{err, c.now().Add(missLifetime)})
+		c.remember(key, miss{err, c.now().Add(missLifetime)})
 		return nil
 	} else if err != nil {
 		return err
 	}
-	e := &entry[S]{id: id}
-	if e.schema, err = c.compile(source); err != nil {
-		e.err = &decode.Error{Reason: fmt.Errorf("schema %d: %w", id, err)}
-	}
+	e := c.compileOnce(id, source)
+	e.key = key
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.found[id] == nil {
-		c.found[id] = e
+	if c.found[key] == nil {
+		c.found[key] = &e
 	}
-	delete(c.misses, id)
+	delete(c.misses, key)
 	return nil
+}
+
+func (c *Cache[S]) compileOnce(id int32, source Source) entry[S] {
+	text := fmt.Sprintf("%d %q", id, source)
+	c.mu.Lock()
+	compile := c.compiled[text]
+	if compile == nil {
+		compile = sync.OnceValues(func() (S, error) { return c.compile(source) })
+		c.compiled[text] = compile
+	}
+	c.mu.Unlock()
+	schema, err := compile()
+	if err != nil {
+		err = &decode.Error{Reason: fmt.Errorf("schema %d: %w", id, err)}
+	}
+	return entry[S]{schema: schema, err: err}
 }
 
 // Open returns the schema of a prepared record, and the bytes after its frame.
 // An error is a [*decode.Error].
-func (c *Cache[S]) Open(_ string, record []byte) (schema S, body []byte, err error) {
+func (c *Cache[S]) Open(topic string, record []byte) (schema S, body []byte, err error) {
 	id, ok := schemaID(record)
+	key := schemaKey{id, topic}
 	if !ok {
-		return schema, nil, errFrame
+		return schema, nil, cmp.Or(decode.Compressed(record), errFrame)
 	}
-	e := c.inFront(id)
+	e := c.inFront(key)
 	if e == nil {
 		var m miss
-		if e, m = c.find(id); e == nil {
+		e, m = c.find(key)
+		if e == nil {
 			if m.err == nil { // Other misses have pushed it out since Prepare.
 				m.err = missing(id)
 			}
@@ -102,28 +131,28 @@ func (c *Cache[S]) Open(_ string, record []byte) (schema S, body []byte, err err
 	return e.schema, record[frameSize:], e.err
 }
 
-func (c *Cache[S]) inFront(id int32) *entry[S] {
-	if e := c.front[uint32(id)%frontSize].Load(); e != nil && e.id == id {
+func (c *Cache[S]) inFront(key schemaKey) *entry[S] {
+	if e := c.front[uint32(key.id)%frontSize].Load(); e != nil && e.key == key {
 		return e
 	}
 	return nil
 }
 
-func (c *Cache[S]) find(id int32) (*entry[S], miss) {
+func (c *Cache[S]) find(key schemaKey) (*entry[S], miss) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	e := c.found[id]
+	e := c.found[key]
 	if e != nil {
-		c.front[uint32(id)%frontSize].Store(e)
+		c.front[uint32(key.id)%frontSize].Store(e)
 	}
-	return e, c.misses[id]
+	return e, c.misses[key]
 }
 
-func (c *Cache[S]) remember(id int32, m miss) {
+func (c *Cache[S]) remember(key schemaKey, m miss) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.misses) >= maxMisses {
 		clear(c.misses)
 	}
-	c.misses[id] = m
+	c.misses[key] = m
 }

@@ -110,29 +110,57 @@ func missing(id int32) error {
 }
 
 // fetch returns an error that either wraps errMissing or is an outage.
-func (c *Client) fetch(ctx context.Context, id int32) (Source, error) {
-	s, err := c.api.SchemaByID(ctx, int(id))
+func (c *Client) fetch(ctx context.Context, key schemaKey) (Source, error) {
+	id := key.id
+	s, err := c.schemaByID(ctx, key)
 	switch {
 	case denies(err, sr.ErrSchemaNotFound):
 		return Source{}, missing(id)
 	case err != nil:
 		return Source{}, c.outage(err)
-	case s.Schema == "":
+	case s.Schema.Schema == "":
 		return Source{}, c.outage(errNoText)
 	}
-	source := Source{Type: s.Type, Text: s.Schema}
+	source := Source{Type: s.Type, Text: s.Schema.Schema}
 	// Records outlive the soft deletion of what their schema refers to.
-	err = c.follow(sr.WithParams(ctx, sr.ShowDeleted), &source, s.References, map[sr.SchemaReference]bool{})
+	err = c.follow(sr.WithParams(ctx, sr.ShowDeleted), &source, s, map[sr.SchemaReference]bool{})
 	if errors.Is(err, errMissing) {
 		err = &decode.Error{Reason: fmt.Errorf("schema %d: %w", id, err)}
 	}
 	return source, err
 }
 
+// schemaByID names the topic's subject, as Confluent's deserializers do. Each schema context has IDs
+// of its own, and the registry answers from the context that has the ID under that subject.
+func (c *Client) schemaByID(ctx context.Context, key schemaKey) (s sr.SubjectSchema, err error) {
+	path := fmt.Sprint("/schemas/ids/", key.id)
+	if key.topic != "" {
+		err = c.api.Do(sr.WithParams(ctx, sr.Subject(key.topic+"-value")), http.MethodGet, path, nil, &s)
+		if !denies(err, sr.ErrSchemaNotFound, sr.ErrSubjectNotFound) {
+			return s, err
+		}
+	}
+	// The producer may name its subjects in another way.
+	err = c.api.Do(ctx, http.MethodGet, path, nil, &s)
+	return s, err
+}
+
+// inContextOf puts a subject that names no context in that of another. A context is a prefix such as ":.staging:".
+func inContextOf(other, subject string) string {
+	name, ok := strings.CutPrefix(other, ":.")
+	if !ok || strings.HasPrefix(subject, ":.") {
+		return subject
+	}
+	name, _, _ = strings.Cut(name, ":")
+	return ":." + name + ":" + subject
+}
+
 var errNoText = errors.New("its answer holds no schema; check the URL")
 
-func (c *Client) follow(ctx context.Context, source *Source, references []sr.SchemaReference, seen map[sr.SchemaReference]bool) error {
-	for _, ref := range references {
+// follow adds to source all that a schema refers to.
+func (c *Client) follow(ctx context.Context, source *Source, from sr.SubjectSchema, seen map[sr.SchemaReference]bool) error {
+	for _, ref := range from.References {
+		ref.Subject = inContextOf(from.Subject, ref.Subject)
 		if seen[ref] {
 			continue
 		}
@@ -146,7 +174,8 @@ func (c *Client) follow(ctx context.Context, source *Source, references []sr.Sch
 		case s.Schema.Schema == "":
 			return c.outage(errNoText)
 		}
-		if err := c.follow(ctx, source, s.References, seen); err != nil {
+		s.Subject = ref.Subject
+		if err := c.follow(ctx, source, s, seen); err != nil {
 			return err
 		}
 		source.Imports = append(source.Imports, Import{ref.Name, s.Schema.Schema})

@@ -118,6 +118,7 @@ func TestFaultsOfTheRecordAreNoOutage(t *testing.T) {
 	for record, want := range map[string]string{
 		"":                     "zero byte",
 		"\x00\x00\x00\x01":     "zero byte",
+		"\x1f\x8b\x08\x00\x00": "compressed with gzip",
 		`{"a":1}`:              "zero byte",
 		"\x00\xff\x00\x00\x00": "zero byte",
 		"\x00\x00\x00\x00\x00": "not in the registry (ID 0)",
@@ -153,6 +154,39 @@ func TestMissesExpireAndAreBounded(t *testing.T) {
 	}
 	if _, _, err := cache.Open("", registrytest.ID(2).Frame()); err == nil {
 		t.Error("a miss that was pushed out opened")
+	}
+}
+
+func TestATopicFindsItsSchemaInItsOwnContext(t *testing.T) {
+	r := registrytest.New(t)
+	reference := []sr.SchemaReference{{Name: "part", Subject: "part", Version: 1}}
+	r.SeedSchema("part", 1, 1, sr.Schema{Schema: `"int"`})
+	r.SeedSchema("orders-value", 1, 2, sr.Schema{Schema: `"long"`, References: reference})
+	r.SeedSchema(":.eu:part", 1, 1, sr.Schema{Schema: `"float"`})
+	r.SeedSchema(":.eu:mirrored-value", 1, 2, sr.Schema{Schema: `"double"`, References: reference})
+	// Some registries deny an ID that the subject does not have.
+	r.Intercept(func(w http.ResponseWriter, request *http.Request) bool {
+		denied := request.URL.Query().Get("subject") == "denied-value"
+		if denied {
+			http.Error(w, `{"error_code":40403}`, http.StatusNotFound)
+		}
+		return denied
+	})
+	compiled, record := 0, registrytest.ID(2).Frame()
+	cache := registry.NewCache(r.Client, func(source registry.Source) (string, error) {
+		compiled++
+		return source.Text + source.Imports[0].Text, nil
+	})
+	for range 2 {
+		for topic, want := range map[string]string{"orders": `"long""int"`, "mirrored": `"double""float"`, "other": `"long""int"`, "denied": `"long""int"`} {
+			prepareErr := cache.Prepare(t.Context(), topic, record)
+			if got, _, err := cache.Open(topic, record); got != want {
+				t.Errorf("%s: got %s, %v, %v; want %s", topic, got, prepareErr, err, want)
+			}
+		}
+	}
+	if compiled != 2 {
+		t.Errorf("two schemas were compiled %d times", compiled)
 	}
 }
 

@@ -55,7 +55,7 @@ var powersOfTen = func() (powers [schema.MaxDecimalDigits + 1]uint128) {
 // Decimal adds unscaled × 10^-scale, where unscaled is big-endian two's complement.
 func (s *Sink) Decimal(t *Target, unscaled []byte, scale int, rep uint8) error {
 	if len(unscaled) > maxDecimalBytes || scale > maxScale || scale < -maxScale {
-		return t.Refuse("its decimal has too many bytes, or too large a scale", int64(len(unscaled)), int64(scale))
+		return t.Refuse("its decimal has too many bytes, or too large a scale")
 	}
 	negative := len(unscaled) > 0 && unscaled[0] >= 0x80
 	if len(unscaled) > column.WideSize {
@@ -114,7 +114,8 @@ func (s *Sink) pointed(t *Target, negative bool, scale int, rep uint8) error {
 	}
 	switch whole := len(s.digits) - scale; {
 	case scale <= 0:
-		if text = append(text, s.digits...); s.digits[0] != '0' {
+		text = append(text, s.digits...)
+		if s.digits[0] != '0' {
 			text = appendPadded(text, 0, -scale)
 		}
 	case whole > 0:

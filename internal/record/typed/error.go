@@ -3,8 +3,6 @@ package typed
 import (
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 )
@@ -12,33 +10,30 @@ import (
 var (
 	errNull       = errors.New("it is null or missing, and its column is not nullable")
 	errUndeclared = errors.New("the record has a field that its own schema does not declare; register the schema that it was written with")
-	errBinary     = errors.New("binary data cannot be taken for another type, nor another for it")
+	errNoNTZ      = errors.New("it is a time without a zone, and the table lacks Delta's timestampNtz feature; " +
+		"add that with ALTER TABLE … SET TBLPROPERTIES ('delta.feature.timestampNtz' = 'supported') and replay, or set unknown_fields to ignore")
+	errBinary = errors.New("binary data cannot be taken for another type, nor another for it")
 )
 
-// Refuse returns the error for a fault in t's value. What comes from the
-// record goes in numbers, so that like faults have the same reason.
-func (t *Target) Refuse(reason string, numbers ...int64) error {
-	parts := make([]string, len(numbers))
-	for i, n := range numbers {
-		parts[i] = strconv.FormatInt(n, 10)
-	}
-	return &decode.Error{Field: t.path(), Reason: errors.New(reason), Excerpt: strings.Join(parts, ", ")}
+// Refuse returns the error for a fault in t's value. No error here quotes a value: after
+// one damaged length, or under the wrong schema, its bytes are those of other fields.
+func (t *Target) Refuse(reason string) error {
+	return &decode.Error{Field: t.path(), Reason: errors.New(reason)}
 }
 
-func (t *Target) misfit(value string, cause error) error {
-	name := t.kind.String()
-	if !t.node.Type.IsNested() {
-		name = t.node.Type.String()
-	}
-	if value != "" {
-		value = fmt.Sprintf("%.48q", value)
-	}
-	return &decode.Error{Field: t.path(), Reason: fmt.Errorf("the value does not fit type %s: %w", name, cause), Excerpt: value}
+func (t *Target) misfit(cause error) error {
+	err := decode.Misfit(t.node, nil, cause)
+	err.Field, err.Excerpt = t.path(), "it is of type "+t.field.Kind.String()
+	return err
 }
 
-func (t *Target) misshapen() error { return t.misfit("", fmt.Errorf("it is of type %s", t.field.Kind)) }
+func (t *Target) wrongKind() error {
+	err := decode.Misfit(t.node, nil, fmt.Errorf("it is of type %s", t.field.Kind))
+	err.Field = t.path()
+	return err
+}
 
-func (s *Sink) overspent(t *Target) error {
+func (s *Sink) tooManyValues(t *Target) error {
 	return t.Refuse(fmt.Sprintf("the record expands past the limit of %d values; raise limits.record_size to take it", maxValues(s.options)))
 }
 

@@ -22,11 +22,11 @@ type Field struct {
 	Fields []*Field
 }
 
-// columnType returns the type that holds all values of f, unless they are all null.
-func (f *Field) columnType() (t schema.Type, ok bool) {
+// columnType returns the type that holds all values of f, unless they are all null or of the kind to leave out.
+func (f *Field) columnType(leaveOut schema.Kind) (t schema.Type, ok bool) {
 	t = schema.Type{Kind: f.Kind, Precision: f.Precision, Scale: f.Scale}
 	for _, child := range f.Fields {
-		if inner, ok := child.columnType(); ok {
+		if inner, ok := child.columnType(leaveOut); ok {
 			t.Fields = append(t.Fields, schema.Field{Name: schema.ColumnName(child.Name), Type: inner, Nullable: true})
 		} else if t.IsRepeated() {
 			return t, false
@@ -40,7 +40,7 @@ func (f *Field) columnType() (t schema.Type, ok bool) {
 	case schema.Struct:
 		return t, len(t.Fields) > 0
 	default:
-		return t, f.Kind != 0
+		return t, f.Kind != 0 && f.Kind != leaveOut
 	}
 }
 

@@ -46,7 +46,8 @@ func (b *Bounds) Nest(name string, depth, fields int) error {
 	if depth > b.options.MaxNesting {
 		return fmt.Errorf("field %q: %w", name, tooDeep(b.options.MaxNesting))
 	}
-	if b.fields += fields; b.fields/fieldsPerColumn > max(b.options.MaxColumns, decode.DefaultMaxColumns) {
+	b.fields += fields
+	if b.fields/fieldsPerColumn > max(b.options.MaxColumns, decode.DefaultMaxColumns) {
 		return tooWide(b.options.MaxColumns)
 	}
 	return nil
@@ -74,7 +75,10 @@ func (f *format) Uncounted() decode.Format { return &format{f.options.Uncounted(
 func (f *format) NewDecoder(s *schema.Schema) decode.Decoder { return f.newDecoder(s, f.options) }
 
 func (f *format) newDecoder(s *schema.Schema, options decode.Options) *decoder {
-	return &decoder{format: f, schema: s, readers: map[*Writer]Reader{}, sink: Sink{options: options, parser: options.NewParser()}}
+	return &decoder{
+		format: f, schema: s, rowRoom: options.MaxRowBytes - column.RowSize(s), readers: map[*Writer]Reader{},
+		sink: Sink{options: options, parser: options.NewParser()},
+	}
 }
 
 func (f *format) open(topic string, record []byte) (*Writer, []byte, error) {
@@ -96,6 +100,8 @@ type decoder struct {
 	format *format
 	schema *schema.Schema
 	sink   Sink
+	// rowRoom is the bytes that a row of nulls leaves.
+	rowRoom int
 
 	readers map[*Writer]Reader
 	// reader is that of the last record's writer, which is nearly always the next one's too.
@@ -110,14 +116,18 @@ func (d *decoder) Decode(batch *column.Batch, topic string, record []byte) error
 	}
 	if w != d.writer {
 		if d.readers[w] == nil {
-			d.readers[w] = w.NewReader(bind(w.Root, d.schema.Root, nil), &d.sink)
+			d.readers[w] = newReader(w, d.schema, &d.sink)
 		}
 		d.writer, d.reader = w, d.readers[w]
 	}
 	s, rows := &d.sink, batch.Rows()
-	s.batch, s.budget, s.ignored, s.untyped = batch, maxValues(s.options), 0, 0
-	if err := d.reader.Read(payload); err != nil {
-		batch.Truncate(rows)
+	s.batch, s.room, s.valuesLeft, s.ignored, s.untyped = batch, d.rowRoom, maxValues(s.options), 0, 0
+	err = d.reader.Read(payload)
+	if err == nil {
+		err = s.Reserve(0)
+	}
+	if err != nil {
+		batch.Undo(rows)
 		return err
 	}
 	if s.ignored > 0 && s.options.OnIgnored != nil {

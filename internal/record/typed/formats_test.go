@@ -25,19 +25,24 @@ import (
 
 // stream is some rows in one format.
 type stream struct {
-	format  decode.Format
-	records [][]byte
+	format      decode.Format
+	withOptions func(decode.Options) decode.Format
+	records     [][]byte
 }
 
 // streams encodes the same rows in each format.
 func streams(tb testing.TB, avroSchema, protoSchema string, rows []string) map[string]*stream {
 	tb.Helper()
 	r := registrytest.New(tb)
+	newJSON := func(o decode.Options) decode.Format { return json.Format(o) }
 	all := map[string]*stream{
-		"json":     {format: json.Format{}},
-		"framed":   {format: json.Format{}},
-		"avro":     {format: avro.New(r.Client, decode.Options{})},
-		"protobuf": {format: protobuf.New(r.Client, decode.Options{})},
+		"json":     {withOptions: newJSON},
+		"framed":   {withOptions: newJSON},
+		"avro":     {withOptions: func(o decode.Options) decode.Format { return avro.New(r.Client, o) }},
+		"protobuf": {withOptions: func(o decode.Options) decode.Format { return protobuf.New(r.Client, o) }},
+	}
+	for _, s := range all {
+		s.format = s.withOptions(decode.Options{})
 	}
 	avroID, avroType := r.Add(sr.TypeAvro, avroSchema), library.MustParse(avroSchema)
 	protoID, message := r.Add(sr.TypeProtobuf, protoSchema), registrytest.Message(tb, protoSchema)
@@ -116,6 +121,56 @@ func TestFormatsGiveEqualBatches(t *testing.T) {
 		s.ingest(t, s.format.NewDecoder(inferred), batch)
 		if !slices.EqualFunc(batch.Columns, reference.Columns, sameEntries) {
 			t.Errorf("%s:\n got %s\nwant %s", name, rowtest.JSON(batch), rowtest.JSON(reference))
+		}
+	}
+}
+
+// withJSONColumns has strings that take JSON in place of the nested columns of orders.
+func withJSONColumns(t *testing.T) *schema.Schema {
+	t.Helper()
+	fields := rowtest.Schema(t, "id:long,at:timestamp,state:string,buyer:string,lines:string,extra:string").Root.Type.Fields
+	for i := range fields[3:] {
+		fields[3+i].SetTakesJSON(true)
+	}
+	s, err := schema.New(fields)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestNestedValuesLandAsTheSameJSONText(t *testing.T) {
+	all, s := orders(t), withJSONColumns(t)
+	want := column.NewBatch(s)
+	all["json"].ingest(t, json.Format{}.NewDecoder(s), want)
+	for name, stream := range all {
+		if inferred := registrytest.Infer(t, stream.format, s, stream.records...); inferred != s {
+			t.Errorf("%s: inferred %s", name, inferred.Root.Type)
+		}
+		batch := column.NewBatch(s)
+		stream.ingest(t, stream.format.NewDecoder(s), batch)
+		if !slices.EqualFunc(batch.Columns, want.Columns, sameEntries) {
+			t.Errorf("%s:\n got %s\nwant %s", name, rowtest.JSON(batch), rowtest.JSON(want))
+		}
+		plain := rowtest.Schema(t, "id:long,at:timestamp,state:string,buyer:string,lines:string,extra:string")
+		registrytest.Expect(t, stream.format, plain, stream.records[0], "does not fit type string")
+	}
+}
+
+func TestARowMayTakeJustTheLimit(t *testing.T) {
+	all := orders(t)
+	nested := rowtest.Schema(t, "id:decimal(30,0),at:timestamp,state:string,buyer:struct<name:string,vip:string>,"+
+		"lines:array<struct<count:long,absent:string,price:double,tags:array<string>>>,extra:map<string,long>")
+	for _, s := range []*schema.Schema{nested, withJSONColumns(t)} {
+		for name, stream := range all {
+			batch := column.NewBatch(s)
+			stream.records = stream.records[:1]
+			stream.ingest(t, stream.format.NewDecoder(s), batch)
+			size := int(batch.Size() - column.NewBatch(s).Size())
+			t.Run(name, func(t *testing.T) {
+				registrytest.Expect(t, stream.withOptions(decode.Options{MaxRowBytes: size}), s, stream.records[0], rowtest.JSON(batch)[0])
+				registrytest.Expect(t, stream.withOptions(decode.Options{MaxRowBytes: size - 1}), s, stream.records[0], "raise memory_limit")
+			})
 		}
 	}
 }

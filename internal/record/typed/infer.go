@@ -43,16 +43,16 @@ func (in *inference) Observe(topic string, record []byte) error {
 	if t.err != nil || t.decoder == nil {
 		return t.err
 	}
-	t.row.Truncate(0)
+	defer t.row.Undo(0)
 	if err := t.decoder.Decode(t.row, topic, record); err != nil || t.merged {
 		return err
 	}
-	t.merged, t.err = true, in.add(t.row.Schema)
+	t.merged, t.err = true, in.add(w)
 	return t.err
 }
 
 func (in *inference) newTrial(w *Writer) *trial {
-	row, ok := w.Root.columnType()
+	row, ok := w.Root.columnType(0)
 	if !ok {
 		return &trial{}
 	}
@@ -63,7 +63,20 @@ func (in *inference) newTrial(w *Writer) *trial {
 	return &trial{decoder: in.format.newDecoder(own, in.format.options.Uncounted()), row: column.NewBatch(own)}
 }
 
-func (in *inference) add(next *schema.Schema) error {
+// add gives columns to those of a writer's fields that the table can take.
+func (in *inference) add(w *Writer) error {
+	var leaveOut schema.Kind
+	if in.format.options.NoTimestampNTZ {
+		leaveOut = schema.TimestampNTZ
+	}
+	own, ok := w.Root.columnType(leaveOut)
+	if !ok {
+		return nil
+	}
+	next, err := schema.New(own.Fields)
+	if err != nil {
+		return &decode.Error{Reason: err}
+	}
 	columns := 0
 	if in.schema != nil {
 		var base *schema.Node

@@ -61,12 +61,12 @@ func (s *Sink) integer(t *Target, negative bool, magnitude uint64, rep uint8) er
 	if t.kind != schema.Float && t.kind != schema.Double {
 		return s.scaled(t, negative, uint128{low: magnitude}, 0, rep)
 	}
-	f, sign := float64(magnitude), ""
+	f := float64(magnitude)
 	if negative {
-		f, sign = -f, "-"
+		f = -f
 	}
 	if significant := bits.Len64(magnitude) - bits.TrailingZeros64(magnitude); significant > 53 || significant > 24 && t.kind == schema.Float {
-		return t.misfit(sign+strconv.FormatUint(magnitude, 10), literal.ErrRounded)
+		return t.misfit(literal.ErrRounded)
 	}
 	s.column(t).AppendWord(column.FloatWord(f), rep)
 	return nil
@@ -79,7 +79,7 @@ func (s *Sink) Float(t *Target, f float64, size int, rep uint8) error {
 		s.column(t).AppendWord(column.FloatWord(f), rep)
 		return nil
 	case t.kind == schema.Float:
-		return t.misfit(strconv.FormatFloat(f, 'g', -1, size), literal.ErrRounded)
+		return t.misfit(literal.ErrRounded)
 	case t.kind != schema.String && f == math.Trunc(f):
 		// The shortest spelling of a large whole number is that of another one.
 		return s.spelled(t, strconv.AppendFloat(s.text[:0], f, 'f', 0, 64), rep)
@@ -92,6 +92,9 @@ func (s *Sink) Float(t *Target, f float64, size int, rep uint8) error {
 func (s *Sink) String(t *Target, text []byte, rep uint8) error {
 	switch {
 	case t.kind == schema.Binary, t.kind == schema.String && utf8.Valid(text):
+		if err := s.Reserve(len(text)); err != nil {
+			return err
+		}
 		s.column(t).AppendBytes(text, rep)
 		return nil
 	case t.kind == schema.String:
@@ -101,18 +104,10 @@ func (s *Sink) String(t *Target, text []byte, rep uint8) error {
 	}
 }
 
-// Symbol adds text that comes from the schema, and so may be far longer than its encoding.
-func (s *Sink) Symbol(t *Target, text []byte, rep uint8) error {
-	if s.budget -= int64(len(text) / 8); s.budget < 0 {
-		return s.overspent(t)
-	}
-	return s.String(t, text, rep)
-}
-
 // Bytes adds binary data.
 func (s *Sink) Bytes(t *Target, data []byte, rep uint8) error {
 	if t.node != nil && t.kind != schema.Binary && t.kind != schema.String {
-		return t.misfit("", errBinary)
+		return t.misfit(errBinary)
 	}
 	return s.String(t, data, rep)
 }
@@ -133,9 +128,9 @@ func (s *Sink) UUID(t *Target, id []byte, rep uint8) error {
 func (s *Sink) Date(t *Target, days int64, rep uint8) error {
 	switch {
 	case t.node == nil:
-		return s.homeless(t)
+		return s.withoutColumn(t)
 	case days < firstDay || days > lastDay:
-		return t.Refuse("its count of days from 1970 is outside the years 1 to 9999", days)
+		return t.Refuse("its count of days from 1970 is outside the years 1 to 9999")
 	case t.kind == schema.Date:
 		s.column(t).AppendWord(days, rep)
 		return nil
@@ -149,9 +144,9 @@ func (s *Sink) Date(t *Target, days int64, rep uint8) error {
 func (s *Sink) Time(t *Target, kind schema.Kind, seconds, nanos int64, rep uint8) error {
 	switch {
 	case t.node == nil:
-		return s.homeless(t)
+		return s.withoutColumn(t)
 	case seconds < firstDay*secondsPerDay || seconds >= (lastDay+1)*secondsPerDay:
-		return t.Refuse("its count of seconds from 1970 is outside the years 1 to 9999", seconds)
+		return t.Refuse("its count of seconds from 1970 is outside the years 1 to 9999")
 	case t.kind == kind:
 		s.column(t).AppendWord(seconds*1e6+nanos/1e3, rep)
 		return nil
@@ -168,9 +163,9 @@ func (s *Sink) TimeOfDay(t *Target, count int64, places int, rep uint8) error {
 	perSecond := int64(powersOfTen[places].low)
 	switch {
 	case t.node == nil:
-		return s.homeless(t)
+		return s.withoutColumn(t)
 	case count < 0 || count >= secondsPerDay*perSecond:
-		return t.Refuse("it is not a time of day", count)
+		return t.Refuse("it is not a time of day")
 	}
 	text := time.Unix(count/perSecond, 0).UTC().AppendFormat(s.text[:0], time.TimeOnly)
 	return s.spelled(t, appendPadded(append(text, '.'), uint64(count%perSecond), places), rep)
@@ -181,9 +176,9 @@ func (s *Sink) spelled(t *Target, text []byte, rep uint8) error {
 	s.text = text
 	switch t.kind {
 	case schema.Binary: // Some numbers would pass for base64.
-		return t.misfit(string(text), errBinary)
+		return t.misfit(errBinary)
 	case schema.String:
-		return s.Symbol(t, text, rep)
+		return s.String(t, text, rep)
 	default:
 		return s.parse(t, text, rep)
 	}
@@ -193,12 +188,12 @@ func (s *Sink) spelled(t *Target, text []byte, rep uint8) error {
 func (s *Sink) parse(t *Target, text []byte, rep uint8) error {
 	switch {
 	case t.node == nil:
-		return s.homeless(t)
+		return s.withoutColumn(t)
 	case t.node.Type.IsNested():
-		return t.misshapen()
+		return t.wrongKind()
 	}
 	if err := s.parser.Append(s.column(t), text, rep); err != nil {
-		return t.misfit(string(text), err)
+		return t.misfit(err)
 	}
 	return nil
 }

@@ -15,14 +15,18 @@ type Sink struct {
 	options decode.Options
 	batch   *column.Batch
 
-	// budget is how many more values the record may expand to. Its size is no
-	// bound on that: an element can take no bytes, and fill a thousand columns.
-	budget           int64
+	// A record's size bounds neither its row nor the work of reading it: an element can take
+	// no bytes, and fill a thousand columns. So room is the bytes that the row may still
+	// take, and valuesLeft how many more values may be read, with or without a column.
+	room             int
+	valuesLeft       int64
 	ignored, untyped int
 
 	parser       *literal.Parser
 	text, digits []byte
 	keys         column.KeySet
+	// single holds one value on its way into JSON text.
+	single *column.Batch
 }
 
 func (s *Sink) column(t *Target) *column.Column { return s.batch.Columns[t.leaf] }
@@ -47,7 +51,7 @@ func (s *Sink) null(n *schema.Node, rep uint8) error {
 // Expect refuses a struct, array or map whose column is of another kind.
 func (s *Sink) Expect(t *Target) error {
 	if t.node != nil && t.kind != t.field.Kind {
-		return t.misshapen()
+		return t.wrongKind()
 	}
 	return nil
 }
@@ -57,7 +61,7 @@ func (s *Sink) Struct(t *Target, rep uint8) error {
 	if err := s.Expect(t); err != nil {
 		return err
 	}
-	for _, n := range t.unfed {
+	for _, n := range t.absent {
 		if err := s.null(n, rep); err != nil {
 			return err
 		}
@@ -80,16 +84,37 @@ func (s *Sink) Branch(t *Target, chosen int, rep uint8) error {
 	return s.Struct(t, rep)
 }
 
-// Elements admits count more elements of an array or map, before any is read.
-func (s *Sink) Elements(t *Target, count int64) error {
+// Reserve counts size more bytes toward the row.
+func (s *Sink) Reserve(size int) error {
+	s.room -= size
+	if s.room < 0 {
+		return s.rowTooLarge()
+	}
+	return nil
+}
+
+// rowTooLarge is apart so that Reserve is inlined.
+//
+//go:noinline
+func (s *Sink) rowTooLarge() error { return s.options.RowTooLarge() }
+
+// Elements admits count more elements of an array or map that has had some before, ahead of reading any.
+func (s *Sink) Elements(t *Target, before int, count int64) error {
 	if err := s.Expect(t); err != nil {
 		return err
 	}
-	cost := max(t.cost-1, 1)
-	if count > s.budget || count*cost > s.budget {
-		return s.overspent(t)
+	entries := int(min(count, s.valuesLeft+1))
+	if before == 0 { // The first element takes the entries that a null would.
+		entries--
 	}
-	s.budget -= count * cost
+	if err := s.Reserve(entries * t.entrySize); err != nil {
+		return err
+	}
+	cost := max(t.cost-1, 1)
+	if count > s.valuesLeft || count*cost > s.valuesLeft {
+		return s.tooManyValues(t)
+	}
+	s.valuesLeft -= count * cost
 	return nil
 }
 
@@ -100,7 +125,7 @@ func (s *Sink) End(t *Target, count int, rep uint8) error {
 		s.untyped++
 	case t.node == nil:
 	case t.kind != t.field.Kind:
-		return t.misshapen()
+		return t.wrongKind()
 	case count == 0:
 		s.batch.AppendNull(t.node, t.node.Def, rep)
 	case t.kind == schema.Map && s.keys.Repeats(s.column(t), s.column(t).Len()-count):
@@ -127,11 +152,15 @@ func (s *Sink) Unknown(t *Target, number int) error {
 	return nil
 }
 
-// homeless reports a value that has no column.
-func (s *Sink) homeless(t *Target) error {
-	if !s.options.IgnoreUnknown && !t.dropped {
+// withoutColumn reports a value that has no column.
+func (s *Sink) withoutColumn(t *Target) error {
+	switch {
+	case s.options.IgnoreUnknown || t.dropped:
+		s.ignored++
+		return nil
+	case s.options.NoTimestampNTZ && t.field.Kind == schema.TimestampNTZ:
+		return &decode.Error{Field: t.path(), Reason: errNoNTZ}
+	default:
 		return &decode.Error{Field: t.path(), Reason: decode.ErrNoColumn}
 	}
-	s.ignored++
-	return nil
 }

@@ -1,6 +1,9 @@
 package typed
 
-import "github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+import (
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+)
 
 // Target is where the values of a writer's field go.
 type Target struct {
@@ -11,14 +14,16 @@ type Target struct {
 	node *schema.Node
 	kind schema.Kind
 	leaf int
-	// unfed are the columns of a struct that the writer has no field for.
-	unfed []*schema.Node
+	// absent are the columns of a struct that the writer has no field for.
+	absent []*schema.Node
 	// shared marks a union whose branches all go to its own column.
 	shared bool
 	// dropped marks a field at or under one whose column was dropped.
 	dropped bool
 	// cost bounds the work of one value, leaving out the elements of its arrays and maps.
 	cost int64
+	// entrySize is the bytes that each further element of an array or map takes.
+	entrySize int
 
 	field  *Field
 	parent *Target
@@ -31,7 +36,7 @@ func bind(f *Field, node *schema.Node, parent *Target) *Target {
 		t.dropped = parent.dropped || parent.node != nil && parent.node.Type.HasDropped(f.Name)
 	}
 	if node != nil {
-		t.kind, t.leaf = node.Type.Kind, node.FirstLeaf
+		t.kind, t.leaf, t.entrySize = node.Type.Kind, node.FirstLeaf, column.EntrySize(node)
 		t.shared = f.Union && t.kind != schema.Struct
 	}
 	columns := map[string]*schema.Node{}
@@ -43,28 +48,29 @@ func bind(f *Field, node *schema.Node, parent *Target) *Target {
 		}
 	}
 	for i, field := range f.Fields {
-		var column *schema.Node
+		var match *schema.Node
 		switch {
 		case t.shared:
-			column = node
+			match = node
 		case t.kind != f.Kind:
 		case t.kind == schema.Struct:
-			if column = columns[schema.Fold(field.Name)]; column != nil {
-				for _, name := range column.Names() {
+			match = columns[schema.Fold(field.Name)]
+			if match != nil {
+				for _, name := range match.Names() {
 					delete(columns, name)
 				}
 			}
 		default:
-			column = node.Children[i]
+			match = node.Children[i]
 		}
-		child := bind(field, column, t)
+		child := bind(field, match, t)
 		t.Children = append(t.Children, child)
 		t.cost += child.cost
 	}
 	if t.kind == schema.Struct {
 		for _, child := range node.Children {
 			if columns[schema.Fold(child.Name)] != nil {
-				t.unfed = append(t.unfed, child)
+				t.absent = append(t.absent, child)
 				t.cost += int64(child.EndLeaf - child.FirstLeaf)
 			}
 		}

@@ -60,17 +60,7 @@ func (b *Batch) Footprint() int64 { return b.Size() + workingBytes*int64(b.Rows(
 // AppendRow adds one row of a batch that has the same schema.
 func (b *Batch) AppendRow(src *Batch, row int) {
 	for i, from := range src.Columns {
-		first, end := from.Entries(row)
-		for entry := first; entry < end; entry++ {
-			switch to := b.Columns[i]; {
-			case from.IsNull(entry):
-				to.AppendNull(from.Def[entry], from.rep(entry))
-			case from.Offsets != nil:
-				to.AppendBytes(from.Bytes(entry), from.rep(entry))
-			default:
-				to.AppendWord(from.Words[entry], from.rep(entry))
-			}
-		}
+		b.Columns[i].AppendRow(from, row)
 	}
 }
 
@@ -79,6 +69,61 @@ func (b *Batch) Truncate(rows int) {
 	for _, c := range b.Columns {
 		c.Truncate(rows)
 	}
+}
+
+// Undo is [Batch.Truncate], but gives back the memory if the other rows were large.
+func (b *Batch) Undo(rows int) {
+	const large = 64 << 10
+	var removed int64
+	for _, c := range b.Columns {
+		kept := *c
+		kept.Truncate(rows)
+		removed += c.size() - kept.size()
+	}
+	for _, c := range b.Columns {
+		full := *c
+		c.Truncate(rows)
+		if removed > large {
+			c.Def, c.Rep, c.starts = shrink(c.Def, full.Def), shrink(c.Rep, full.Rep), shrink(c.starts, full.starts)
+			c.Words, c.Offsets, c.Data = shrink(c.Words, full.Words), shrink(c.Offsets, full.Offsets), shrink(c.Data, full.Data)
+		}
+	}
+}
+
+// shrink copies kept only if full was longer by more than a slice's usual spare room, which pays for the copy.
+func shrink[T any](kept, full []T) []T {
+	if len(full)-len(kept) > len(kept)/4 {
+		return append(make([]T, 0, len(kept)), kept...)
+	}
+	return kept
+}
+
+// EntrySize is the bytes that one entry in each leaf under n takes, beside the data of strings and binaries.
+// A row has one such entry under its root, and one under an array or map for each element after the first.
+func EntrySize(n *schema.Node) (size int) {
+	for _, child := range n.Children {
+		size += EntrySize(child)
+	}
+	levels := 1 + int(min(n.Rep, 1))
+	switch {
+	case n.Type.IsNested():
+		return size
+	case n.Type.IsWide():
+		return levels + 4 + WideSize
+	case n.Type.IsBytes():
+		return levels + 4
+	default:
+		return levels + 8
+	}
+}
+
+// RowSize is the bytes that every row takes, even one of nulls.
+func RowSize(s *schema.Schema) int {
+	size := EntrySize(s.Root)
+	for _, leaf := range s.Leaves {
+		size += 4 * int(min(leaf.Rep, 1)) // The row's start.
+	}
+	return size
 }
 
 // AppendNull adds an entry without a value to each leaf under n.

@@ -110,6 +110,21 @@ func (c *Column) AppendNull(def, rep uint8) {
 	}
 }
 
+// AppendRow adds one row of a column that has the same type and levels.
+func (c *Column) AppendRow(from *Column, row int) {
+	first, end := from.Entries(row)
+	for entry := first; entry < end; entry++ {
+		switch {
+		case from.IsNull(entry):
+			c.AppendNull(from.Def[entry], from.rep(entry))
+		case from.Offsets != nil:
+			c.AppendBytes(from.Bytes(entry), from.rep(entry))
+		default:
+			c.AppendWord(from.Words[entry], from.rep(entry))
+		}
+	}
+}
+
 func (c *Column) appendLevels(def, rep uint8) {
 	if c.Leaf.Rep > 0 {
 		if rep == 0 {

@@ -7,11 +7,14 @@ import (
 	"slices"
 )
 
+// maxKeptSlots bounds the memory that one huge map leaves behind.
+const maxKeptSlots = 1 << 16
+
 var keySeed = maphash.MakeSeed()
 
 // KeySet is a hash table of a column's entries, each plus one. Unlike a Go map
 // of strings, it needs no copy of the keys.
-type KeySet []int
+type KeySet []uint32
 
 // Repeats reports whether two of the entries from first on are equal. It
 // compares values, since "1" and "1.0" are one key in a map of longs.
@@ -20,14 +23,17 @@ func (s *KeySet) Repeats(keys *Column, first int) bool {
 	*s = slices.Grow((*s)[:0], size)[:size]
 	slots := *s
 	clear(slots)
+	if size > maxKeptSlots {
+		*s = nil
+	}
 	for i := first; i < keys.Len(); i++ {
 		slot := int(hashEntry(keys, i) % uint64(size))
 		for ; slots[slot] != 0; slot = (slot + 1) % size {
-			if equalEntries(keys, i, slots[slot]-1) {
+			if equalEntries(keys, i, int(slots[slot]-1)) {
 				return true
 			}
 		}
-		slots[slot] = i + 1
+		slots[slot] = uint32(i + 1)
 	}
 	return false
 }

@@ -26,6 +26,9 @@ type Parser struct {
 
 	times  timeParser
 	binary []byte
+	// layout is the one of wallLayouts that matched last, and zones are those loaded so far.
+	layout string
+	zones  map[string]*time.Location
 }
 
 // Append adds the value that text spells. It takes a time back to a whole microsecond.
@@ -34,7 +37,8 @@ func (p *Parser) Append(c *column.Column, text []byte, rep uint8) (err error) {
 	case t.Kind == schema.String:
 		c.AppendBytes(text, rep)
 	case t.Kind == schema.Binary:
-		if p.binary, err = base64.StdEncoding.AppendDecode(p.binary[:0], text); err != nil {
+		p.binary, err = base64.StdEncoding.AppendDecode(p.binary[:0], text)
+		if err != nil {
 			return errors.New("it is not base64")
 		}
 		c.AppendBytes(p.binary, rep)
@@ -63,11 +67,12 @@ func (p *Parser) AppendExact(c *column.Column, text []byte, rep uint8) error {
 	return p.Append(c, text, rep)
 }
 
-var belowMicrosecond = regexp.MustCompile(`[.,]\d{6}0*[1-9]`)
+var belowMicrosecond = regexp.MustCompile(`(:\d\d|T\d{6})[.,]\d{6}0*[1-9]`)
 
 func (p *Parser) isTooFine(text []byte) bool {
-	if n, ok := parseNumeral(text); ok && p.EpochUnit != 0 {
-		_, lost := n.truncated(microsDigits[p.EpochUnit])
+	unit, hasUnit := p.epochUnit()
+	if n, ok := parseNumeral(text); ok && hasUnit {
+		_, lost := n.truncated(unit.scale)
 		return lost
 	}
 	return belowMicrosecond.Match(text)
@@ -108,15 +113,13 @@ func (p *Parser) timestamp(text []byte, wallClock bool) (int64, error) {
 	micros, zoned, err := p.times.parse(text)
 	if err != nil {
 		if n, ok := parseNumeral(text); ok {
-			return epochMicros(n, p.EpochUnit)
+			return p.epoch(n)
 		}
-		days, err := parseDate(text)
-		if err != nil {
-			return 0, errNotTime
-		}
-		micros = days * microsPerDay
+		micros, zoned, err = p.otherSpelling(text)
 	}
 	switch {
+	case err != nil:
+		return 0, err
 	case zoned && wallClock:
 		return 0, errors.New("its time zone would be lost")
 	case zoned || wallClock || p.TimeZone == nil || p.TimeZone == time.UTC:

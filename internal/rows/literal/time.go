@@ -16,8 +16,6 @@ const (
 var (
 	errNotDate      = errors.New("it is not a date such as 2026-01-31")
 	errNotTime      = errors.New("it is not a time such as 2026-01-31T23:59:00Z")
-	errNoUnit       = errors.New("it is a number; set decode.epoch_unit to say what it counts")
-	errEpochRange   = errors.New("it is outside the years 0 to 9999; check decode.epoch_unit")
 	errSkippedTime  = errors.New("the clocks of its time zone skip that time; send it with an offset")
 	errRepeatedTime = errors.New("the clocks of its time zone show that time twice; send it with an offset")
 )
@@ -71,7 +69,8 @@ func (p *timeParser) parse(text []byte) (micros int64, zoned bool, err error) {
 		if len(rest) > 1 && (rest[0] == '.' || rest[0] == ',') && rest[1]-'0' <= 9 {
 			end := SkipDigits(rest, 1)
 			for i := 1; i <= 6; i++ {
-				if micros *= 10; i < end {
+				micros *= 10
+				if i < end {
 					micros += int64(rest[i] - '0')
 				}
 			}
@@ -110,7 +109,8 @@ func parseZone(text []byte) (seconds int, ok bool) {
 		minutes, seconds = twoDigits(text, 4), twoDigits(text, 7)
 	}
 	ok = (text[0] == '+' || text[0] == '-') && uint(hours) <= 23 && uint(minutes) <= 59 && uint(seconds) <= 59
-	if seconds += hours*3600 + minutes*60; text[0] == '-' {
+	seconds += hours*3600 + minutes*60
+	if text[0] == '-' {
 		seconds = -seconds
 	}
 	return seconds, ok
@@ -135,29 +135,7 @@ func inZone(wall int64, zone *time.Location) (int64, error) {
 	}
 }
 
-// microsDigits has the power of ten that turns each unit into microseconds.
-var microsDigits = map[time.Duration]int{time.Second: 6, time.Millisecond: 3, time.Microsecond: 0, time.Nanosecond: -3}
-
-// epochMicros reads a count of units since 1970. Like a time in text, it goes back to a whole microsecond.
-func epochMicros(n numeral, unit time.Duration) (int64, error) {
-	const yearZero, year10000 = -719_528 * microsPerDay, 2_932_897 * microsPerDay
-	scale, ok := microsDigits[unit]
-	if !ok {
-		return 0, errNoUnit
-	}
-	n, lost := n.truncated(scale)
-	x, err := n.scaled(18, scale)
-	micros := int64(x.low)
-	if lost && n.negative {
-		micros--
-	}
-	if err != nil || micros < yearZero || micros >= year10000 {
-		return 0, errEpochRange
-	}
-	return micros, nil
-}
-
-// Time reads a date or a time as a record would spell it.
+// Time reads a date or a time in ISO 8601. One without a zone is in UTC.
 func Time(text string) (time.Time, error) {
 	if days, err := parseDate([]byte(text)); err == nil {
 		return time.Unix(days*secondsPerDay, 0).UTC(), nil

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -65,15 +64,14 @@ func (f Field) names(key string) []string {
 }
 
 func (f *Field) setNames(key string, names []string) {
-	metadata := map[string]json.RawMessage{}
-	maps.Copy(metadata, f.Metadata)
-	if delete(metadata, key); len(names) > 0 {
-		metadata[key], _ = json.Marshal(strings.Join(names, ",")) // A string always encodes.
+	var list json.RawMessage
+	if len(names) > 0 {
+		list, _ = json.Marshal(strings.Join(names, ",")) // A string always encodes.
 	}
-	f.Metadata = metadata
+	f.setMetadata(key, list)
 }
 
-func (f Field) remembersAs(g Field) bool {
+func (f Field) hasSameOldNames(g Field) bool {
 	return bytes.Equal(f.Metadata[formerKey], g.Metadata[formerKey]) && bytes.Equal(f.Metadata[droppedKey], g.Metadata[droppedKey])
 }
 

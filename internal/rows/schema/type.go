@@ -5,6 +5,7 @@ package schema
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -64,6 +65,17 @@ type Field struct {
 	Metadata map[string]json.RawMessage
 }
 
+// setMetadata removes the key if value is nil. It copies the map, which copies of f share.
+func (f *Field) setMetadata(key string, value json.RawMessage) {
+	metadata := map[string]json.RawMessage{}
+	maps.Copy(metadata, f.Metadata)
+	metadata[key] = value
+	if value == nil {
+		delete(metadata, key)
+	}
+	f.Metadata = metadata
+}
+
 // ArrayOf returns the type of arrays of element.
 func ArrayOf(element Type, containsNull bool) Type {
 	return Type{Kind: Array, Fields: []Field{{Name: "element", Type: element, Nullable: containsNull}}}
@@ -92,11 +104,11 @@ func (t Type) IsWide() bool { return t.Kind == Decimal && t.Precision > MaxInt64
 // IsBytes reports whether a value of t is held as bytes rather than as one word.
 func (t Type) IsBytes() bool { return t.Kind == String || t.Kind == Binary || t.IsWide() }
 
-// Equal reports whether t and u describe the same values. Of the metadata, only former and dropped names count.
+// Equal reports whether t and u describe the same values. Of the metadata, only what decides how records are read counts.
 func (t Type) Equal(u Type) bool {
 	return t.Kind == u.Kind && t.Precision == u.Precision && t.Scale == u.Scale &&
 		slices.EqualFunc(t.Fields, u.Fields, func(f, g Field) bool {
-			return f.Name == g.Name && f.Nullable == g.Nullable && f.Type.Equal(g.Type) && f.remembersAs(g)
+			return f.Name == g.Name && f.Nullable == g.Nullable && f.Type.Equal(g.Type) && f.hasSameOldNames(g) && f.TakesJSON() == g.TakesJSON()
 		})
 }
 
