@@ -29,6 +29,8 @@ type Add struct {
 	DataChange       bool      `json:"dataChange" parquet:"dataChange"`
 	Stats            string    `json:"stats,omitempty" parquet:"stats,optional"`
 	Tags             StringMap `json:"tags,omitempty" parquet:"tags,optional"`
+
+	nulls nullEntries
 }
 
 // Remove takes a data file out of the table.
@@ -39,6 +41,8 @@ type Remove struct {
 	ExtendedFileMetadata bool      `json:"extendedFileMetadata" parquet:"extendedFileMetadata"`
 	PartitionValues      StringMap `json:"partitionValues" parquet:"partitionValues"`
 	Size                 int64     `json:"size" parquet:"size"`
+
+	nulls nullEntries
 }
 
 // AppTxn records how far an application has got.
@@ -58,6 +62,8 @@ type Metadata struct {
 	PartitionColumns []string  `json:"partitionColumns" parquet:"partitionColumns,list"`
 	Configuration    StringMap `json:"configuration" parquet:"configuration"`
 	CreatedTime      int64     `json:"createdTime,omitempty" parquet:"createdTime,optional"`
+
+	nulls nullEntries
 }
 
 // Format is the format of the data files.
@@ -83,7 +89,7 @@ type DomainMetadata struct {
 
 // CommitInfo describes a commit.
 type CommitInfo struct {
-	// TxnID is random. By it a writer knows its own commit. It comes first, to fall within a mark.
+	// TxnID is random. By it a writer knows its own commit. It comes first, so that the start of a commit's text tells it from any other.
 	TxnID string `json:"txnId"`
 
 	InCommitTimestamp   int64     `json:"inCommitTimestamp,omitempty"`
@@ -129,7 +135,7 @@ func encodeActions(actions []Action) ([]byte, error) {
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	for _, action := range actions {
-		if err := encoder.Encode(action); err != nil {
+		if err := encoder.Encode(action.record()); err != nil {
 			return nil, err
 		}
 	}
@@ -138,13 +144,13 @@ func encodeActions(actions []Action) ([]byte, error) {
 
 func decodeActions(commit []byte) (actions []Action, err error) {
 	for decoder := json.NewDecoder(bytes.NewReader(commit)); ; {
-		var action Action
-		if err := decoder.Decode(&action); errors.Is(err, io.EOF) {
+		var r record
+		if err := decoder.Decode(&r); errors.Is(err, io.EOF) {
 			return actions, nil
 		} else if err != nil {
 			return nil, err
 		}
-		actions = append(actions, action)
+		actions = append(actions, r.action())
 	}
 }
 

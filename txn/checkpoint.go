@@ -69,10 +69,15 @@ func (s *Snapshot) actions() []Action {
 // Write stores the checkpoint. If it fails, readers only have more commits to replay.
 func (c *Checkpoint) Write(ctx context.Context) error {
 	var file bytes.Buffer
-	w := parquet.NewGenericWriter[Action](&file,
+	w := parquet.NewGenericWriter[record](&file,
 		parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
 		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain))
-	for rows := range slices.Chunk(c.actions, checkpointRows) {
+	var rows []record
+	for actions := range slices.Chunk(c.actions, checkpointRows) {
+		rows = rows[:0]
+		for _, action := range actions {
+			rows = append(rows, action.record())
+		}
 		if _, err := w.Write(rows); err != nil {
 			return err
 		}
@@ -123,37 +128,53 @@ func (s *Snapshot) applyCheckpoint(data []byte) (err error) {
 	if err != nil {
 		return err
 	}
-	r := parquet.NewGenericReader[Action](file)
+	r := parquet.NewGenericReader[record](file)
 	defer r.Close()
-	for rows := make([]Action, min(file.NumRows()+1, checkpointRows)); ; clear(rows) {
-		n, err := r.Read(rows)
-		for _, action := range rows[:n] {
-			action.dropPlaceholders()
-			s.apply(action)
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+	var withoutStats []*Add
+	var theirRows []int
+	records := make([]record, min(file.NumRows()+1, checkpointRows))
+	for row, atEnd := 0, false; !atEnd; clear(records) {
+		n, err := r.Read(records)
+		atEnd = errors.Is(err, io.EOF)
+		if err != nil && !atEnd {
 			return err
 		}
+		for _, stored := range records[:n] {
+			stored.dropPlaceholders()
+			action := stored.action()
+			s.apply(action)
+			if action.Add != nil && action.Add.Stats == "" {
+				withoutStats, theirRows = append(withoutStats, action.Add), append(theirRows, row)
+			}
+			row++
+		}
 	}
+	parsed := parsedStatsColumn(file)
+	if parsed == nil {
+		return nil
+	}
+	stats, err := columnAsJSON(parsed, theirRows)
+	for i, text := range stats {
+		withoutStats[i].Stats = text
+	}
+	return err
 }
 
 // dropPlaceholders undoes a habit of parquet-go, which reads a map or list
 // that the file has no column for as having one empty entry.
-func (a Action) dropPlaceholders() {
+func (r record) dropPlaceholders() {
 	switch {
-	case a.Add != nil:
-		delete(a.Add.PartitionValues, "")
-		delete(a.Add.Tags, "")
-	case a.Remove != nil:
-		delete(a.Remove.PartitionValues, "")
-	case a.Metadata != nil:
-		delete(a.Metadata.Configuration, "")
-		delete(a.Metadata.Format.Options, "")
-		a.Metadata.PartitionColumns = withoutPlaceholder(a.Metadata.PartitionColumns)
-	case a.Protocol != nil:
-		p := a.Protocol
+	case r.Add != nil:
+		delete(r.Add.PartitionValues, "")
+		delete(r.Add.Tags, "")
+	case r.Remove != nil:
+		delete(r.Remove.PartitionValues, "")
+	case r.Metadata != nil:
+		delete(r.Metadata.Configuration, "")
+		delete(r.Metadata.Format.Options, "")
+		r.Metadata.PartitionColumns = withoutPlaceholder(r.Metadata.PartitionColumns)
+	case r.Protocol != nil:
+		p := r.Protocol
 		p.ReaderFeatures, p.WriterFeatures = withoutPlaceholder(p.ReaderFeatures), withoutPlaceholder(p.WriterFeatures)
 		// Older protocols have no lists, and readers refuse even empty ones.
 		if p.MinReaderVersion < featureReaderVersion && len(p.ReaderFeatures) == 0 {

@@ -4,13 +4,16 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
 )
 
 // state prints all that a checkpoint must keep.
@@ -147,5 +150,71 @@ func TestCheckpointWithNullsAndMissingColumns(t *testing.T) {
 	must(t, s.applyCheckpoint(file.Bytes()))
 	if got := s.files["a"]; len(s.files) != 1 || !reflect.DeepEqual(s.protocol, &Protocol{MinReaderVersion: 1}) || !reflect.DeepEqual(got.Tags, StringMap{"k": "v", "null": ""}) || len(got.PartitionValues) > 0 {
 		t.Errorf("got %+v of %d files, and protocol %#v", got, len(s.files), s.protocol)
+	}
+}
+
+func TestNullValuesOfMapsSurviveCheckpoints(t *testing.T) {
+	s := newTable(t)
+	metadata, err := encodeActions([]Action{{Metadata: open(t, s).snapshot.Metadata}})
+	must(t, err)
+	nulls := strings.NewReplacer(`"options":{}`, `"options":{"o":null}`, `"configuration":{`, `"configuration":{"c":null,`)
+	foreign(t, s, 1, nulls.Replace(string(metadata)),
+		`{"add":{"path":"a","partitionValues":{"k":null},"tags":{"k":"","n":null}}}`,
+		fmt.Sprintf(`{"remove":{"path":"b","deletionTimestamp":%d,"partitionValues":{"r":null}}}`, time.Now().UnixMilli()))
+	for range 2 {
+		cleanUp(t, s)
+		got := strings.Join(state(t, open(t, s)), "")
+		for _, want := range []string{`{"o":null}`, `{"c":null,`, `"partitionValues":{"k":null}`, `"tags":{"k":"","n":null}`, `{"r":null}`} {
+			if !strings.Contains(got, want) {
+				t.Errorf("no %s in %s", want, got)
+			}
+		}
+	}
+}
+
+func TestParsedStatisticsBecomeJSON(t *testing.T) {
+	type bounds struct {
+		Text   string           `parquet:"text"`
+		Day    int32            `parquet:"day,date"`
+		Time   int64            `parquet:"time,timestamp(microsecond)"`
+		Local  int64            `parquet:"local,timestamp(millisecond:local)"`
+		Old    deprecated.Int96 `parquet:"old"`
+		Price  int32            `parquet:"price,decimal(2:5)"`
+		Wide   [9]byte          `parquet:"wide,decimal(1:20)"`
+		Nested struct {
+			Ratio float32 `parquet:"ratio"`
+			Limit float64 `parquet:"limit"`
+			None  *int64  `parquet:"none"`
+		} `parquet:"nested"`
+	}
+	type parsed struct {
+		NumRecords int64   `parquet:"numRecords"`
+		MinValues  *bounds `parquet:"minValues"`
+	}
+	type add struct {
+		Path   string  `parquet:"path"`
+		Stats  string  `parquet:"stats,optional"`
+		Parsed *parsed `parquet:"stats_parsed"`
+	}
+	type row struct {
+		Add *add `parquet:"add"`
+	}
+	low := bounds{Text: `a"`, Day: -1, Time: -1, Local: 1500, Old: deprecated.Int96{1e6, 0, 2_440_589}, Price: -5, Wide: [9]byte{0xff}}
+	low.Nested.Ratio, low.Nested.Limit = 0.5, math.Inf(-1)
+	rows := append(make([]row, checkpointRows),
+		row{&add{"both", `{"numRecords":1}`, &parsed{NumRecords: 9}}}, row{&add{Path: "neither"}},
+		row{&add{"count", "", &parsed{NumRecords: 2}}}, row{&add{"bounds", "", &parsed{3, &low}}})
+	var file bytes.Buffer
+	must(t, parquet.Write(&file, rows, parquet.MaxRowsPerRowGroup(500)))
+	s := newSnapshot()
+	must(t, s.applyCheckpoint(file.Bytes()))
+	for path, want := range map[string]string{
+		"both": `{"numRecords":1}`, "neither": "", "count": `{"numRecords":2}`,
+		"bounds": `{"numRecords":3,"minValues":{"text":"a\"","day":"1969-12-31","time":"1969-12-31T23:59:59.999999Z","local":"1970-01-01T00:00:01.5",` +
+			`"old":"1970-01-02T00:00:00.001Z","price":-0.05,"wide":-1844674407370955161.6,"nested":{"ratio":5e-01,"limit":"-Infinity"}}}`,
+	} {
+		if got := s.files[path].Stats; got != want {
+			t.Errorf("%s: got %s, want %s", path, got, want)
+		}
 	}
 }
