@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"runtime"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -26,10 +27,10 @@ type chunk struct {
 type chunkEncoder struct {
 	page       page
 	dictionary dictionary
-	compressor compressor
+	zstd       *zstd.Encoder
 	// dataPages wait here, because the dictionary that they fill goes before them.
-	dataPages     bytes.Buffer
-	body, encoded []byte
+	dataPages                 bytes.Buffer
+	body, encoded, compressed []byte
 }
 
 func (e *chunkEncoder) encode(out *bytes.Buffer, c *column.Column, pages [][]uint32) (written chunk, err error) {
@@ -40,7 +41,6 @@ func (e *chunkEncoder) encode(out *bytes.Buffer, c *column.Column, pages [][]uin
 	}
 	e.dataPages.Reset()
 	e.dictionary.reset(t)
-	e.compressor.forget()
 	defer e.page.release()
 
 	var firstRow int64
@@ -65,7 +65,6 @@ func (e *chunkEncoder) encode(out *bytes.Buffer, c *column.Column, pages [][]uin
 		meta.DictionaryPageOffset = int64(out.Len())
 		meta.Encoding = append(meta.Encoding, format.RLEDictionary)
 		e.body = e.dictionary.appendPlain(e.body[:0], t)
-		e.compressor.forget()
 		err = e.writePage(out, meta, format.PageHeader{
 			Type:                 format.DictionaryPage,
 			DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(e.dictionary.used)}),
@@ -93,7 +92,6 @@ func (e *chunkEncoder) writeDataPage(meta *format.ColumnMetaData, c *column.Colu
 	header := format.DataPageHeader{
 		NumValues: int32(len(p.def)), DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
 	}
-	wasOpen := e.dictionary.open
 	if indexes, distinct, ok := e.dictionary.index(&p.values); ok {
 		header.Encoding, b = format.RLEDictionary, distinct.bounds(t)
 		e.encoded, err = new(rle.DictionaryEncoding).EncodeInt32(e.encoded, indexes)
@@ -104,9 +102,6 @@ func (e *chunkEncoder) writeDataPage(meta *format.ColumnMetaData, c *column.Colu
 	} else {
 		header.Encoding, b = format.Plain, p.values.bounds(t)
 		e.body = p.values.appendPlain(e.body, t)
-		if wasOpen {
-			e.compressor.forget()
-		}
 	}
 	b.nulls = int64(len(p.def) - p.values.len())
 	header.Statistics.NullCount = b.nulls
@@ -125,15 +120,20 @@ func (e *chunkEncoder) appendLevels(levels []uint8, highest uint8) (err error) {
 }
 
 // writePage compresses e.body and writes it under header.
-func (e *chunkEncoder) writePage(out *bytes.Buffer, meta *format.ColumnMetaData, header format.PageHeader) error {
-	compressed, err := e.compressor.compress(e.body)
-	if err != nil {
-		return err
+func (e *chunkEncoder) writePage(out *bytes.Buffer, meta *format.ColumnMetaData, header format.PageHeader) (err error) {
+	if e.zstd == nil {
+		// Numbers seldom repeat whole, so their pages shrink only if bytes without matches are entropy-coded too.
+		e.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true),
+			zstd.WithWindowSize(pageBytes), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
+		if err != nil {
+			return err
+		}
 	}
-	header.UncompressedPageSize, header.CompressedPageSize = int32(len(e.body)), int32(len(compressed))
-	header.CRC = int32(crc32.ChecksumIEEE(compressed))
+	e.compressed = e.zstd.EncodeAll(e.body, e.compressed[:0])
+	header.UncompressedPageSize, header.CompressedPageSize = int32(len(e.body)), int32(len(e.compressed))
+	header.CRC = int32(crc32.ChecksumIEEE(e.compressed))
 	headerSize, err := writeThrift(out, &header)
-	out.Write(compressed)
+	out.Write(e.compressed)
 	meta.TotalUncompressedSize += int64(headerSize + header.UncompressedPageSize)
 	meta.TotalCompressedSize += int64(headerSize + header.CompressedPageSize)
 	return err
