@@ -44,6 +44,11 @@ func (s *Snapshot) Supported() error {
 	return s.support()
 }
 
+// AllowsTimestampNTZ reports whether the table can take a timestamp_ntz column. One that does not exist yet can.
+func (s *Snapshot) AllowsTimestampNTZ() bool {
+	return s.protocol == nil || slices.Contains(s.protocol.WriterFeatures, ntzFeature)
+}
+
 func supported(p *Protocol, m *Metadata) error {
 	if p == nil {
 		return errors.New("the Delta log is damaged: it has no protocol")

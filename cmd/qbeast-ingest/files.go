@@ -2,13 +2,11 @@ package main
 
 import (
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inputfile"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -22,25 +20,20 @@ func newFileFlags(cmd *cobra.Command) *fileFlags {
 	flags.StringVar(&f.options.DecimalSeparator, "decimal-separator", "", "`MARK` before the fraction in a CSV file: . or ,")
 	flags.StringVar(&f.options.DateOrder, "date-order", "", "`ORDER` of dates such as 01/02/2026 in a CSV file: dmy or mdy")
 	flags.IntVar(&f.options.HeaderLine, "header-line", 0, "`LINE` of a CSV file that names the columns")
+	f.options.Note = func(note string) { fmt.Fprintln(cmd.ErrOrStderr(), "note:", printable(note)) }
 	return f
 }
 
-func (f *fileFlags) open(paths []string, p config.Pipeline) (_ *inputfile.Files, err error) {
-	if f.options.Decode, err = wiring.DecodeOptions(p); err != nil {
+func (f *fileFlags) optionsFor(p config.Pipeline) (o inputfile.Options, err error) {
+	o = f.options
+	o.Decode, err = wiring.DecodeOptions(p)
+	return o, err
+}
+
+func (f *fileFlags) open(paths []string, p config.Pipeline) (*inputfile.Files, error) {
+	o, err := f.optionsFor(p)
+	if err != nil {
 		return nil, err
 	}
-	return inputfile.Open(paths, f.options)
-}
-
-// inferFrom returns base with the columns that files add, and says what was decided on the way.
-func inferFrom(files *inputfile.Files, base *schema.Schema, out io.Writer) (*schema.Schema, error) {
-	s, err := files.Schema(base)
-	printNotes(files, out)
-	return s, err
-}
-
-func printNotes(files *inputfile.Files, out io.Writer) {
-	for _, note := range files.Notes() {
-		fmt.Fprintln(out, "note:", printable(note))
-	}
+	return inputfile.Open(paths, o)
 }

@@ -62,7 +62,7 @@ func openRows(s *settings, reading *fileFlags, location string) (rows histogram.
 		if err != nil {
 			return rows, err
 		}
-		rows.Schema, err = inferFrom(files, nil, s.cmd.ErrOrStderr())
+		rows.Schema, err = files.Schema(nil)
 		rows.Read = func(*schema.Schema) iter.Seq2[*column.Batch, error] { return files.Batches(rows.Schema, nil) }
 		return rows, err
 	}

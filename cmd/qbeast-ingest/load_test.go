@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 )
@@ -188,4 +191,41 @@ func TestLoadRunsTheHooksOfTheConfig(t *testing.T) {
 func TestLoadSaysWhatToDoWithFilesThatItCannotRead(t *testing.T) {
 	fails(t, 2, "unpack it first", "load", t.TempDir(), tempFile(t, "rows.csv.gz", "x"), "--columns-to-index", "x")
 	fails(t, 2, "download the file first", "load", t.TempDir(), "s3://lake/rows.csv", "--columns-to-index", "x")
+}
+
+func TestAnOverwriteWithNoRowsNeedsAFlag(t *testing.T) {
+	dir := t.TempDir()
+	succeeds(t, "load", dir, sales(t, 0, 10), "--columns-to-index", "id")
+	overwrite := []string{"load", dir, tempFile(t, "empty.json"), sales(t, 0, 0), "--mode", "overwrite"}
+	fails(t, 2, "--allow-empty", overwrite...)
+	wantTable(t, dir, 0, 10, 0)
+	says(t, "Removed 10 rows", append(overwrite, "--allow-empty")...)
+	wantTable(t, dir, 1, 0, 0)
+}
+
+func TestANewTimeWithoutAZoneLoadsOnceTheZoneIsGiven(t *testing.T) {
+	type row struct {
+		ID   int64 `parquet:"id"`
+		Seen int64 `parquet:"seen,timestamp(microsecond:local)"`
+	}
+	file := func(month time.Month, day, hour int) string {
+		path := filepath.Join(t.TempDir(), "seen.parquet")
+		if err := parquet.WriteFile(path, []row{{1, time.Date(2026, month, day, hour, 30, 0, 0, time.UTC).UnixMicro()}}); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	for zone, want := range map[string]string{"Europe/Madrid": "2026-07-01T10:30:00Z", "Etc/UTC": "2026-07-01T12:30:00Z"} {
+		dir, remedy := t.TempDir(), "decode.time_zone="+zone
+		succeeds(t, "load", dir, sales(t, 0, 1), "--columns-to-index", "id")
+		fails(t, 2, "--set "+remedy, "load", dir, file(time.July, 1, 12))
+		succeeds(t, "load", dir, file(time.July, 1, 12), "--set", remedy)
+		says(t, want, "query", dir)
+		fails(t, 1, "skip that time", "load", dir, file(time.March, 29, 2), "--set", "decode.time_zone=Europe/Madrid")
+	}
+	dir := t.TempDir()
+	succeeds(t, "load", dir, file(time.July, 1, 12), "--columns-to-index", "id")
+	if !strings.Contains(commitText(t, dir, 0), "timestamp_ntz") {
+		t.Error("a new table did not keep the column's type")
+	}
 }

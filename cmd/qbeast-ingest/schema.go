@@ -66,7 +66,7 @@ func inferSchemaCommand() *cobra.Command {
 			if openErr != nil {
 				return openErr
 			}
-			inferred, err = inferFrom(files, nil, cmd.ErrOrStderr())
+			inferred, err = files.Schema(nil)
 		case len(paths) == 0 && hasTopic && *limit > 0:
 			inferred, err = t.inferFromTopic(cmd.Context(), *limit)
 		default:

@@ -25,6 +25,8 @@ type State struct {
 	Staged, Indexed Totals
 	// OldestStaged is when the oldest staged file was written, or zero.
 	OldestStaged time.Time
+	// NoTimestampNTZ is set if the table's protocol rules out a timestamp_ntz column.
+	NoTimestampNTZ bool
 
 	metadata *txn.Metadata
 	outdated chan struct{}
@@ -225,7 +227,7 @@ func (v *view) tree(revision int64) *qbeast.Tree {
 
 func (v *view) state(snapshot *txn.Snapshot) *State {
 	s := &State{
-		Version: snapshot.Version, Schema: v.schema, Index: v.index, Apps: snapshot.AppVersions(),
+		Version: snapshot.Version, Schema: v.schema, Index: v.index, Apps: snapshot.AppVersions(), NoTimestampNTZ: !snapshot.AllowsTimestampNTZ(),
 		Staged: v.stagedTotals, Indexed: v.indexedTotals, metadata: v.metadata, outdated: make(chan struct{}),
 	}
 	for _, f := range v.staged {

@@ -2,6 +2,7 @@ package inputfile
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -10,152 +11,164 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+)
+
+const (
+	usualSeparators = ",;\t|"
+	headerAdvice    = "if a title stands above the header or the separator is another, pass --header-line or --separator"
 )
 
 var errNotText = errors.New("the text is not UTF-8; save the file as UTF-8")
 
-const layoutAdvice = "if the header or the separator was mistaken, pass --header-line or --separator"
-
 // csvFile is a header and rows of cells.
 type csvFile struct {
-	layout
 	path    string
 	options Options
-	names   []string
-	// surveys has one for each name, once the file was first read.
-	surveys []survey
+	// profiles has one for each column, once the file has been read through.
+	profiles []profile
 }
 
-func openCSV(path string, o Options, tabs bool) (*csvFile, error) {
-	f := &csvFile{path: path, options: o}
-	sample, err := readSample(path, o)
-	if err != nil {
-		return nil, err
-	}
-	if f.layout, err = findLayout(sample, o, tabs); err != nil {
-		return nil, err
-	}
-	err = f.scan(func(header row, _ int64) error {
-		if err := f.setNames(header.cells); err != nil {
-			return err
-		}
-		return errStopped
-	})
-	if err != nil && !errors.Is(err, errStopped) {
-		return nil, err
-	}
-	return f, nil
+// A cell is the text of a CSV cell and its line. The zero value is no cell.
+type cell struct {
+	text string
+	line int
 }
 
-func (f *csvFile) setNames(header []string) error {
-	taken := map[string]string{}
-	for i, name := range header {
-		if name = strings.TrimSpace(name); name == "" && i == 0 {
-			name = "_c0" // A data frame's index, by the name that Spark gives it.
-		}
-		if other, ok := taken[schema.Fold(name)]; ok && name != "" {
-			return fmt.Errorf("the header's %q and %q belong in one column; rename one", other, name)
-		}
-		taken[schema.Fold(name)], f.names = name, append(f.names, name)
-	}
-	for f.names[len(f.names)-1] == "" {
-		f.names = f.names[:len(f.names)-1]
-	}
-	return nil
-}
+// rowFunc takes a row that has one cell for each of the header's names.
+type rowFunc func(names, cells []string, line int, bytesRead int64) error
 
-// scan yields the header and each row after it that is not blank.
-func (f *csvFile) scan(yield func(r row, bytesRead int64) error) error {
+// rows yields the rows under the header that are not blank. The header is the first row that is not, from --header-line on.
+func (f *csvFile) rows(yield rowFunc) error {
 	text, err := openText(f.path, f.options.Decode)
 	if err != nil {
 		return err
 	}
 	defer text.Close()
-	if f.returnsOnly {
-		text.text = returnsAsNewlines{text.text}
+	r, skipped, err := f.reader(text)
+	if err != nil {
+		return err
 	}
-	// What is above the header need not be CSV.
-	lines, above := bufio.NewReader(text), max(f.headerLine-1, 0)
-	for range above {
-		if _, err := lines.ReadString('\n'); err != nil {
-			return err
-		}
-	}
-	r := csv.NewReader(&cellLimiter{Reader: lines, separator: string(f.separator), options: f.options.Decode})
-	r.Comma, r.TrimLeadingSpace, r.FieldsPerRecord, r.ReuseRecord = f.separator, f.spaced, -1, true
-	for line := above; f.headerLine > 0; text.sinceRecord = 0 {
+	var names []string
+	for line := skipped; ; text.sinceRecord = 0 {
 		cells, err := r.Read()
-		switch fault, malformed := errors.AsType[*csv.ParseError](err); {
+		malformed, isMalformed := errors.AsType[*csv.ParseError](err)
+		switch {
+		case errors.Is(err, io.EOF) && names == nil && f.options.HeaderLine > 0:
+			return fault.Usagef("--header-line is %d, and no header is there", f.options.HeaderLine)
 		case errors.Is(err, io.EOF):
 			return nil
-		case malformed:
-			return atLine(above+fault.StartLine, fmt.Errorf("%w; a cell with a quote must be in quotes, with its own doubled", fault.Err))
+		case isMalformed:
+			return atLine(skipped+malformed.StartLine, fmt.Errorf("%w; a cell with a quote must be in quotes, with its own doubled; %s", malformed.Err, headerAdvice))
 		case err != nil:
 			return fmt.Errorf("after line %d: %w", line, err)
 		}
 		line, _ = r.FieldPos(0)
-		line += above
-		if slices.ContainsFunc(cells, func(cell string) bool { return !utf8.ValidString(cell) }) {
+		line += skipped
+		switch {
+		case slices.ContainsFunc(cells, func(cell string) bool { return !utf8.ValidString(cell) }):
 			err = errNotText
-		} else if !blank(cells) {
-			err = yield(row{line, cells}, text.raw.count)
+		case isBlank(cells...):
+		case names == nil:
+			names, err = f.header(cells)
+		default:
+			err = f.checkRow(names, cells)
+			if err == nil {
+				err = yield(names, cells[:len(names)], line, text.raw.count)
+			}
 		}
 		if err != nil {
 			return atLine(line, err)
 		}
 	}
+}
+
+// reader returns one that starts at --header-line, and the number of lines before that, which need not be CSV.
+func (f *csvFile) reader(text io.Reader) (r *csv.Reader, skipped int, err error) {
+	lines := bufio.NewReaderSize(text, readAhead)
+	// Peek gives what there is, and a later read meets its error again.
+	if start, _ := lines.Peek(readAhead); !bytes.Contains(start, []byte("\n")) {
+		lines = bufio.NewReaderSize(returnsAsNewlines{lines}, readAhead)
+	}
+	for ; skipped+1 < f.options.HeaderLine; skipped++ {
+		if _, err := lines.ReadString('\n'); err != nil {
+			break
+		}
+	}
+	start, _ := lines.Peek(readAhead)
+	header, _, _ := strings.Cut(strings.TrimLeft(string(start), "\r\n"), "\n")
+	if strings.Contains(header, "\x00") {
+		return nil, 0, errNotText
+	}
+	separator, err := f.separator(header)
+	if err != nil {
+		return nil, 0, err
+	}
+	r = csv.NewReader(&cellLimiter{Reader: lines, separator: separator[0], options: f.options.Decode})
+	r.Comma, r.FieldsPerRecord, r.ReuseRecord = []rune(separator)[0], -1, true
+	r.TrimLeadingSpace = separator != "\t" && strings.Contains(header, separator+" ") && !strings.Contains(strings.ReplaceAll(header, separator+" ", ""), separator)
+	return r, skipped, nil
+}
+
+// separator returns --separator, or else the usual one that the header has outside quotes.
+func (f *csvFile) separator(header string) (string, error) {
+	if f.options.Separator != "" {
+		return f.options.Separator, nil
+	}
+	var found []rune
+	quoted := false
+	for _, c := range header {
+		quoted = quoted != (c == '"')
+		if !quoted && strings.ContainsRune(usualSeparators, c) && !slices.Contains(found, c) {
+			found = append(found, c)
+		}
+	}
+	if len(found) > 1 {
+		return "", fault.Usagef("its cells could be separated by %q or by %q; %s", found[0], found[1], headerAdvice)
+	}
+	return string(append(found, ',')[0]), nil
+}
+
+// header returns the names in a header, without the empty ones at its end.
+func (f *csvFile) header(cells []string) (names []string, err error) {
+	taken := map[string]string{}
+	for i, name := range cells {
+		name = strings.TrimSpace(name)
+		if name == "" && i == 0 {
+			name = "_c0" // This is a data frame's index, by the name that Spark gives it.
+		}
+		if f.options.HeaderLine == 0 && isValue(name) {
+			return nil, fault.Usagef("%.48q looks like a value, not the name of a column; add a header, or pass the header's line as --header-line", name)
+		}
+		if other, ok := taken[schema.Fold(name)]; ok && name != "" {
+			return nil, fmt.Errorf("the header's %q and %q belong in one column; rename one", other, name)
+		}
+		taken[schema.Fold(name)], names = name, append(names, name)
+	}
+	for names[len(names)-1] == "" {
+		names = names[:len(names)-1]
+	}
+	return names, nil
+}
+
+func (f *csvFile) checkRow(names, cells []string) error {
+	switch width := len(names); {
+	case len(cells) < width || !isBlank(cells[width:]...):
+		return fmt.Errorf("the row has %d cells, and the header has %d; %s", len(cells), width, headerAdvice)
+	case width == 1 && f.options.Separator == "" && f.options.HeaderLine == 0 && strings.ContainsAny(cells[0], usualSeparators[1:]):
+		return fmt.Errorf("the header has one cell, and this row may have several; %s; for one column, pass --header-line 1", headerAdvice)
+	case width > 1 && slices.Equal(cells[:width], names):
+		return errors.New("the header is repeated; remove it, or load the parts as separate files")
+	}
+	for i, name := range names {
+		if name == "" && !isBlank(cells[i]) {
+			return fmt.Errorf("cell %d has a value, and no name in the header; %s", i+1, headerAdvice)
+		}
+	}
 	return nil
 }
 
-// rows yields the rows under the header, each with one cell for each name.
-func (f *csvFile) rows(yield func(r row, bytesRead int64) error) error {
-	return f.scan(func(r row, bytesRead int64) error {
-		switch width := len(f.names); {
-		case r.line == f.headerLine:
-			return nil
-		case len(r.cells) < width || !blank(r.cells[width:]):
-			return fmt.Errorf("the row has %d cells, and the header on line %d has %d; %s", len(r.cells), f.headerLine, width, layoutAdvice)
-		case width > 1 && slices.Equal(r.cells[:width], f.names):
-			return errors.New("the header is repeated; remove it, or load the parts as separate files")
-		}
-		r.cells = r.cells[:len(f.names)]
-		for i, name := range f.names {
-			if name == "" && !blank(r.cells[i:i+1]) {
-				return fmt.Errorf("cell %d has a value, and no name in the header on line %d; %s", i+1, f.headerLine, layoutAdvice)
-			}
-		}
-		return yield(r, bytesRead)
-	})
-}
-
-func (f *csvFile) survey() error {
-	if f.surveys != nil {
-		return nil
-	}
-	surveys := make([]survey, len(f.names))
-	err := f.rows(func(r row, _ int64) error {
-		for i, cell := range r.cells {
-			if cell = strings.TrimSpace(cell); cell != "" {
-				surveys[i].add(cellAt{cell, r.line})
-			}
-		}
-		return nil
-	})
-	if err == nil {
-		f.surveys = surveys
-	}
-	return err
-}
-
-// strays describes each new column of s that a few cells, such as "n/a" or a row of totals, made a string.
-func (f *csvFile) strays(base, s *schema.Schema) (notes []string) {
-	for i, name := range f.names {
-		n, found := s.Root.Child(name), &f.surveys[i]
-		if n != nil && n.Type.Kind == schema.String && (base == nil || base.Root.Child(name) == nil) && found.words > 0 && found.values > found.words {
-			notes = append(notes, fmt.Sprintf("%q: column %q is a string because of cells such as %q on line %d, though most are numbers or times",
-				f.path, name, found.firstWord.text, found.firstWord.line))
-		}
-	}
-	return notes
+func isBlank(cells ...string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }

@@ -18,11 +18,7 @@ type jsonFile struct {
 	options decode.Options
 }
 
-func (f jsonFile) observe(in decode.Inference, _ *schema.Schema) error {
-	return f.read(nil, func(record []byte, _ int64) error { return in.Observe("", record) })
-}
-
-func (f jsonFile) read(_ *schema.Schema, yield func([]byte, int64) error) error {
+func (f jsonFile) read(_ *schema.Schema, _ bool, yield func([]byte, int64) error) error {
 	text, err := openText(f.path, f.options)
 	if err != nil {
 		return err
@@ -35,7 +31,8 @@ func (f jsonFile) read(_ *schema.Schema, yield func([]byte, int64) error) error 
 		start := values.InputOffset()
 		switch {
 		case !more: // The end of the array or the file, or a fault.
-			if _, err = values.Token(); errors.Is(err, io.EOF) && !inArray {
+			_, err = values.Token()
+			if errors.Is(err, io.EOF) && !inArray {
 				return nil
 			}
 			inArray = false
@@ -43,7 +40,8 @@ func (f jsonFile) read(_ *schema.Schema, yield func([]byte, int64) error) error 
 			_, err = values.Token()
 			inArray = true
 		default:
-			if err = values.Decode(&record); err == nil {
+			err = values.Decode(&record)
+			if err == nil {
 				text.sinceRecord = 0
 				err = yield(record, text.raw.count)
 			}

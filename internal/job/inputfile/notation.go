@@ -13,12 +13,22 @@ import (
 // a JSON record would have it, or reports that the cell is not written that way.
 type notation func(cell string) (string, bool)
 
+func (n notation) reads(cell string) bool {
+	_, ok := n(cell)
+	return ok
+}
+
+// These are keyed by --decimal-separator and --date-order. Without a flag, only what leaves no doubt is read.
 var (
-	decimalPoint = numberNotation(".", ",")
-	decimalComma = numberNotation(",", ".")
-	dayFirst     = dateNotation("2/1/2006", "2.1.2006", "2-1-2006")
-	monthFirst   = dateNotation("1/2/2006", "1.2.2006", "1-2-2006")
+	numberNotations = map[string]notation{"": numberNotation(".", "'"), ".": numberNotation(".", ","), ",": numberNotation(",", ".")}
+	dateNotations   = map[string]notation{
+		"":    dateNotation(),
+		"dmy": dateNotation("2/1/2006", "2.1.2006", "2-1-2006"),
+		"mdy": dateNotation("1/2/2006", "1.2.2006", "1-2-2006"),
+	}
 )
+
+func isValue(cell string) bool { return isNumber(cell) || isISOTime(cell) }
 
 // isNumber goes by JSON's syntax, in which 007 and +34 are not numbers.
 func isNumber(cell string) bool {

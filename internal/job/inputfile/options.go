@@ -8,8 +8,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 )
 
-// Options say how files are read. Each but Decode is a flag as the user gave
-// it, and where it is not set, the file decides.
+// Options say how files are read. The strings and HeaderLine are flags as the user gave them, and may be empty.
 type Options struct {
 	Decode decode.Options
 	// Format (--format) is json, jsonl, ndjson, csv, tsv or parquet.
@@ -22,10 +21,12 @@ type Options struct {
 	DateOrder string
 	// HeaderLine (--header-line) is the line, from 1, that has the names of the columns.
 	HeaderLine int
+	// Note, which may be nil, is told what the user should know about a file that is read all the same.
+	Note func(string)
 }
 
-// settle checks o and brings it to one spelling.
-func (o *Options) settle() error {
+// normalize checks o and brings it to one spelling.
+func (o *Options) normalize() error {
 	o.Decode, o.DateOrder = o.Decode.WithDefaults(), strings.ToLower(o.DateOrder)
 	if o.Separator == "tab" || o.Separator == `\t` {
 		o.Separator = "\t"

@@ -1,25 +1,36 @@
 package inputfile
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"time"
 	"unicode/utf8"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
 )
 
-func withParquet(f file, only *schema.Schema, use func(*datafile.Reader) error) error {
+// withParquet opens a file whose rows go to a table of schema s, which may be nil. Unless all is set, only its columns are read.
+func withParquet(f file, s *schema.Schema, all bool, use func(*datafile.Reader) error) error {
+	if f.size == 0 {
+		return errors.New("the file is empty, and so it is not Parquet; write it again, or leave it out")
+	}
 	opened, err := os.Open(f.path)
 	if err != nil {
 		return err
 	}
 	defer opened.Close()
-	r, err := datafile.Open(opened, f.size, only)
+	open := datafile.Open
+	if all {
+		open = datafile.OpenAll
+	}
+	r, err := open(opened, f.size, s)
 	if err != nil {
 		return err
 	}
@@ -27,50 +38,106 @@ func withParquet(f file, only *schema.Schema, use func(*datafile.Reader) error) 
 }
 
 // extendByParquet adds the columns of f that base lacks. Whether the others fit shows when f is read.
-func extendByParquet(base *schema.Schema, f file, o decode.Options) (s *schema.Schema, err error) {
+func (fs *Files) extendByParquet(base *schema.Schema, f file) (*schema.Schema, error) {
 	known := &schema.Node{}
 	if base != nil {
 		known = base.Root
 	}
-	err = withParquet(f, nil, func(r *datafile.Reader) (err error) {
-		s, err = schema.New(extended(known, r.Schema().Root))
+	var fields []schema.Field
+	err := withParquet(f, base, true, func(r *datafile.Reader) (err error) {
+		fields, err = parquetColumns{r, fs.options.Decode, func(text string) { fs.note(f, text) }}.extend(known, r.Schema().Root)
 		return err
 	})
+	if err != nil || fields == nil {
+		return base, err
+	}
+	s, err := schema.New(fields)
 	switch {
 	case err != nil:
 		return nil, err
 	case base != nil && s.Equal(base):
 		return base, nil
-	case len(s.Leaves) > o.MaxColumns:
-		return nil, o.TooWide()
+	case len(s.Leaves) > fs.options.Decode.MaxColumns:
+		return nil, fs.options.Decode.TooWide()
 	}
 	return s, nil
 }
 
-// extended differs from [schema.Merge] in leaving types alone, since a long column takes a file's integers.
-func extended(known, found *schema.Node) []schema.Field {
-	fields := slices.Clone(known.Type.Fields)
-	for _, child := range found.Children {
-		if same := known.Child(child.Name); same == nil && !known.Type.HasDropped(child.Name) && known.Receiver(child.Name) == nil {
-			added := child.Field
-			added.Nullable = true
-			fields = append(fields, added)
-		} else if same != nil && same.Type.Kind == child.Type.Kind {
-			fields[slices.Index(known.Children, same)].Type.Fields = extended(same, child)
-		}
-	}
-	return fields
+// parquetColumns compares the columns of a file with those of a table.
+type parquetColumns struct {
+	reader  *datafile.Reader
+	options decode.Options
+	note    func(string)
 }
 
-func readParquet(batch *column.Batch, f file, o decode.Options, flush func(bytesRead int64) error) error {
-	only := batch.Schema
-	for n := range batch.Schema.Root.All() {
-		if !o.IgnoreUnknown || n.FormerNames() != nil { // The check must see a column under its former name.
-			only = nil
+// extend returns the fields of known, with those that found adds. It differs from
+// [schema.Merge] in leaving types alone, since a long column takes a file's integers.
+func (p parquetColumns) extend(known, found *schema.Node) (fields []schema.Field, err error) {
+	fields = slices.Clone(known.Type.Fields)
+	for _, child := range found.Children {
+		switch same := known.Child(child.Name); {
+		case same != nil && same.Type.Kind == child.Type.Kind:
+			fields[slices.Index(known.Children, same)].Type.Fields, err = p.extend(same, child)
+		case same != nil, known.Type.HasDropped(child.Name), known.Receiver(child.Name) != nil:
+		case found.Type.Kind == schema.Struct && p.reader.IsUntyped(child):
+			p.note(fmt.Sprintf(noValues, child.Path()))
+		default:
+			added := child.Field
+			added.Type, err = p.newType(child)
+			// Other rows lack the field, unless they lack all of the new column that it is in.
+			inNewColumn := known.Children == nil && found.Parent != nil
+			added.Nullable = added.Nullable || !inNewColumn
+			fields = append(fields, added)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	return withParquet(f, only, func(r *datafile.Reader) error {
-		if err := checkColumns(batch.Schema.Root, r.Schema().Root, o); err != nil {
+	return fields, nil
+}
+
+func (p parquetColumns) newType(n *schema.Node) (t schema.Type, err error) {
+	t = n.Type
+	switch {
+	case t.IsNested():
+		t.Fields, err = p.extend(&schema.Node{}, n)
+	case t.Kind != schema.TimestampNTZ || !p.options.NoTimestampNTZ:
+	case p.options.TimeZone == time.UTC: // This is the default, so the user may not have said it.
+		err = fault.Usagef("column %q has times without a zone, and the table lacks Delta's timestampNtz feature; "+
+			"to load them as a timestamp, say their zone, as in --set decode.time_zone=Europe/Madrid or --set decode.time_zone=Etc/UTC", n.Path())
+	default:
+		t.Kind = schema.Timestamp
+	}
+	return t, err
+}
+
+// check refuses the columns that [column.Batch.Append] would silently leave out.
+func (p parquetColumns) check(to, from *schema.Node) error {
+	if from.Type.Kind != to.Type.Kind {
+		return nil
+	}
+	for _, child := range from.Children {
+		switch target := to.Receiver(child.Name); {
+		case target == nil && !p.options.IgnoreUnknown && !to.Type.HasDropped(child.Name) && !p.reader.IsUntyped(child):
+			return fmt.Errorf("field %q: %w", child.Path(), decode.ErrNoColumn)
+		case target != to.Child(child.Name):
+			return fmt.Errorf("column %q was renamed to %q; give it that name in the Parquet file too", child.Path(), target.Path())
+		case target != nil:
+			if err := p.check(target, child); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func readParquet(batch *column.Batch, f file, o decode.Options, flush flushFunc) error {
+	all := !o.IgnoreUnknown
+	for n := range batch.Schema.Root.All() {
+		all = all || n.FormerNames() != nil // The check must see a column under its former name.
+	}
+	return withParquet(f, batch.Schema, all, func(r *datafile.Reader) error {
+		if err := (parquetColumns{reader: r, options: o}).check(batch.Schema.Root, r.Schema().Root); err != nil {
 			return err
 		}
 		done := 0
@@ -81,7 +148,7 @@ func readParquet(batch *column.Batch, f file, o decode.Options, flush func(bytes
 			if err := checkText(rows, done); err != nil {
 				return err
 			}
-			if err := batch.Append(rows); err != nil {
+			if err := cmp.Or(applyTimeZone(rows, batch.Schema, o), batch.Append(rows)); err != nil {
 				return fmt.Errorf("rows %d to %d: %w", done+1, done+rows.Rows(), err)
 			}
 			done += rows.Rows()
@@ -93,23 +160,24 @@ func readParquet(batch *column.Batch, f file, o decode.Options, flush func(bytes
 	})
 }
 
-// checkColumns refuses what [column.Batch.Append] would silently leave out or read as UTC.
-func checkColumns(to, from *schema.Node, o decode.Options) error {
-	if from.Type.Kind == schema.TimestampNTZ && to.Type.Kind == schema.Timestamp && o.TimeZone != time.UTC {
-		return fmt.Errorf("column %q has times without a zone, which can be read from Parquet only as UTC, and the time zone is set to %s", from.Path(), o.TimeZone)
-	}
-	if from.Type.Kind != to.Type.Kind {
-		return nil
-	}
-	for _, child := range from.Children {
-		if target := to.Child(child.Name); target != nil {
-			if err := checkColumns(target, child, o); err != nil {
-				return err
+// applyTimeZone turns times without a zone into instants, where they go to a timestamp column of s.
+// They pass through text, so that a time which the clocks skip or repeat is refused as in a record.
+func applyTimeZone(rows *column.Batch, s *schema.Schema, o decode.Options) error {
+	for _, c := range rows.Columns {
+		target := s.Find(c.Leaf)
+		if o.TimeZone == time.UTC || c.Leaf.Type.Kind != schema.TimestampNTZ || target == nil || target.Type.Kind != schema.Timestamp {
+			continue
+		}
+		parser, instants := o.NewParser(), column.New(target)
+		for i, micros := range c.Words {
+			if c.IsNull(i) {
+				continue
 			}
-		} else if now := to.Receiver(child.Name); now != nil {
-			return fmt.Errorf("column %q was renamed to %q; give it that name in the Parquet file too", child.Path(), now.Path())
-		} else if !o.IgnoreUnknown && !to.Type.HasDropped(child.Name) {
-			return fmt.Errorf("field %q: %w", child.Path(), decode.ErrNoColumn)
+			text := time.UnixMicro(micros).UTC().AppendFormat(nil, "2006-01-02T15:04:05.999999")
+			if err := parser.Append(instants, text, 0); err != nil {
+				return decode.Misfit(target, text, err)
+			}
+			c.Words[i] = instants.Words[instants.Len()-1]
 		}
 	}
 	return nil

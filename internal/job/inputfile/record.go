@@ -2,10 +2,10 @@ package inputfile
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
@@ -17,25 +17,29 @@ type member struct {
 	notation notation
 }
 
-func (f *csvFile) observe(in decode.Inference, base *schema.Schema) error {
-	return f.records(base, false, func(record []byte, _ int64) error { return in.Observe("", record) })
+// newMember returns the member for a name, with lead before it. s may be nil.
+func newMember(lead, name string, s *schema.Schema) member {
+	m := member{key: append(appendString([]byte(lead), name), ':')}
+	if n := receiver(s, name); n != nil {
+		m.target = n.Type
+	}
+	return m
 }
 
-func (f *csvFile) read(s *schema.Schema, yield func([]byte, int64) error) error {
-	return f.records(s, f.options.Decode.IgnoreUnknown, yield)
-}
-
-func (f *csvFile) records(s *schema.Schema, ignoreUnknown bool, yield func([]byte, int64) error) error {
+func (f *csvFile) read(s *schema.Schema, ignoreUnknown bool, yield func([]byte, int64) error) error {
 	members, err := f.members(s, ignoreUnknown)
 	if err != nil {
 		return err
 	}
 	var record []byte
-	return f.rows(func(r row, bytesRead int64) error {
+	return f.rows(func(names, cells []string, _ int, bytesRead int64) error {
+		if len(names) != len(members) {
+			return errors.New("the file changed while it was being read")
+		}
 		record = record[:0]
 		for i, m := range members {
-			if f.names[i] != "" {
-				record = m.appendValue(append(record, m.key...), r.cells[i])
+			if names[i] != "" {
+				record = m.appendValue(append(record, m.key...), cells[i])
 			}
 		}
 		record = append(record, '}')
@@ -43,24 +47,23 @@ func (f *csvFile) records(s *schema.Schema, ignoreUnknown bool, yield func([]byt
 	})
 }
 
-func (f *csvFile) members(s *schema.Schema, ignoreUnknown bool) (_ []member, err error) {
-	if err := f.survey(); err != nil {
-		return nil, err
-	}
-	members, lead := make([]member, len(f.names)), "{"
-	for i, name := range f.names {
-		m := &members[i]
-		m.key, lead = append(appendString([]byte(lead), name), ':'), ","
-		if s != nil && s.Root.Child(name) != nil {
-			m.target = s.Root.Child(name).Type
-		} else if ignoreUnknown {
-			continue // It is dropped, so its notation does not matter.
+func (f *csvFile) members(s *schema.Schema, ignoreUnknown bool) (members []member, err error) {
+	if f.profiles == nil {
+		f.profiles, err = f.profile()
+		if err != nil {
+			return nil, err
 		}
-		if m.target.Kind != schema.String && m.target.Kind != schema.Binary && !m.target.IsNested() {
-			if m.notation, err = f.surveys[i].notation(name, m.target.Kind, f.options); err != nil {
+	}
+	lead := "{"
+	for _, p := range f.profiles {
+		m := newMember(lead, p.name, s)
+		if m.target.Kind != 0 || !ignoreUnknown { // The notation of a column that is dropped does not matter.
+			m.notation, err = p.notation(m.target, f.options)
+			if err != nil {
 				return nil, err
 			}
 		}
+		members, lead = append(members, m), ","
 	}
 	return members, nil
 }
@@ -69,11 +72,12 @@ func (m member) appendValue(record []byte, cell string) []byte {
 	if m.target.Kind == schema.String && cell != "" {
 		return appendString(record, cell)
 	}
-	if cell = strings.TrimSpace(cell); cell == "" {
+	cell = strings.TrimSpace(cell)
+	if cell == "" {
 		return append(record, "null"...)
 	}
 	if m.notation != nil {
-		cell, _ = m.notation(cell) // The survey found that it reads every cell.
+		cell, _ = m.notation(cell) // The profile shows that it reads every cell.
 	}
 	switch {
 	case m.target.IsNested() && json.Valid([]byte(cell)):

@@ -75,12 +75,12 @@ const sheetColumns = 16_384
 // parser about a hundred bytes, so the limit on size alone would allow gigabytes.
 type cellLimiter struct {
 	io.Reader
-	separator string
+	// separator is the first byte of the separator.
+	separator byte
 	options   decode.Options
 
 	quoted bool
-	// matched counts the bytes of a separator just read.
-	matched, cells int
+	cells  int
 }
 
 func (r *cellLimiter) Read(p []byte) (int, error) {
@@ -92,12 +92,9 @@ func (r *cellLimiter) Read(p []byte) (int, error) {
 		case r.quoted:
 		case c == '\n':
 			r.cells = 0
-		case c != r.separator[r.matched]:
-			r.matched = 0
-		case r.matched+1 < len(r.separator):
-			r.matched++
-		default:
-			if r.matched, r.cells = 0, r.cells+1; r.cells > max(r.options.MaxColumns, sheetColumns) {
+		case c == r.separator:
+			r.cells++
+			if r.cells > max(r.options.MaxColumns, sheetColumns) {
 				return i, r.options.TooWide()
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,18 +67,12 @@ func TestWaysToSaveOneTable(t *testing.T) {
 		"clean.csv":       clean,
 		"windows.CSV":     "\uFEFF" + with("\n", "\r\n"),
 		"old mac.csv":     with("\n", "\r"),
-		"wide title.csv":  "Exported,2024-03-01\n\n" + clean,
 		"utf16.csv":       utf16,
 		"semicolons.csv":  with(", ", ", ", ",", ";"),
 		"tabs.tsv":        with(", ", ", ", ",", "\t"),
-		"sep line.csv":    "sep=:\n" + with(", ", ", ", ",", ":"),
 		"spaced.csv":      with(", ", ", ", ",", ", "),
-		"title.csv":       "The \"big\" orders\n2024,,,,,\n\n" + clean,
 		"empty rows.csv":  with("\n", "\n\n,,,,,\n"),
 		"empty cells.csv": with("\n", ",,\n"),
-		"thousands.csv":   with("1234.5", `"1,234.50"`),
-		"day first.csv":   with("2024-02-01", "01/02/2024", "2024-02-13", "13/02/2024"),
-		"month first.csv": with("2024-02-01", "2/1/2024", "2024-02-13", "2/13/2024"),
 		"month names.csv": with("2024-02-01", `"Feb 1, 2024"`, "2024-02-13", "13-Feb-2024"),
 		"lines.jsonl":     "\uFEFF" + first + "\r\n\r\n" + second,
 		"array.json":      "[\n" + first + ",\n" + second + "\n]\n",
@@ -85,6 +80,29 @@ func TestWaysToSaveOneTable(t *testing.T) {
 	} {
 		if got, err := load(inputfile.Options{}, nil, save(t, name, content)); got != first+second {
 			t.Errorf("%s: got %s, %v", name, got, err)
+		}
+	}
+	semicolons := with(", ", ", ", ",", ";")
+	for _, c := range []struct {
+		content, flag string
+		options       inputfile.Options
+	}{
+		{"Exported,2024-03-01\n\n" + clean, "--header-line", inputfile.Options{HeaderLine: 3}},
+		{"The \"big\" orders\n2024,,,,,\n\n" + clean, "--header-line", inputfile.Options{HeaderLine: 4}},
+		{"Orders,,,,,\n" + clean, "--header-line", inputfile.Options{HeaderLine: 2}},
+		{"Orders\nof spring\n" + semicolons, "--header-line", inputfile.Options{HeaderLine: 3}},
+		{"sep=;\n" + semicolons, "--header-line", inputfile.Options{HeaderLine: 2}},
+		{with(", ", ", ", ",", ":"), "--separator", inputfile.Options{Separator: ":"}},
+		{with("1234.5", `"1,234.50"`), "--decimal-separator", inputfile.Options{DecimalSeparator: "."}},
+		{with("2024-02-01", "01/02/2024", "2024-02-13", "13/02/2024"), "--date-order", inputfile.Options{DateOrder: "dmy"}},
+		{with("2024-02-01", "2/1/2024", "2024-02-13", "2/13/2024"), "--date-order", inputfile.Options{DateOrder: "mdy"}},
+	} {
+		path := save(t, "csv", c.content)
+		if got, err := load(inputfile.Options{}, nil, path); err == nil || !strings.Contains(err.Error(), c.flag) {
+			t.Errorf("%.30q: got %s, %v, want to be asked for %s", c.content, got, err, c.flag)
+		}
+		if got, err := load(c.options, nil, path); got != first+second {
+			t.Errorf("%.30q with %s: got %s, %v", c.content, c.flag, got, err)
 		}
 	}
 }
@@ -100,7 +118,7 @@ func TestCells(t *testing.T) {
 		{inputfile.Options{HeaderLine: 2}, "", "made,today\n2020,2021\n1,2", `{"2020":1,"2021":2}`},
 		{inputfile.Options{}, "", "a;b\n1,5;TRUE\nx;600 123 456", `{"a":"1,5","b":"TRUE"}{"a":"x","b":"600 123 456"}`},
 		{inputfile.Options{}, "", "phone\n600 123 456", `{"phone":"600 123 456"}`},
-		{inputfile.Options{}, "", "a\nx;y\nz", `{"a":"x;y"}{"a":"z"}`},
+		{inputfile.Options{HeaderLine: 1}, "", "a\nx;y\nz", `{"a":"x;y"}{"a":"z"}`},
 		{inputfile.Options{Format: "tsv"}, "", "a\nx,y", `{"a":"x,y"}`},
 		{inputfile.Options{}, "", "a\n−1.5", `{"a":-1.5}`},
 		{inputfile.Options{}, "", ",a\n0,x", `{"_c0":0,"a":"x"}`},
@@ -119,11 +137,12 @@ func TestCells(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	huge := strings.Repeat("x", 1<<20)
 	for _, c := range [][4]string{
-		{"csv", "n,d\n1,05/05/2024\n2,01/02/2024", `line 3: "01/02/2024" in column "d"`, "--date-order"},
+		{"csv", "n,d\n1,05/05/2024\n2,01/02/2024", `line 2: "05/05/2024" in column "d"`, "--date-order"},
 		{"csv", "n;p\n1;2,5", `line 2: "2,5" in column "p"`, "--decimal-separator"},
 		{"csv", "n;p,q\n1;2,5", "separated by", "--separator"},
-		{"csv", "p\n1,5\n2,5", "line 2", "looks like values"},
-		{"csv", "title\nn,a\n1,\"x\ny\"\nz,w", "line 5", "does not fit type long"},
+		{"csv", "p\n1,5\n2,5", "line 2", "has 2 cells"},
+		{"csv", "1,x\n2,y", "line 1", "looks like a value"},
+		{"csv", "\nn,a\n1,\"x\ny\"\nz,w", "line 5", "does not fit type long"},
 		{"csv", "n,a\n1,2\n3", "line 3", "has 1 cells"},
 		{"csv", "n,a\n1,2,3", "line 2", "has 3 cells"},
 		{"csv", "n,,a\n1,2,3", "line 2", "no name"},
@@ -134,7 +153,8 @@ func TestRefusals(t *testing.T) {
 		{"csv", "n,a\n1,\"" + huge, "after line 1", "limits.record_size"},
 		{"csv", "n,a\n1," + huge, "after line 1", "limits.record_size"},
 		{"csv", "n,a\n1" + strings.Repeat(",", 1<<20), "after line 1", "limits.columns"},
-		{"csv", "n,day\n1,13/02/2024\n2,soon", `line 3: "soon"`, "not a date"},
+		{"csv", "n,day\n1,2024-02-13\n2,soon", "line 3", "not a date"},
+		{"parquet", "", "is empty", "leave it out"},
 		{"csv", "n\x00,\x00a\x00\n\x00", "UTF-8", "save"},
 		{"json", "[{\"n\":1},\n\n{\"n\":\"x\"}]", "line 3", "does not fit type long"},
 		{"json", "{\"n\":1}\n{\"n\":}", "line 2", "not valid JSON"},
@@ -158,14 +178,7 @@ func TestParquet(t *testing.T) {
 		ID   int32  `parquet:"id"`
 		Name string `parquet:"name"`
 	}
-	write := func(items ...item) string {
-		var file bytes.Buffer
-		if err := parquet.Write(&file, items); err != nil {
-			t.Fatal(err)
-		}
-		return save(t, "parquet", file.String())
-	}
-	path, base := write(item{1, "a"}), rowtest.Schema(t, "ID:long")
+	path, base := writeParquet(t, item{1, "a"}), rowtest.Schema(t, "ID:long")
 	got, err := load(inputfile.Options{}, base, save(t, "csv", "id,x\n2,true"), path)
 	if got != `{"ID":2,"name":null,"x":true}{"ID":1,"name":"a","x":null}` {
 		t.Errorf("got %s, %v", got, err)
@@ -196,7 +209,7 @@ func TestParquet(t *testing.T) {
 			t.Errorf("with a renamed column, got %v", err)
 		}
 	}
-	if _, err := load(inputfile.Options{}, nil, write(item{1, "a"}, item{2, "\xff"})); err == nil || !strings.Contains(err.Error(), "row 2") {
+	if _, err := load(inputfile.Options{}, nil, writeParquet(t, item{1, "a"}, item{2, "\xff"})); err == nil || !strings.Contains(err.Error(), "row 2") {
 		t.Errorf("with a string that is not UTF-8, got %v", err)
 	}
 }
@@ -227,13 +240,84 @@ func TestBatchesAreSmallAndRepeatable(t *testing.T) {
 }
 
 func TestNotes(t *testing.T) {
-	files, err := inputfile.Open([]string{save(t, "csv", "Sales\nid,n\n1,1\n2,2\nTotal,3")}, inputfile.Options{})
-	if err != nil {
+	var notes []string
+	o := inputfile.Options{Note: func(note string) { notes = append(notes, note) }}
+	_, err := load(o, nil, save(t, "csv", "id,n,remark\n1,1,\n2,2,\nTotal,3,"), save(t, "json", "\n"), withUntypedColumn(t))
+	want := []string{`f.parquet": column "none" is left out`, `f.json": the file has no rows`, `"Total" on line 4`, `f.csv": column "remark" is left out`}
+	if err != nil || !slices.EqualFunc(notes, want, strings.Contains) {
+		t.Errorf("got %q, %v", notes, err)
+	}
+	if _, err := load(o, nil, save(t, "csv", "")); err == nil || !strings.Contains(err.Error(), "f.csv") {
+		t.Errorf("with only an empty file, got %v", err)
+	}
+}
+
+func writeParquet[Row any](t *testing.T, rows ...Row) string {
+	t.Helper()
+	var file bytes.Buffer
+	if err := parquet.Write(&file, rows); err != nil {
 		t.Fatal(err)
 	}
-	_, err = files.Schema(nil)
-	if notes := files.Notes(); len(notes) != 2 || !strings.Contains(notes[0], "line 2 as the header") || !strings.Contains(notes[1], `"Total" on line 5`) {
-		t.Errorf("got %q, %v", notes, err)
+	return save(t, "parquet", file.String())
+}
+
+// withUntypedColumn returns a file with a column of Parquet's type for only nulls.
+func withUntypedColumn(t *testing.T) string {
+	t.Helper()
+	var file bytes.Buffer
+	w := parquet.NewWriter(&file, parquet.NewSchema("", parquet.Group{"m": parquet.Int(64), "none": parquet.Optional(parquet.Leaf(parquet.NullType))}))
+	_, err := w.WriteRows([]parquet.Row{{parquet.Int64Value(1).Level(0, 0, 0), parquet.NullValue().Level(0, 0, 1)}})
+	if err := errors.Join(err, w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return save(t, "parquet", file.String())
+}
+
+func TestPartitionFolders(t *testing.T) {
+	type row struct {
+		N int64 `parquet:"n"`
+	}
+	under := func(folders, path string) string {
+		moved := filepath.Join(t.TempDir(), folders, filepath.Base(path))
+		if err := errors.Join(os.MkdirAll(filepath.Dir(moved), 0o700), os.Rename(path, moved)); err != nil {
+			t.Fatal(err)
+		}
+		return moved
+	}
+	var notes []string
+	got, err := load(inputfile.Options{Note: func(note string) { notes = append(notes, note) }}, nil,
+		under("day=2026-01-01/city=S%C3%A3o Paulo%2F1+2/hour=7", writeParquet(t, row{1}, row{2})),
+		under("day=__HIVE_DEFAULT_PARTITION__/city=100%/hour=", save(t, "csv", "n\n3")),
+		under("day=2026-01-02/other/city=007", save(t, "json", `{"n":4,"day":"2026-01-02"}`)))
+	if want := `{"n":1,"day":"2026-01-01","city":"São Paulo/1+2","hour":7}{"n":2,"day":"2026-01-01","city":"São Paulo/1+2","hour":7}` +
+		`{"n":3,"day":null,"city":"100%","hour":null}{"n":4,"day":"2026-01-02","city":"007","hour":null}`; got != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+	if len(notes) != 3 || !strings.Contains(notes[2], `"hour=7" gives the new column "hour"`) {
+		t.Errorf("got the notes %q", notes)
+	}
+	for _, c := range [][3]string{
+		{"n:long,k:long!", "k=01", `{"n":1,"k":1}`},
+		{"n:long!", "N=1", `{"n":1}`},
+		{"n:long", "n=2", `folder "n=2": the file has another value`},
+		{"n:long", "n=", "another value"},
+		{"n:long,k:long!", "k=", "forbids"},
+		{"n:long,k:date", "k=soon", "not a date"},
+		{"n:long,k:array<long>", "k=1", "cannot take"},
+		{"n:long", "k=1", "no column"},
+		{"n:long", "k=1/K=2", "two folders"},
+		{"n:long", "k=%ff", "UTF-8"},
+	} {
+		for _, path := range []string{writeParquet(t, row{1}), save(t, "csv", "n\n1")} {
+			got := ""
+			files, err := inputfile.Open([]string{under(c[1], path)}, inputfile.Options{})
+			if err == nil {
+				got, err = read(files, rowtest.Schema(t, c[0]))
+			}
+			if !strings.Contains(fmt.Sprint(got, err), c[2]) {
+				t.Errorf("%s into %s: got %s, %v", c[1], c[0], got, err)
+			}
+		}
 	}
 }
 

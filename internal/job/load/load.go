@@ -1,0 +1,139 @@
+// Package load appends the rows of files to a table, or overwrites it with them, in one commit.
+package load
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inputfile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
+)
+
+// ErrLoadedBefore means that the table already has the job's version, or a higher one.
+var ErrLoadedBefore = errors.New("loaded before")
+
+// Job is one load.
+type Job struct {
+	Paths   []string
+	Reading inputfile.Options
+	// Schema is the one that the user declared, or nil.
+	Schema *schema.Schema
+	// AddColumns lets the files add columns to the table.
+	AddColumns bool
+	Staging    staging.Policy
+
+	// Overwrite replaces all rows. OverwriteSchema replaces the schema too, and AllowEmpty lets it leave no rows.
+	Overwrite, OverwriteSchema, AllowEmpty bool
+	// The table remembers Version under AppID, unless that is empty.
+	AppID   string
+	Version int64
+
+	// Progress is told how many of the files' bytes have been read, starting with 0.
+	Progress func(done, total int64)
+}
+
+// Open opens the table to load into. An overwrite may bring other columns to index.
+func (j *Job) Open(ctx context.Context, s store.Store, options table.Options) (*table.Table, error) {
+	if !j.Overwrite {
+		return table.Open(ctx, s, options)
+	}
+	t, err := table.OpenDelta(ctx, s, options)
+	if err != nil {
+		return nil, err
+	}
+	return t, t.RequireQbeast()
+}
+
+// Run commits all the rows or none.
+func (j *Job) Run(ctx context.Context, t *table.Table) (table.Commit, error) {
+	if _, err := j.advances(t.State().Apps); err != nil {
+		return table.Commit{}, err
+	}
+	reading := j.Reading
+	reading.Decode.NoTimestampNTZ = t.State().NoTimestampNTZ
+	files, err := inputfile.Open(j.Paths, reading)
+	if err != nil {
+		return table.Commit{}, err
+	}
+	s, err := j.schemaFor(t, files)
+	if err != nil {
+		return table.Commit{}, err
+	}
+	if err := store.Probe(ctx, t.Store()); err != nil {
+		return table.Commit{}, err
+	}
+	size := files.Size()
+	j.Progress(0, size)
+	rows := files.Batches(s, func(done int64) { j.Progress(done, size) })
+	if j.Overwrite && !j.AllowEmpty && t.State().Exists() {
+		rows = requireRows(rows)
+	}
+	load := table.Load{Schema: s, Rows: rows, StagingSize: j.Staging.Size, Advances: j.advances, Overwrite: j.Overwrite}
+	if !j.Overwrite && t.HasNewSettings() {
+		load.StagingSize = 0 // Staging the rows would drop the settings.
+	}
+	return t.Load(ctx, load)
+}
+
+// Due returns the staged files that the daemon would now index because the staging area is full.
+func (j *Job) Due(ctx context.Context, t *table.Table) ([]*table.File, error) {
+	staged, err := t.Staged(ctx)
+	if err != nil {
+		return nil, err
+	}
+	bySize := j.Staging
+	bySize.MaxAge = 0
+	return slices.Concat(staging.Rounds(bySize, staged, time.Now())...), nil
+}
+
+func (j *Job) advances(stored txn.AppVersions) ([]txn.Advance, error) {
+	switch {
+	case j.AppID == "":
+		return nil, nil
+	case stored.Of(j.AppID) >= j.Version:
+		return nil, ErrLoadedBefore
+	default:
+		return []txn.Advance{{AppID: j.AppID, From: stored.Of(j.AppID), To: j.Version}}, nil
+	}
+}
+
+// schemaFor returns the schema to read the files with.
+func (j *Job) schemaFor(t *table.Table, files *inputfile.Files) (*schema.Schema, error) {
+	base := t.Schema()
+	if j.OverwriteSchema {
+		base = j.Schema
+	}
+	if base != nil && !j.AddColumns {
+		return base, nil
+	}
+	s, err := files.Schema(base)
+	if err == nil && j.Overwrite && !j.OverwriteSchema && t.State().Exists() && !s.Equal(base) {
+		return nil, errors.New("the files have columns that the table lacks, and an overwrite keeps the schema; add --overwrite-schema to replace it")
+	}
+	return s, err
+}
+
+// requireRows ends batches with an error if there were none.
+func requireRows(batches iter.Seq2[*column.Batch, error]) iter.Seq2[*column.Batch, error] {
+	return func(yield func(*column.Batch, error) bool) {
+		empty := true
+		for batch, err := range batches {
+			empty = false
+			if !yield(batch, err) {
+				return
+			}
+		}
+		if empty {
+			yield(nil, fault.Usagef("the files have no rows, so the overwrite would empty the table; add --allow-empty if that is meant"))
+		}
+	}
+}
