@@ -99,7 +99,8 @@ func (d *dimension) bounds() (low, high float64) {
 }
 
 func (d *dimension) wantRevisions(want int) {
-	if d.t.Helper(); d.revisions != want {
+	d.t.Helper()
+	if d.revisions != want {
 		d.t.Errorf("got %d revisions, the last %s, want %d", d.revisions, marshal(d.t, d.current), want)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/read/chart"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/read/query"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 )
 
 const chartHelp = `Aggregate a table's rows into a pivoted table with bars, or a picture. SPEC is one of
@@ -37,14 +38,14 @@ func chartCommand() *cobra.Command {
   qbeast-ingest chart ./events 'timechart span=1h sum(price) by brand limit=5' --output svg > sales.svg`,
 		Args: cobra.ExactArgs(2),
 	}
-	q := newQuestion(cmd, "table", "csv", "json", "svg")
+	q := newQuestion(cmd, "svg")
 	long := cmd.Flags().Bool("long", false, "give row, column and value for each cell that has rows, instead of pivoting")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *long && q.output == "svg" {
 			return fault.Usagef("--long is for tables, not for --output svg")
 		}
 		return q.answer(args[0], func(ctx context.Context, plan *query.Plan, out io.Writer) (query.Report, error) {
-			c, err := runChart(ctx, plan, args[1])
+			c, err := chart.Run(ctx, plan, args[1])
 			switch {
 			case err != nil:
 				return query.Report{}, err
@@ -55,34 +56,17 @@ func chartCommand() *cobra.Command {
 			if *long {
 				layOut = c.Long
 			}
-			if q.output == "table" {
+			if q.output == sheet.Aligned {
 				return c.Report, layOut().Print(out, terminalWidth(out))
 			}
 			if caveat := c.Caveat(); caveat != "" {
 				fmt.Fprintln(cmd.ErrOrStderr(), caveat)
 			}
-			return c.Report, writeSheet(out, q.output, layOut())
+			t := layOut()
+			return c.Report, sheet.WriteAll(out, q.output, t.Header, t.Rows)
 		})
 	}
 	return cmd
-}
-
-func runChart(ctx context.Context, plan *query.Plan, text string) (*chart.Chart, error) {
-	spec, err := chart.Parse(text, plan.State.Schema, plan.State.Index.Settings.Columns)
-	if err != nil {
-		return nil, fault.Usagef("the chart: %w", err)
-	}
-	return spec.Run(ctx, plan)
-}
-
-func writeSheet(out io.Writer, format string, t *chart.Table) error {
-	w := sheets[format](out, t.Header)
-	for _, row := range t.Rows {
-		if err := w.Write(row); err != nil {
-			return err
-		}
-	}
-	return w.Flush()
 }
 
 // terminalWidth is 100 for what is not a terminal.

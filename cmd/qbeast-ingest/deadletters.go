@@ -9,6 +9,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -44,10 +45,10 @@ func listLettersCommand() *cobra.Command {
 			fmt.Fprintln(cmd.OutOrStdout(), "No dead letters.")
 			return nil
 		}
-		g := newGrid(cmd.OutOrStdout())
-		g.row("COUNT", "LATEST", "AT", "REASON")
+		g := sheet.NewTable(cmd.OutOrStdout())
+		g.Row("COUNT", "LATEST", "AT", "REASON")
 		for _, group := range groups {
-			g.row(humanize.Comma(group.Count), group.Last.Format(time.RFC3339), fmt.Sprintf("%s/%d@%d", group.Topic, group.Partition, group.Offset), group.Reason)
+			g.Row(humanize.Comma(group.Count), group.Last.Format(time.RFC3339), fmt.Sprintf("%s/%d@%d", group.Topic, group.Partition, group.Offset), group.Reason)
 		}
 		return g.Flush()
 	}

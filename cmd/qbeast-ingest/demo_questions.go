@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/read/chart"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/read/query"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
@@ -32,7 +33,7 @@ func askDemo(ctx context.Context, dir string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	c, err := runChart(ctx, plan, demoChart)
+	c, err := chart.Run(ctx, plan, demoChart)
 	if err != nil {
 		return err
 	}

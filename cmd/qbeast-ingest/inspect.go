@@ -16,6 +16,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/indexmap"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/statuspage"
 )
 
@@ -34,7 +35,8 @@ func inspectCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("json", "html")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var drawn indexmap.Options
-		if drawn.X, drawn.Y, _ = strings.Cut(*axes, ","); *axes != "" && *htmlFile == "" {
+		drawn.X, drawn.Y, _ = strings.Cut(*axes, ",")
+		if *axes != "" && *htmlFile == "" {
 			return fault.Usagef("--axes goes with --html")
 		}
 		t, err := s.open(args[0], existingQbeast)
@@ -48,7 +50,8 @@ func inspectCommand() *cobra.Command {
 		measured := report.Newest
 		if cmd.Flags().Changed("revision") {
 			measured, drawn.Revision = *revision, revision
-			if report.Revisions = slices.DeleteFunc(report.Revisions, func(r table.RevisionReport) bool { return r.ID != measured }); len(report.Revisions) == 0 {
+			report.Revisions = slices.DeleteFunc(report.Revisions, func(r table.RevisionReport) bool { return r.ID != measured })
+			if len(report.Revisions) == 0 {
 				return fault.Usagef("the table has no revision %d; its newest is %d", measured, report.Newest)
 			}
 		}
@@ -80,18 +83,18 @@ func writePicture(cmd *cobra.Command, t *table.Table, report table.Report, optio
 }
 
 func printReport(out io.Writer, report table.Report, measured int64) error {
-	g := newGrid(out)
-	g.row("Table", fmt.Sprintf("%s, version %d", report.Location, report.Version))
-	g.row("Indexed on", report.Columns)
-	g.row("Cube size", count(int64(report.CubeSize), "row"))
-	g.row("Indexed", describe(report.Indexed))
-	g.row("Staged", describe(report.Staged))
-	g.row()
-	g.row("REVISION", "CREATED", "CUBE SIZE", "FILES", "ROWS", "SIZE")
+	g := sheet.NewTable(out)
+	g.Row("Table", fmt.Sprintf("%s, version %d", report.Location, report.Version))
+	g.Row("Indexed on", report.Columns)
+	g.Row("Cube size", count(int64(report.CubeSize), "row"))
+	g.Row("Indexed", describe(report.Indexed))
+	g.Row("Staged", describe(report.Staged))
+	g.Row()
+	g.Row("REVISION", "CREATED", "CUBE SIZE", "FILES", "ROWS", "SIZE")
 	roles := map[int64]string{report.Newest: " (newest)"}
 	roles[qbeast.Staging], roles[qbeast.Overflow] = " (staging)", " (overflow)"
 	for _, r := range report.Revisions {
-		g.row(fmt.Sprint(r.ID, roles[r.ID]), time.UnixMilli(r.CreatedMillis).UTC().Format(time.RFC3339), r.CubeSize,
+		g.Row(fmt.Sprint(r.ID, roles[r.ID]), time.UnixMilli(r.CreatedMillis).UTC().Format(time.RFC3339), r.CubeSize,
 			r.Files, humanize.Comma(r.Rows), humanize.IBytes(uint64(r.Bytes)))
 	}
 	for _, r := range report.Revisions {
@@ -103,23 +106,23 @@ func printReport(out io.Writer, report table.Report, measured int64) error {
 }
 
 // printMetrics uses qbeast-spark's names.
-func printMetrics(g grid, m *qbeast.Metrics) {
-	g.row()
-	g.row("revisionId:", m.Revision)
-	g.row("elementCount:", m.Rows)
-	g.row("dimensionCount:", m.Dimensions)
-	g.row("desiredCubeSize:", m.CubeSize)
-	g.row("indexingColumns:", m.Columns)
-	g.row("height:", fmt.Sprintf("%d (%d if balanced)", m.Height, m.IdealHeight))
-	g.row("avgFanout:", fmt.Sprintf("%.2f (%.0f if full)", m.Fanout, m.IdealFanout))
-	g.row("cubeCount:", m.CubeRows.Count)
-	g.row("blockCount:", m.BlockRows.Count)
-	g.row("fileCount:", m.FileBytes.Count)
-	g.row("bytes:", m.Bytes)
+func printMetrics(g *sheet.Table, m *qbeast.Metrics) {
+	g.Row()
+	g.Row("revisionId:", m.Revision)
+	g.Row("elementCount:", m.Rows)
+	g.Row("dimensionCount:", m.Dimensions)
+	g.Row("desiredCubeSize:", m.CubeSize)
+	g.Row("indexingColumns:", m.Columns)
+	g.Row("height:", fmt.Sprintf("%d (%d if balanced)", m.Height, m.IdealHeight))
+	g.Row("avgFanout:", fmt.Sprintf("%.2f (%.0f if full)", m.Fanout, m.IdealFanout))
+	g.Row("cubeCount:", m.CubeRows.Count)
+	g.Row("blockCount:", m.BlockRows.Count)
+	g.Row("fileCount:", m.FileBytes.Count)
+	g.Row("bytes:", m.Bytes)
 
-	g.row()
-	g.row("SPREAD OF", "COUNT", "AVG", "STDDEV", "QUARTILES")
-	spread := func(name string, s qbeast.Spread) { g.row(name, s.Count, s.Mean, s.Deviation, quartiles(s)) }
+	g.Row()
+	g.Row("SPREAD OF", "COUNT", "AVG", "STDDEV", "QUARTILES")
+	spread := func(name string, s qbeast.Spread) { g.Row(name, s.Count, s.Mean, s.Deviation, quartiles(s)) }
 	spread("rows in a cube", m.CubeRows)
 	spread("rows in a block", m.BlockRows)
 	spread("bytes in a file", m.FileBytes)
@@ -130,11 +133,11 @@ func printMetrics(g grid, m *qbeast.Metrics) {
 	spread("rows in a leaf cube", m.Leaves.CubeRows)
 	spread("rows in a leaf block", m.Leaves.BlockRows)
 
-	g.row()
-	g.row("LEVEL", "DEPTH", "CUBES", "BLOCKS", "AVG ROWS", "STDDEV", "QUARTILES", "AVG WEIGHT")
+	g.Row()
+	g.Row("LEVEL", "DEPTH", "CUBES", "BLOCKS", "AVG ROWS", "STDDEV", "QUARTILES", "AVG WEIGHT")
 	levels := func(name string, levels []qbeast.Level) {
 		for _, l := range levels {
-			g.row(name, l.Depth, l.CubeRows.Count, l.Blocks, l.CubeRows.Mean, l.CubeRows.Deviation, quartiles(l.CubeRows), fmt.Sprintf("%.6f", l.Cut))
+			g.Row(name, l.Depth, l.CubeRows.Count, l.Blocks, l.CubeRows.Mean, l.CubeRows.Deviation, quartiles(l.CubeRows), fmt.Sprintf("%.6f", l.Cut))
 		}
 	}
 	levels("inner", m.Inner.Levels)

@@ -12,6 +12,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -97,10 +98,10 @@ func showOffsetsCommand() *cobra.Command {
 		case *asJSON:
 			return printJSON(cmd.OutOrStdout(), rows)
 		}
-		g := newGrid(cmd.OutOrStdout())
-		g.row("APP-ID", "TOPIC", "PARTITION", "NEXT", "START", "END", "LAG")
+		g := sheet.NewTable(cmd.OutOrStdout())
+		g.Row("APP-ID", "TOPIC", "PARTITION", "NEXT", "START", "END", "LAG")
 		for _, r := range rows {
-			g.row(r.AppID, r.Topic, r.Partition, orDash(r.Next), orDash(r.Start), orDash(r.End), orDash(r.Lag))
+			g.Row(r.AppID, r.Topic, r.Partition, orDash(r.Next), orDash(r.Start), orDash(r.End), orDash(r.Lag))
 		}
 		return g.Flush()
 	}
@@ -169,8 +170,8 @@ func resetOffsetsCommand() *cobra.Command {
 
 // printReset counts offsets, of which markers and aborted records take some too.
 func (p *positions) printReset(cmd *cobra.Command, next map[offsets.Partition]int64, dryRun bool) error {
-	g, stored := newGrid(cmd.OutOrStdout()), p.State().Apps
-	g.row("TOPIC", "PARTITION", "FROM", "TO", "SKIPPED", "REPEATED")
+	g, stored := sheet.NewTable(cmd.OutOrStdout()), p.State().Apps
+	g.Row("TOPIC", "PARTITION", "FROM", "TO", "SKIPPED", "REPEATED")
 	var skipped, repeated int64
 	for _, partition := range p.survey.Partitions() {
 		last := p.ledger.Last(stored, partition)
@@ -180,7 +181,7 @@ func (p *positions) printReset(cmd *cobra.Command, next map[offsets.Partition]in
 		extent := p.survey.Extents[partition]
 		from, to := min(extent.Next(last), extent.HighWatermark), next[partition]
 		skips, repeats := max(to-from, 0), max(from-to, 0)
-		g.row(partition.Topic, partition.Number, extent.Next(last), to, skips, repeats)
+		g.Row(partition.Topic, partition.Number, extent.Next(last), to, skips, repeats)
 		skipped, repeated = skipped+skips, repeated+repeats
 	}
 	verb := "This skips %s and repeats %s.\n"

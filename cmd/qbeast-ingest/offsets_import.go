@@ -15,6 +15,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -62,10 +63,10 @@ func importOffsetsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			g := newGrid(cmd.OutOrStdout())
-			g.row("TOPIC", "PARTITION", "NEXT", "LAG")
+			g := sheet.NewTable(cmd.OutOrStdout())
+			g.Row("TOPIC", "PARTITION", "NEXT", "LAG")
 			for _, partition := range slices.SortedFunc(maps.Keys(starts), offsets.Compare) {
-				g.row(partition.Topic, partition.Number, starts[partition], p.survey.Extents[partition].Lag(starts[partition]-1))
+				g.Row(partition.Topic, partition.Number, starts[partition], p.survey.Extents[partition].Lag(starts[partition]-1))
 			}
 			if err := g.Flush(); err != nil {
 				return err

@@ -6,7 +6,6 @@ import (
 	"io"
 	"regexp"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -31,19 +30,6 @@ func printJSON[T any](out io.Writer, value T) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
-}
-
-// grid prints aligned columns.
-type grid struct{ *tabwriter.Writer }
-
-func newGrid(out io.Writer) grid { return grid{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
-
-func (g grid) row(cells ...any) {
-	texts := make([]string, len(cells))
-	for i, cell := range cells {
-		texts[i] = printable(fmt.Sprint(cell))
-	}
-	fmt.Fprintln(g, strings.Join(texts, "\t"))
 }
 
 func count(n int64, noun string) string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -12,8 +11,8 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/read/query"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/syntax"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 )
 
 func queryCommand() *cobra.Command {
@@ -26,7 +25,7 @@ func queryCommand() *cobra.Command {
   qbeast-ingest query s3://lake/events --sample 0.01 --count --explain`,
 		Args: cobra.ExactArgs(1),
 	}
-	q := newQuestion(cmd, "table", "csv", "json")
+	q := newQuestion(cmd)
 	selected := cmd.Flags().String("select", "", "`COLUMNS` to print, with commas between them (default: all)")
 	onlyCount := cmd.Flags().Bool("count", false, "print only the number of rows")
 	limit := cmd.Flags().Int64("limit", 0, "stop after this `NUMBER` of rows (default: all)")
@@ -40,48 +39,30 @@ func queryCommand() *cobra.Command {
 		}
 		return q.answer(args[0], func(ctx context.Context, plan *query.Plan, out io.Writer) (report query.Report, err error) {
 			if *onlyCount {
-				if report, err = plan.Count(ctx); err == nil {
+				report, err = plan.Count(ctx)
+				if err == nil {
 					_, err = io.WriteString(out, strconv.FormatInt(report.Matched, 10)+"\n")
 				}
 				return report, err
 			}
 			columns := plan.State.Schema.Root.Children
 			if cmd.Flags().Changed("select") && *selected != "*" {
-				if columns, err = syntax.Columns(*selected, plan.State.Schema); err != nil {
+				columns, err = syntax.Columns(*selected, plan.State.Schema)
+				if err != nil {
 					return report, fault.Usagef("--select: %w", err)
 				}
 			}
-			return printRows(ctx, plan, columns, *limit, q.output, out)
+			var header []scalar.Cell
+			for _, n := range columns {
+				header = append(header, scalar.String(n.Path()))
+			}
+			w := sheet.New(out, q.output, header)
+			report, err = plan.Select(ctx, columns, *limit, w.Write)
+			if err != nil {
+				return report, err
+			}
+			return report, w.Flush()
 		})
 	}
 	return cmd
-}
-
-func printRows(ctx context.Context, plan *query.Plan, columns []*schema.Node, limit int64, format string, out io.Writer) (query.Report, error) {
-	var header []scalar.Cell
-	for _, n := range columns {
-		header = append(header, scalar.String(n.Path()))
-	}
-	w, left := sheets[format](out, header), limit
-	report, err := query.InOrder(ctx, plan, columns, func(rows query.Rows) []scalar.Cell {
-		rows.Selected = rows.Selected[:min(int64(len(rows.Selected)), limit)]
-		return rows.Cells(columns)
-	}, func(cells []scalar.Cell) error {
-		for row := range slices.Chunk(cells, len(columns)) {
-			if left > 0 {
-				if err := w.Write(row); err != nil {
-					return err
-				}
-				left--
-			}
-		}
-		if left == 0 {
-			return query.ErrEnough
-		}
-		return nil
-	})
-	if err != nil {
-		return report, err
-	}
-	return report, w.Flush()
 }

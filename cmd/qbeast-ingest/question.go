@@ -20,26 +20,25 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 )
 
-var sheets = map[string]func(out io.Writer, header []scalar.Cell) sheet.Writer{
-	"table": sheet.NewTable, "csv": sheet.NewCSV, "json": sheet.NewJSON,
-}
-
 // question is the flags that query and chart share.
 type question struct {
 	*settings
-	where, output string
-	sample        float64
-	explain       bool
+	where   string
+	output  sheet.Format
+	sample  float64
+	explain bool
 }
 
-// newQuestion takes the command's formats, the default first.
-func newQuestion(cmd *cobra.Command, formats ...string) *question {
-	q := &question{settings: newSettings(cmd), output: formats[0]}
+// newQuestion takes the formats that the command has beside those of a sheet.
+func newQuestion(cmd *cobra.Command, moreFormats ...string) *question {
+	formats := append([]string{string(sheet.Aligned), string(sheet.CSV), string(sheet.JSON)}, moreFormats...)
+	q := &question{settings: newSettings(cmd), output: sheet.Aligned}
 	cmd.Flags().StringVar(&q.where, "where", "", "keep the rows for which this Spark SQL `CONDITION` is true")
 	cmd.Flags().Float64Var(&q.sample, "sample", 1, "keep this `FRACTION` of the rows: the same ones as qbeast-spark's sample")
 	cmd.Flags().BoolVar(&q.explain, "explain", false, "say on stderr what was read and skipped, and why")
 	cmd.Flags().Func("output", fmt.Sprintf("`FORMAT` of the result: %s (default %s)", strings.Join(formats, ", "), q.output), func(format string) error {
-		if q.output = format; !slices.Contains(formats, format) {
+		q.output = sheet.Format(format)
+		if !slices.Contains(formats, format) {
 			return fmt.Errorf("use one of %s", strings.Join(formats, ", "))
 		}
 		return nil
@@ -59,7 +58,8 @@ func (q *question) answer(location string, run func(context.Context, *query.Plan
 	}
 	loaded, where := time.Now(), filter.All
 	if q.cmd.Flags().Changed("where") {
-		if where, err = compileWhere(q.where, t.Schema()); err != nil {
+		where, err = compileWhere(q.where, t.Schema())
+		if err != nil {
 			return err
 		}
 	}
@@ -91,7 +91,7 @@ func compileWhere(text string, s *schema.Schema) (*filter.Filter, error) {
 
 func explain(out io.Writer, r query.Report) error {
 	number := func(text string) scalar.Cell { return scalar.Cell{Kind: schema.Long, Text: text} }
-	w := sheet.NewTable(out, []scalar.Cell{number(""), number("files"), number("rows"), number("of all"), number("bytes"), number("of all")})
+	var rows [][]scalar.Cell
 	for i, line := range []struct {
 		name string
 		query.Amount
@@ -109,15 +109,13 @@ func explain(out io.Writer, r query.Report) error {
 		if i > 1 && line.Amount == (query.Amount{}) {
 			continue
 		}
-		err := w.Write([]scalar.Cell{
+		rows = append(rows, []scalar.Cell{
 			scalar.String(line.name), number(humanize.Comma(line.Files)), number(humanize.Comma(line.Rows)), number(percent(line.Rows, r.Table.Rows)),
 			number(humanize.IBytes(uint64(line.Bytes))), number(percent(line.Bytes, r.Table.Bytes)),
 		})
-		if err != nil {
-			return err
-		}
 	}
-	return w.Flush()
+	header := []scalar.Cell{scalar.String(""), number("files"), number("rows"), number("of all"), number("bytes"), number("of all")}
+	return sheet.WriteAll(out, sheet.Aligned, header, rows)
 }
 
 func percent(part, whole int64) string {

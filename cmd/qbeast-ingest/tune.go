@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/tune"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 )
 
 func tuneCommand() *cobra.Command {
@@ -54,21 +55,21 @@ func tuneCommand() *cobra.Command {
 }
 
 func printAdvice(out io.Writer, a tune.Advice) error {
-	h, best, g := a.History, a.Recommended, newGrid(out)
+	h, best, g := a.History, a.Recommended, sheet.NewTable(out)
 	span := h.To.Sub(h.From)
-	g.row("History", fmt.Sprintf("%s by %s, in the %s up to %s", count(h.Flushes, "flush"), count(int64(h.Writers), "replica"), brief(span), h.To.Format(time.RFC3339)))
-	g.row("Stream", fmt.Sprintf("%s rows a second, which add %s a day", rough(h.RowsPerSecond), humanize.IBytes(uint64(best.BytesKept))))
+	g.Row("History", fmt.Sprintf("%s by %s, in the %s up to %s", count(h.Flushes, "flush"), count(int64(h.Writers), "replica"), brief(span), h.To.Format(time.RFC3339)))
+	g.Row("Stream", fmt.Sprintf("%s rows a second, which add %s a day", rough(h.RowsPerSecond), humanize.IBytes(uint64(best.BytesKept))))
 	if span < 23*time.Hour {
-		g.row("Note", "that is less than a day, so it may miss the busy or the quiet hours")
+		g.Row("Note", "that is less than a day, so it may miss the busy or the quiet hours")
 	}
 	if a.Configured.StagingSize > 0 && 10*h.DirectRows > h.Flushed.Rows {
-		g.row("Note", fmt.Sprintf("%d%% of the rows skipped staging; if they were a backlog, the live stream is slower than this", 100*h.DirectRows/h.Flushed.Rows))
+		g.Row("Note", fmt.Sprintf("%d%% of the rows skipped staging; if they were a backlog, the live stream is slower than this", 100*h.DirectRows/h.Flushed.Rows))
 	}
 
-	g.row()
-	g.row("STAGING SIZE", "FLUSH", "CUBE SIZE", "INDEXED AFTER", "FILES/DAY", "KEPT", "REWRITTEN/DAY", "REQUESTS/DAY")
+	g.Row()
+	g.Row("STAGING SIZE", "FLUSH", "CUBE SIZE", "INDEXED AFTER", "FILES/DAY", "KEPT", "REWRITTEN/DAY", "REQUESTS/DAY")
 	row := func(f tune.Forecast, role string) {
-		g.row(sizeSetting(f.StagingSize)+role, brief(f.FlushInterval.Duration()), humanize.Comma(int64(f.CubeSize)), brief(f.UntilIndexed.Duration()),
+		g.Row(sizeSetting(f.StagingSize)+role, brief(f.FlushInterval.Duration()), humanize.Comma(int64(f.CubeSize)), brief(f.UntilIndexed.Duration()),
 			rough(f.FilesWritten), rough(f.FilesKept), fmt.Sprintf("%s (%.1fx)", humanize.IBytes(uint64(f.BytesRewritten)), f.BytesRewritten/max(f.BytesKept, 1)),
 			rough(f.Writes+f.Reads+f.Deletes)+map[bool]string{true: "  merging falls behind"}[f.MergingLags])
 	}
@@ -77,11 +78,11 @@ func printAdvice(out io.Writer, a tune.Advice) error {
 		row(f, map[bool]string{true: " (recommended)"}[f == best])
 	}
 
-	g.row()
-	g.row("Recommended, with staging.max_age at " + brief(best.MaxAge.Duration()) + ":")
-	g.row("  staging.size: "+sizeSetting(best.StagingSize), "# the smallest that rewrites within a tenth of the least")
-	g.row("  staging.flush_interval: "+brief(best.FlushInterval.Duration()), "# for flushes worth their commits; shorten it if readers need rows sooner")
-	g.row(fmt.Sprint("  index.cube_size: ", best.CubeSize), "# for files that are worth a request, and many enough to skip")
+	g.Row()
+	g.Row("Recommended, with staging.max_age at " + brief(best.MaxAge.Duration()) + ":")
+	g.Row("  staging.size: "+sizeSetting(best.StagingSize), "# the smallest that rewrites within a tenth of the least")
+	g.Row("  staging.flush_interval: "+brief(best.FlushInterval.Duration()), "# for flushes worth their commits; shorten it if readers need rows sooner")
+	g.Row(fmt.Sprint("  index.cube_size: ", best.CubeSize), "# for files that are worth a request, and many enough to skip")
 	return g.Flush()
 }
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/read/query"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
@@ -26,7 +27,7 @@ type Chart struct {
 	// Report is that of the pass that aggregated. Choosing a span for bins takes another.
 	Report query.Report
 
-	spec   Spec
+	spec   spec
 	sample qbeast.Sample
 	// A split that was not given has one label, which is null.
 	rows, columns []scalar.Cell
@@ -38,8 +39,12 @@ type Chart struct {
 	cells [][]scalar.Cell
 }
 
-// Run reads the rows of a plan, and pivots them.
-func (s Spec) Run(ctx context.Context, plan *query.Plan) (*Chart, error) {
+// Run reads the rows of a plan, and pivots them as text says. text is a chart or a timechart.
+func Run(ctx context.Context, plan *query.Plan, text string) (*Chart, error) {
+	s, err := parse(text, plan.State.Schema, plan.State.Index.Settings.Columns)
+	if err != nil {
+		return nil, fault.Usagef("the chart: %w", err)
+	}
 	for _, split := range []*split{&s.row, &s.column} {
 		if err := split.chooseSpan(ctx, plan); err != nil {
 			return nil, err
@@ -49,13 +54,13 @@ func (s Spec) Run(ctx context.Context, plan *query.Plan) (*Chart, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Chart{Report: report, spec: s, sample: plan.Sample}
+	c := &Chart{Report: report, spec: *s, sample: plan.Sample}
 	return c, c.fill(all.limited())
 }
 
-// aggregate has each goroutine fill a grid of its own, and hand it in at the end, or when it grows large.
-func (s *Spec) aggregate(ctx context.Context, plan *query.Plan) (*grid, query.Report, error) {
-	empty := func() *grid { return newGrid(s, &numbering{}, &numbering{}) }
+// aggregate has each goroutine fill a grid of its own, which joins the result at the end, or when it grows large.
+func (s *spec) aggregate(ctx context.Context, plan *query.Plan) (*grid, query.Report, error) {
+	empty := func() *grid { return newGrid(s, &dictionary{}, &dictionary{}) }
 	var mutex sync.Mutex
 	all, parts := empty(), make(chan *grid, min(runtime.GOMAXPROCS(0), maxParts))
 	for range cap(parts) {
@@ -69,12 +74,12 @@ func (s *Spec) aggregate(ctx context.Context, plan *query.Plan) (*grid, query.Re
 		}
 		mutex.Lock()
 		defer mutex.Unlock()
-		err := all.absorb(part)
+		err := all.addAll(part)
 		part = empty()
 		return err
 	})
 	for err == nil && len(parts) > 0 {
-		err = all.absorb(<-parts)
+		err = all.addAll(<-parts)
 	}
 	return all, report, err
 }
@@ -148,7 +153,7 @@ func (c *Chart) fill(g *grid) error {
 			gathered = append(gathered, column)
 		}
 		columnAt[column] = 0
-		if err := checkCells(len(rowAt), len(columnAt), len(g.tallies)); err != nil {
+		if err := checkCells(len(rowAt), len(columnAt), len(g.accumulators)); err != nil {
 			return err
 		}
 	}
@@ -168,7 +173,7 @@ func (c *Chart) fill(g *grid) error {
 	slices.SortFunc(gathered, func(a, b id) int { return cmp.Compare(b, a) })
 	for _, column := range gathered {
 		name := map[id]string{nullID: c.spec.nullText, otherID: c.spec.otherText}[column]
-		columnAt[column], c.columns = len(c.columns), append(c.columns, unlike(c.columns, name))
+		columnAt[column], c.columns = len(c.columns), append(c.columns, uniqueName(c.columns, name))
 	}
 	if c.spec.column.node == nil {
 		c.columns = []scalar.Cell{{}} // Also if there are no rows.
@@ -179,7 +184,7 @@ func (c *Chart) fill(g *grid) error {
 	c.cells = make([][]scalar.Cell, len(c.rows)*len(c.columns))
 	for cell, word := range g.cells.words {
 		row, column := unpair(word)
-		results := make([]scalar.Cell, len(g.tallies))
+		results := make([]scalar.Cell, len(g.accumulators))
 		for measure := range results {
 			results[measure] = g.result(measure, id(cell), share)
 		}
@@ -188,16 +193,16 @@ func (c *Chart) fill(g *grid) error {
 	return nil
 }
 
-// unlike returns a name of ours, in parentheses if a value of the table is spelt the same.
-func unlike(taken []scalar.Cell, name string) scalar.Cell {
+// uniqueName returns name, in parentheses if it is taken.
+func uniqueName(taken []scalar.Cell, name string) scalar.Cell {
 	for slices.ContainsFunc(taken, func(c scalar.Cell) bool { return c.Text == name }) {
 		name = "(" + name + ")"
 	}
 	return scalar.String(name)
 }
 
-// ofNothing is the measure of a cell without values.
-func (m measure) ofNothing() scalar.Cell {
+// emptyResult is the result of a cell without values.
+func (m measure) emptyResult() scalar.Cell {
 	if m.function == count || m.function == distinctCount {
 		return scalar.Cell{Kind: schema.Long, Text: "0"}
 	}

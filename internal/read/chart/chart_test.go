@@ -55,13 +55,9 @@ func newTable(t *testing.T, fields string, records ...string) *table.Table {
 
 func run(t *testing.T, tbl *table.Table, text string, sample qbeast.Sample) (*chart.Chart, error) {
 	t.Helper()
-	spec, err := chart.Parse(text, tbl.Schema(), tbl.State().Index.Settings.Columns)
-	if err != nil {
-		return nil, err
-	}
 	plan, err := query.New(t.Context(), tbl, filter.All, sample)
 	must(t, err)
-	return spec.Run(t.Context(), plan)
+	return chart.Run(t.Context(), plan, text)
 }
 
 // flat prints a table on one line, with null as "-".
@@ -312,7 +308,7 @@ func TestPicturesAreXMLWithTheLabelsAsText(t *testing.T) {
 	}
 }
 
-func TestTheNumbersUnderLyingBarsDoNotTouch(t *testing.T) {
+func TestTheNumbersUnderHorizontalBarsDoNotTouch(t *testing.T) {
 	const digitWidth = 8.3 // At 13 pixels, in a wide font.
 	number := regexp.MustCompile(`<text x="(\d+)"[^>]*>(\d[\d,.e+M]*)</text>`)
 	for v := 1.0; v < 1e14; v *= 1.7 {

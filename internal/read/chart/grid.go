@@ -21,22 +21,22 @@ const (
 
 // grid has the measures of some rows, for each pair of a row and a column that they fall in.
 type grid struct {
-	spec          *Spec
-	rows, columns *numbering
-	cells         numbering
+	spec          *spec
+	rows, columns *dictionary
+	cells         dictionary
 	// For each measure, counts has the number of values in each cell.
-	counts  []states[int64]
-	tallies []tally
+	counts       []states[int64]
+	accumulators []accumulator
 
 	// Scratch memory, with a place for each row of a batch.
 	selected, measured         []uint32
 	rowIDs, columnIDs, cellIDs []id
 }
 
-func newGrid(spec *Spec, rows, columns *numbering) *grid {
-	g := &grid{spec: spec, rows: rows, columns: columns, counts: make([]states[int64], len(spec.measures))}
-	for _, m := range spec.measures {
-		g.tallies = append(g.tallies, newTally(m))
+func newGrid(s *spec, rows, columns *dictionary) *grid {
+	g := &grid{spec: s, rows: rows, columns: columns, counts: make([]states[int64], len(s.measures))}
+	for _, m := range s.measures {
+		g.accumulators = append(g.accumulators, newAccumulator(m))
 	}
 	return g
 }
@@ -66,8 +66,8 @@ func (g *grid) add(rows query.Rows) error {
 		for _, cell := range cells {
 			counts[cell]++
 		}
-		if g.tallies[i] != nil {
-			g.tallies[i].add(cells, c, selected)
+		if g.accumulators[i] != nil {
+			g.accumulators[i].add(cells, c, selected)
 		}
 	}
 	return g.checkSize()
@@ -131,8 +131,9 @@ func (g *grid) withValues(c *column.Column, rows []uint32) (cells []id, _ []uint
 }
 
 func (g *grid) resize() {
-	for i, t := range g.tallies {
-		if g.counts[i].resize(g.cells.len()); t != nil {
+	for i, t := range g.accumulators {
+		g.counts[i].resize(g.cells.len())
+		if t != nil {
 			t.resize(g.cells.len())
 		}
 	}
@@ -148,7 +149,7 @@ func (g *grid) checkSize() error {
 	if columns < g.columns.len() && !g.spec.useOther {
 		rows = 1 // A row may yet go with the columns that it has cells in.
 	}
-	if err := checkCells(rows, columns, len(g.tallies)); err != nil {
+	if err := checkCells(rows, columns, len(g.accumulators)); err != nil {
 		return err
 	}
 	if g.kept() > maxKept {
@@ -160,8 +161,8 @@ func (g *grid) checkSize() error {
 
 // kept counts what takes memory.
 func (g *grid) kept() int {
-	n := g.cells.len() * len(g.tallies)
-	for _, t := range g.tallies {
+	n := g.cells.len() * len(g.accumulators)
+	for _, t := range g.accumulators {
 		if d, ok := t.(*distinct); ok {
 			n += d.pairs.len()
 		}
@@ -176,9 +177,9 @@ func checkCells(rows, columns, measures int) error {
 	return nil
 }
 
-// absorb adds a grid of other rows.
-func (g *grid) absorb(other *grid) error {
-	rows, columns := g.rows.absorb(other.rows), g.columns.absorb(other.columns)
+// addAll adds a grid of other rows.
+func (g *grid) addAll(other *grid) error {
+	rows, columns := g.rows.addAll(other.rows), g.columns.addAll(other.columns)
 	g.merge(other, func(row, column id) (id, id) {
 		if column >= 0 {
 			column = columns[column]
@@ -193,14 +194,16 @@ func (g *grid) merge(other *grid, place func(row, column id) (id, id)) {
 	into := make([]id, other.cells.len())
 	for cell, word := range other.cells.words {
 		row, column := place(unpair(word))
-		if into[cell] = droppedID; column != droppedID {
+		into[cell] = droppedID
+		if column != droppedID {
 			into[cell] = g.cells.ofWord(pair(row, column))
 		}
 	}
 	g.resize()
-	for i, t := range g.tallies {
-		if g.counts[i].each(other.counts[i], into, func(to, from *int64) { *to += *from }); t != nil {
-			t.merge(other.tallies[i], into)
+	for i, t := range g.accumulators {
+		g.counts[i].each(other.counts[i], into, func(to, from *int64) { *to += *from })
+		if t != nil {
+			t.merge(other.accumulators[i], into)
 		}
 	}
 }
@@ -208,12 +211,12 @@ func (g *grid) merge(other *grid, place func(row, column id) (id, id)) {
 // number is a measure's result in a cell, roughly. It is 0 if the cell has no values.
 func (g *grid) number(measure int, cell id) float64 {
 	switch n := float64(g.counts[measure][cell]); {
-	case n == 0 || g.tallies[measure] == nil:
+	case n == 0 || g.accumulators[measure] == nil:
 		return n
 	case g.spec.measures[measure].function == average:
-		return g.tallies[measure].number(cell) / n
+		return g.accumulators[measure].number(cell) / n
 	default:
-		return g.tallies[measure].number(cell)
+		return g.accumulators[measure].number(cell)
 	}
 }
 
@@ -221,12 +224,12 @@ func (g *grid) number(measure int, cell id) float64 {
 func (g *grid) result(measure int, cell id, share *big.Rat) scalar.Cell {
 	switch m, n := g.spec.measures[measure], g.counts[measure][cell]; {
 	case n == 0:
-		return m.ofNothing()
+		return m.emptyResult()
 	case m.function == count:
 		return scaledUp(big.NewInt(n), 0, share)
 	case m.function == average:
 		return double(g.number(measure, cell))
 	default:
-		return g.tallies[measure].result(cell, share)
+		return g.accumulators[measure].result(cell, share)
 	}
 }

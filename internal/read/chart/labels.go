@@ -13,9 +13,9 @@ import (
 // labelWidth is about the most that a label takes, in a terminal or a picture.
 const labelWidth = 40
 
-// forPeople returns labels that are short, printable and visible. Numbers and nulls stay as they are.
-func forPeople(labels []scalar.Cell) []scalar.Cell {
-	labels = brief(labels)
+// displayLabels returns labels that are short, printable and visible. Numbers and nulls stay as they are.
+func displayLabels(labels []scalar.Cell) []scalar.Cell {
+	labels = simplify(labels)
 	var texts []*string
 	for i, label := range labels {
 		if !label.IsNull() && label.Kind >= schema.String {
@@ -63,8 +63,8 @@ func commonPrefix(a, b string) string {
 	return a
 }
 
-// brief makes labels printable, shows the empty string as "", and takes from timestamps the parts that are zero in all of them.
-func brief(labels []scalar.Cell) []scalar.Cell {
+// simplify makes labels printable, shows the empty string as "", and takes from timestamps the parts that are zero in all of them.
+func simplify(labels []scalar.Cell) []scalar.Cell {
 	labels = slices.Clone(labels)
 	var times []*string
 	for i, label := range labels {

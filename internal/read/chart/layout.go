@@ -26,7 +26,7 @@ func (c *Chart) at(row, column, measure int) scalar.Cell {
 	if results := c.cells[row*len(c.columns)+column]; results != nil {
 		return results[measure]
 	}
-	return c.spec.measures[measure].ofNothing()
+	return c.spec.measures[measure].emptyResult()
 }
 
 // Pivoted has a row for each value of the row split, and a column for each measure and value of the column split.
@@ -73,13 +73,13 @@ func (c *Chart) Long() *Table {
 // addLabel puts a split's name in front of the header, if the split was given.
 func (t *Table) addLabel(s split) {
 	if s.node != nil {
-		t.Header = slices.Insert(t.Header, 0, unlike(t.Header, s.node.Path()))
+		t.Header = slices.Insert(t.Header, 0, uniqueName(t.Header, s.node.Path()))
 		t.labels++
 	}
 }
 
 func (c *Chart) isEstimate(measure int) bool {
-	return c.sample != query.Whole && c.spec.measures[measure].adds()
+	return c.sample != query.Whole && c.spec.measures[measure].isAdditive()
 }
 
 func (c *Chart) sampleName() string {
@@ -92,7 +92,7 @@ func (c *Chart) Caveat() string {
 		return ""
 	}
 	sample := c.sampleName()
-	switch scaled := slices.DeleteFunc(slices.Clone(c.spec.measures), func(m measure) bool { return !m.adds() }); len(scaled) {
+	switch scaled := slices.DeleteFunc(slices.Clone(c.spec.measures), func(m measure) bool { return !m.isAdditive() }); len(scaled) {
 	case 0:
 		return fmt.Sprintf("The results are those of a %s.", sample)
 	case len(c.spec.measures):

@@ -121,7 +121,8 @@ func (p *parser) bucketing() (_ *bucketing, err error) {
 	ok := amount.Kind == syntax.Number
 	switch {
 	case name.Is("bins"):
-		if b.bins, err = strconv.Atoi(amount.Text); err != nil || b.bins < 2 || b.bins > maxCells {
+		b.bins, err = strconv.Atoi(amount.Text)
+		if err != nil || b.bins < 2 || b.bins > maxCells {
 			return nil, p.Errorf(amount, "expected a number of bins from 2 to %d", maxCells)
 		}
 	case ok && unit.Kind == syntax.Word && unit.Start == amount.End:
@@ -129,7 +130,8 @@ func (p *parser) bucketing() (_ *bucketing, err error) {
 		b.span, ok = timeSpan(whole, p.Next().Text)
 	case ok:
 		size, _ := strconv.ParseFloat(amount.Text, 64) // So are 0 and infinity.
-		if ok = size >= math.Pow10(-maxExponent) && size <= math.Pow10(maxExponent); ok {
+		ok = size >= math.Pow10(-maxExponent) && size <= math.Pow10(maxExponent)
+		if ok {
 			b.span.number, ok = new(big.Rat).SetString(amount.Text)
 		}
 	}

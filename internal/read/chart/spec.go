@@ -19,8 +19,8 @@ const (
 	defaultBins = 50
 )
 
-// Spec is a chart's definition, checked against a schema.
-type Spec struct {
+// spec is a chart's definition, checked against a schema.
+type spec struct {
 	measures []measure
 	// A split that was not given has no node, and one value.
 	row, column split
@@ -50,10 +50,10 @@ type measure struct {
 	name     string
 }
 
-// adds reports whether the measure of some rows is the sum of those of their parts, and so grows with a sample.
-func (m measure) adds() bool { return m.function == count || m.function == sum }
+// isAdditive reports whether the measure of some rows is the sum of those of their parts, and so grows with a sample.
+func (m measure) isAdditive() bool { return m.function == count || m.function == sum }
 
-func (s *Spec) columns() []*schema.Node {
+func (s *spec) columns() []*schema.Node {
 	nodes := []*schema.Node{s.row.node, s.column.node}
 	for _, m := range s.measures {
 		nodes = append(nodes, m.node)
@@ -63,22 +63,23 @@ func (s *Spec) columns() []*schema.Node {
 
 type parser struct {
 	*syntax.Scanner
-	Spec
+	spec
 	schema *schema.Schema
 	isTime bool
 	// rowBuckets waits for the row split, which may be named after it.
 	rowBuckets *bucketing
 }
 
-// Parse reads a chart or a timechart. The latter prefers a time column that is among those indexed.
-func Parse(text string, s *schema.Schema, indexed qbeast.Columns) (*Spec, error) {
+// parse reads a chart or a timechart. The latter prefers a time column that is among those indexed.
+func parse(text string, s *schema.Schema, indexed qbeast.Columns) (*spec, error) {
 	scanner, err := syntax.Scan(text)
 	if err != nil {
 		return nil, err
 	}
-	p := &parser{Scanner: scanner, schema: s, Spec: Spec{limit: defaultLimit, useOther: true, useNull: true, otherText: "OTHER", nullText: "NULL"}}
+	p := &parser{Scanner: scanner, schema: s, spec: spec{limit: defaultLimit, useOther: true, useNull: true, otherText: "OTHER", nullText: "NULL"}}
 	first := p.Peek(0)
-	if p.isTime = !p.Accept("chart") && p.Accept("timechart"); p.isTime {
+	p.isTime = !p.Accept("chart") && p.Accept("timechart")
+	if p.isTime {
 		p.row.node, p.rowBuckets = timeColumn(s, indexed), &bucketing{bins: defaultBins}
 	}
 	for _, step := range []func() error{p.options, p.aggregations, p.splits, p.options} {
@@ -92,9 +93,9 @@ func Parse(text string, s *schema.Schema, indexed qbeast.Columns) (*Spec, error)
 	case p.isTime && p.row.node == nil:
 		return nil, p.Errorf(first, "the table has no timestamp or date column; name a field with timefield=, or write AGG over COLUMN")
 	case p.rowBuckets != nil:
-		return &p.Spec, p.apply(p.rowBuckets, &p.row)
+		return &p.spec, p.apply(p.rowBuckets, &p.row)
 	default:
-		return &p.Spec, nil
+		return &p.spec, nil
 	}
 }
 
@@ -139,7 +140,8 @@ func (p *parser) options() (err error) {
 			p.nullText, err = p.label()
 		case name.Is("timefield") && p.isTime:
 			at := p.Peek(0)
-			if p.row.node, err = p.Column(p.schema); err == nil && !scalar.IsTime(p.row.node.Type) {
+			p.row.node, err = p.Column(p.schema)
+			if err == nil && !scalar.IsTime(p.row.node.Type) {
 				err = p.Errorf(at, "column %q is %s, not a timestamp or a date", p.row.node.Path(), p.row.node.Type)
 			}
 		default:
@@ -163,7 +165,8 @@ func (p *parser) limitOption() (err error) {
 	if digits == "" {
 		digits = p.Next().Text
 	}
-	if p.limit, err = strconv.Atoi(digits); err != nil || p.limit < 0 {
+	p.limit, err = strconv.Atoi(digits)
+	if err != nil || p.limit < 0 {
 		return p.Errorf(at, "expected a limit such as 10, top10 or bottom 5")
 	}
 	p.fromBottom = fromBottom
@@ -211,7 +214,8 @@ func (p *parser) aggregation() (m measure, err error) {
 		return m, p.Expected("an aggregation, such as count or avg(COLUMN)")
 	}
 	name := p.Next()
-	if m.function = function(strings.ToLower(name.Text)); m.function == "dc" {
+	m.function = function(strings.ToLower(name.Text))
+	if m.function == "dc" {
 		m.function = distinctCount
 	}
 	known := []string{string(count), string(sum), string(average), string(minimum), string(maximum), string(distinctCount)}
@@ -227,7 +231,8 @@ func (p *parser) aggregation() (m measure, err error) {
 		return m, p.Expected("a column in parentheses")
 	}
 	at := p.Peek(0)
-	if m.node, err = p.scalarColumn(); err != nil {
+	m.node, err = p.scalarColumn()
+	if err != nil {
 		return m, err
 	}
 	if (m.function == sum || m.function == average) && !scalar.IsNumber(m.node.Type) {
@@ -255,7 +260,8 @@ func (p *parser) splits() error {
 	case p.Accept("over"):
 		err = p.split(&p.row)
 	case p.Accept("by"):
-		if err = p.split(&p.row); err == nil && (p.Accept(",") || p.Peek(0).Kind != syntax.End && !p.atOption() && !p.Peek(0).Is("by")) {
+		err = p.split(&p.row)
+		if err == nil && (p.Accept(",") || p.Peek(0).Kind != syntax.End && !p.atOption() && !p.Peek(0).Is("by")) {
 			return p.split(&p.column)
 		}
 		return err
@@ -268,7 +274,8 @@ func (p *parser) splits() error {
 
 // split reads a column, and any span that follows. One that cannot be the column's own is left as an option, for the rows.
 func (p *parser) split(s *split) (err error) {
-	if s.node, err = p.scalarColumn(); err != nil {
+	s.node, err = p.scalarColumn()
+	if err != nil {
 		return err
 	}
 	if !p.atBucketing() || s == &p.column && (p.isTime || !canBucket(s.node.Type)) {

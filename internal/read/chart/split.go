@@ -29,7 +29,7 @@ type split struct {
 }
 
 // number fills ids with the id in values of each selected row's value or bucket.
-func (s split) number(ids []id, values *numbering, rows query.Rows) error {
+func (s split) number(ids []id, values *dictionary, rows query.Rows) error {
 	if s.node == nil {
 		clear(ids)
 		values.ofWord(0)
@@ -53,18 +53,18 @@ func (s split) number(ids []id, values *numbering, rows query.Rows) error {
 	return nil
 }
 
-func (s split) key(values *numbering, i id) scalar.Key {
+func (s split) key(values *dictionary, i id) scalar.Key {
 	if s.node != nil && s.buckets == nil && s.node.Type.IsWide() {
 		return scalar.Wide(values.bytes(i))
 	}
 	return values.key(i)
 }
 
-func (s split) sort(values *numbering, ids []id) {
+func (s split) sort(values *dictionary, ids []id) {
 	slices.SortFunc(ids, func(a, b id) int { return s.key(values, a).Compare(s.key(values, b)) })
 }
 
-func (s split) label(values *numbering, i id) scalar.Cell {
+func (s split) label(values *dictionary, i id) scalar.Cell {
 	switch {
 	case s.node == nil:
 		return scalar.Cell{}

@@ -34,11 +34,12 @@ const (
 	maxSeries = 24
 	maxPoints = 10_000
 	maxBars   = 300
-	// Past maxUpright bars, numbers are drawn as lines.
-	maxUpright = 120
+	// Past maxVerticalBars bars, numbers are drawn as lines.
+	maxVerticalBars = 120
 )
 
-// textStyle keeps labels apart. The library makes room for 16 pixels of Roboto, and a viewer may have only wider fonts.
+// textStyle draws text smaller than the room that the library makes for it, which no option of the library does.
+// It measures Roboto at 16 pixels, and a viewer without that font may use DejaVu Sans, which is 13% wider.
 const textStyle = "<style>text{font-size:13px!important}</style>"
 
 // palette starts with ten hues that differ well, and goes on with lighter and darker ones.
@@ -54,9 +55,9 @@ type shape int
 
 const (
 	lines shape = iota
-	uprightBars
-	// lyingBars leave room for long labels.
-	lyingBars
+	verticalBars
+	// horizontalBars leave room for long labels.
+	horizontalBars
 )
 
 // picture is a chart on its way to the plotting library.
@@ -68,7 +69,7 @@ type picture struct {
 	labels []string
 }
 
-// WriteSVG draws the chart: lines over time, upright bars over numbers, and lying bars over anything else.
+// WriteSVG draws the chart: lines over time, vertical bars over numbers, and horizontal bars over anything else.
 func (c *Chart) WriteSVG(out io.Writer) error {
 	p, err := c.newPicture()
 	if err != nil {
@@ -100,11 +101,11 @@ func (c *Chart) newPicture() (*picture, error) {
 			return nil, fault.Usagef("%s is not a number, so it cannot be drawn; choose another --output", m.name)
 		}
 	}
-	p, most := &picture{Chart: c, shape: lyingBars}, maxBars
+	p, most := &picture{Chart: c, shape: horizontalBars}, maxBars
 	labels := p.placeRows()
 	if n := c.spec.row.node; n != nil && canBucket(n.Type) {
-		p.shape, most = uprightBars, maxPoints
-		if len(labels) > 1 && (scalar.IsTime(n.Type) || len(labels)*len(c.columns) > maxUpright) {
+		p.shape, most = verticalBars, maxPoints
+		if len(labels) > 1 && (scalar.IsTime(n.Type) || len(labels)*len(c.columns) > maxVerticalBars) {
 			p.shape = lines
 		}
 	}
@@ -114,7 +115,7 @@ func (c *Chart) newPicture() (*picture, error) {
 	case len(labels) > most:
 		return nil, fault.Usagef("this picture holds at most %d rows, counting empty buckets; give a wider span, or narrow it with --where", most)
 	}
-	for _, label := range forPeople(labels) {
+	for _, label := range displayLabels(labels) {
 		p.labels = append(p.labels, label.Text)
 	}
 	return p, nil
@@ -138,7 +139,7 @@ func (p *picture) series(measure int) (all [][]float64, lowest float64) {
 	for column := range p.columns {
 		values := make([]float64, len(p.points))
 		for i, row := range p.points {
-			result := p.spec.measures[measure].ofNothing()
+			result := p.spec.measures[measure].emptyResult()
 			if row >= 0 {
 				result = p.at(row, column, measure)
 			}
@@ -156,12 +157,12 @@ func (p *picture) series(measure int) (all [][]float64, lowest float64) {
 // stacks reports whether a row's bars add up to something, and can stand on each other.
 func (p *picture) stacks(measure int) bool {
 	_, lowest := p.series(measure)
-	return p.spec.measures[measure].adds() && lowest == 0 && len(p.columns) > 1
+	return p.spec.measures[measure].isAdditive() && lowest == 0 && len(p.columns) > 1
 }
 
 func (p *picture) height(measure int) int {
 	perRow := max(barHeight, thinBar*(len(p.columns)+2))
-	if p.shape != lyingBars {
+	if p.shape != horizontalBars {
 		return panelHeight
 	} else if p.stacks(measure) {
 		perRow = barHeight
@@ -182,7 +183,7 @@ func (p *picture) draw(panel *charts.Painter, measure int) error {
 	}
 	legend := charts.LegendOption{Offset: charts.OffsetStr{Top: charts.PositionBottom}, Symbol: charts.SymbolSquare}
 	if p.spec.column.node != nil {
-		for _, label := range forPeople(p.columns) {
+		for _, label := range displayLabels(p.columns) {
 			legend.SeriesNames = append(legend.SeriesNames, label.Text)
 		}
 	}
@@ -198,22 +199,22 @@ func (p *picture) draw(panel *charts.Painter, measure int) error {
 			SeriesList: charts.NewSeriesListLine(values), LineStrokeWidth: 1.5, Symbol: charts.Symbol{Shape: charts.SymbolDot, Size: 1.5},
 		})
 	}
-	if p.shape == lyingBars { // The library draws these from the bottom up.
+	if p.shape == horizontalBars { // The library draws these from the bottom up.
 		axis.Labels, axis.LabelCount = slices.Clone(p.labels), len(p.labels)
 		slices.Reverse(axis.Labels)
-		valueAxis[0] = lyingAxis(values, lowest, p.stacks(measure))
+		valueAxis[0] = horizontalAxis(values, lowest, p.stacks(measure))
 		for _, series := range values {
 			slices.Reverse(series)
 		}
 	}
 	return panel.BarChart(charts.BarChartOption{
 		Theme: p.theme(), Padding: padding, Title: title, Legend: legend, CategoryAxis: axis, ValueAxis: valueAxis,
-		SeriesList: charts.NewSeriesListBar(values), Horizontal: p.shape == lyingBars, StackSeries: new(p.stacks(measure)),
+		SeriesList: charts.NewSeriesListBar(values), Horizontal: p.shape == horizontalBars, StackSeries: new(p.stacks(measure)),
 	})
 }
 
-// lyingAxis has a few round steps. The library would take more, and then push the last label into its neighbour.
-func lyingAxis(values [][]float64, lowest float64, stacked bool) charts.ValueAxisOption {
+// horizontalAxis has a few round steps. The library would take more, and then push the last label into its neighbour.
+func horizontalAxis(values [][]float64, lowest float64, stacked bool) charts.ValueAxisOption {
 	const mostSteps = 5
 	var highest float64
 	sums := map[int]float64{}
@@ -222,7 +223,8 @@ func lyingAxis(values [][]float64, lowest float64, stacked bool) charts.ValueAxi
 			if f == charts.GetNullValue() {
 				continue
 			}
-			if sums[i] += f; stacked {
+			sums[i] += f
+			if stacked {
 				f = sums[i]
 			}
 			highest = max(highest, f)

@@ -47,19 +47,13 @@ func (t *Table) Print(out io.Writer, width int) error {
 		_, err := fmt.Fprintln(out, "There are no rows to chart.")
 		return err
 	}
-	var w sheet.Writer
-	for line := range len(t.Rows) + 1 {
-		row := make([]scalar.Cell, len(columns))
-		for i, c := range columns {
-			row[i] = c.cell(line, barWidth)
-		}
-		if line == 0 {
-			w = sheet.NewTable(out, row)
-		} else if err := w.Write(row); err != nil {
-			return err
+	rows := make([][]scalar.Cell, len(t.Rows)+1)
+	for line := range rows {
+		for _, c := range columns {
+			rows[line] = append(rows[line], c.cell(line, barWidth))
 		}
 	}
-	if err := w.Flush(); err != nil || footnotes == "" {
+	if err := sheet.WriteAll(out, sheet.Aligned, rows[0], rows[1:]); err != nil || footnotes == "" {
 		return err
 	}
 	_, err := fmt.Fprint(out, "\n", footnotes)
@@ -70,7 +64,8 @@ func (t *Table) Print(out io.Writer, width int) error {
 func roomForBars(columns []textColumn, width int) int {
 	bars := 0
 	for _, c := range columns {
-		if width -= c.width + len(sheet.Gap); c.lengths != nil {
+		width -= c.width + len(sheet.Gap)
+		if c.lengths != nil {
 			bars++
 		}
 	}
@@ -82,9 +77,9 @@ func footnote(columns []textColumn) string {
 	var lines []string
 	for i := range columns {
 		if c := &columns[i]; sheet.Width(c.cells[0].Text) > headerWidth {
-			mark := fmt.Sprintf("[%d]", len(lines)+1)
-			lines = append(lines, mark+" "+c.cells[0].Text+"\n")
-			c.cells[0].Text = mark
+			number := fmt.Sprintf("[%d]", len(lines)+1)
+			lines = append(lines, number+" "+c.cells[0].Text+"\n")
+			c.cells[0].Text = number
 			c.measure()
 		}
 	}
@@ -108,14 +103,16 @@ func (t *Table) textColumns() []textColumn {
 		}
 	}
 	columns := make([]textColumn, len(t.Header))
-	for i, name := range brief(t.Header) {
+	for i, name := range simplify(t.Header) {
 		c := &columns[i]
 		for _, row := range t.Rows {
 			c.cells = append(c.cells, row[i])
 		}
-		if c.cells = slices.Insert(forPeople(c.cells), 0, scalar.String(name.Text)); i >= t.labels {
+		c.cells = slices.Insert(displayLabels(c.cells), 0, scalar.String(name.Text))
+		if i >= t.labels {
 			measure := t.measures[i-t.labels]
-			if c.round(largest[measure], t.chart.isEstimate(measure)); t.labels == 0 {
+			c.round(largest[measure], t.chart.isEstimate(measure))
+			if t.labels == 0 {
 				c.lengths = nil // A result alone has nothing to be compared with.
 			}
 		}
@@ -137,7 +134,8 @@ func (c *textColumn) round(largest float64, isEstimate bool) {
 		if !ok {
 			continue
 		}
-		if c.cells[line].Text = rounded(cell, f, largest); isEstimate {
+		c.cells[line].Text = rounded(cell, f, largest)
+		if isEstimate {
 			c.cells[line].Text = "~" + c.cells[line].Text
 		}
 		if largest > 0 {
@@ -172,12 +170,12 @@ func (c *textColumn) cell(line, barWidth int) scalar.Cell {
 	}
 	share := c.lengths[line]
 	if barWidth < shortestBar && share != 0 {
-		share /= c.longest // Eight heights show a column's course only on a scale of its own.
+		share /= c.longest // There are only eight heights, so each column gets a scale of its own.
 	}
 	return scalar.String(strings.Repeat(" ", c.width-sheet.Width(cell.Text)) + cell.Text + " " + bar(share, barWidth))
 }
 
-// bar draws a share from -1 to 1, and shades a negative one. Without room to lie down, it stands in one character.
+// bar draws a share from -1 to 1, and shades a negative one. If there is no room for a horizontal bar, it is one vertical character.
 func bar(share float64, width int) string {
 	switch {
 	case share == 0:

@@ -23,13 +23,13 @@ type scratch struct {
 	report            Report
 }
 
-// read shows consume the query's rows in one file.
+// read calls consume with the query's rows in one file.
 func (s *scan) read(f *table.File, consume func(Rows) error) error {
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	w := s.borrow()
-	defer s.giveBack(w)
+	w := s.acquire()
+	defer s.release(w)
 	failed := func(err error) error { return fmt.Errorf("data file %q: %w", f.Path, err) }
 	reader, err := s.open(f, &w.report.Read)
 	if err != nil {
@@ -74,7 +74,7 @@ func (s *scan) open(f *table.File, read *Amount) (*datafile.Reader, error) {
 		return nil, err
 	}
 	read.Files++
-	source = meter{source, &read.Bytes}
+	source = countingReader{source, &read.Bytes}
 	if f.Size >= 0 && f.Size <= wholeFileBytes {
 		data := make([]byte, f.Size)
 		if _, err := source.ReadAt(data, 0); err != nil {
@@ -103,7 +103,8 @@ func (s *scan) choose(batch *column.Batch, w *scratch) Rows {
 	w.selected = slices.Grow(w.selected[:0], len(w.keep))
 	selected, count := w.selected[:len(w.keep)], 0
 	for row, keep := range w.keep {
-		if selected[count] = uint32(row); keep {
+		selected[count] = uint32(row)
+		if keep {
 			count++
 		}
 	}
@@ -113,7 +114,7 @@ func (s *scan) choose(batch *column.Batch, w *scratch) Rows {
 	return rows
 }
 
-func (s *scan) borrow() (w *scratch) {
+func (s *scan) acquire() (w *scratch) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if last := len(s.idle) - 1; last >= 0 {
@@ -123,20 +124,20 @@ func (s *scan) borrow() (w *scratch) {
 	return &scratch{conformed: column.NewBatch(s.schema)}
 }
 
-func (s *scan) giveBack(w *scratch) {
+func (s *scan) release(w *scratch) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.scanned.addScanned(w.report)
 	w.report, s.idle = Report{}, append(s.idle, w)
 }
 
-// meter counts the bytes that are fetched.
-type meter struct {
+// countingReader counts the bytes that are fetched.
+type countingReader struct {
 	source io.ReaderAt
 	bytes  *int64
 }
 
-func (m meter) ReadAt(p []byte, offset int64) (int, error) {
+func (m countingReader) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := m.source.ReadAt(p, offset)
 	*m.bytes += int64(n)
 	return n, err

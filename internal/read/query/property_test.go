@@ -179,7 +179,8 @@ func TestSkippingNeverChangesAnAnswer(t *testing.T) {
 					}
 				}
 				got, r := ids(t, plan(t, tbl, where, sample))
-				if slices.Sort(got); !slices.Equal(got, want) {
+				slices.Sort(got)
+				if !slices.Equal(got, want) {
 					t.Fatalf("%s, sample %v: got %d rows, want %d; %+v", where, sample, len(got), len(want), r)
 				}
 				bySample, byStatistics, byCubes = bySample+r.BySample.Files, byStatistics+r.ByStatistics.Files, byCubes+r.ByCubes.Files

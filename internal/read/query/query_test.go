@@ -50,7 +50,8 @@ func plan(t *testing.T, tbl *table.Table, where string, sample qbeast.Sample) *q
 	f := filter.All
 	if where != "" {
 		var err error
-		if f, err = filter.Compile(where, tbl.Schema()); err != nil {
+		f, err = filter.Compile(where, tbl.Schema())
+		if err != nil {
 			t.Fatalf("%s: %v", where, err)
 		}
 	}
@@ -142,7 +143,8 @@ func TestOnlyTheNeededGroupsAndFieldsAreFetched(t *testing.T) {
 	if all != r.Table {
 		t.Errorf("the report adds up to %+v, and the table is %+v", all, r.Table)
 	}
-	if _, r = ids(t, plan(t, tbl, "geo.zone != 7", query.Whole)); r.Read.Bytes > r.Table.Bytes/4 {
+	_, r = ids(t, plan(t, tbl, "geo.zone != 7", query.Whole))
+	if r.Read.Bytes > r.Table.Bytes/4 {
 		t.Errorf("fetched %d bytes of %d", r.Read.Bytes, r.Table.Bytes)
 	}
 	if r, err := plan(t, tbl, "", query.Whole).Count(t.Context()); err != nil || r.Matched != 300_010 || r.Read.Files > 0 {
@@ -158,7 +160,8 @@ func TestColumnsThatOlderFilesLackAreNull(t *testing.T) {
 		"s IS NULL": "[1 2]", "s = 'a'": "[3]", "geo.y IS NULL": "[1 2]", "geo.y = 1": "[3]", "geo IS NOT NULL AND geo.y IS NULL": "[1]", "TRUE": "[1 2 3]",
 	} {
 		found, _ := ids(t, plan(t, tbl, where, query.Whole))
-		if slices.Sort(found); fmt.Sprint(found) != want {
+		slices.Sort(found)
+		if fmt.Sprint(found) != want {
 			t.Errorf("%s: got %v, want %s", where, found, want)
 		}
 	}

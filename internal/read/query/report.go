@@ -25,10 +25,10 @@ type Report struct {
 	Read Amount
 	// ByGroups is the row groups that their statistics ruled out, in files that were opened. It counts no files.
 	ByGroups Amount
-	// OtherColumns is the bytes that were not fetched of the other row groups.
+	// OtherColumns is the bytes of the columns that the query does not need, in the row groups that were read.
 	OtherColumns Amount
 
-	// Unneeded is what a scan that ended early had not come to.
+	// Unneeded is what was left when a scan ended early.
 	Unneeded Amount
 
 	// Matched is the rows that passed the filter and the sample.

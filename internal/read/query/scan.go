@@ -33,8 +33,8 @@ func (r Rows) Column(n *schema.Node) *column.Column {
 	return r.Batch.Columns[r.Batch.Schema.Find(n).FirstLeaf]
 }
 
-// Cells returns the selected rows' values in the given columns, row after row.
-func (r Rows) Cells(columns []*schema.Node) []scalar.Cell {
+// cells returns the selected rows' values in the given columns, row after row.
+func (r Rows) cells(columns []*schema.Node) []scalar.Cell {
 	cells := make([]scalar.Cell, len(r.Selected)*len(columns))
 	for i, n := range columns {
 		printer := scalar.NewPrinter(r.Batch, r.Batch.Schema.Find(n), scalar.Text)
@@ -59,7 +59,7 @@ func (p *Plan) openFiles() int {
 	return n
 }
 
-// Each shows consume all the query's rows, in no order and from several goroutines.
+// Each calls consume with all the query's rows, in no order and from several goroutines.
 func (p *Plan) Each(ctx context.Context, columns []*schema.Node, consume func(Rows) error) (Report, error) {
 	s := p.newScan(ctx, columns)
 	for _, f := range p.files {
@@ -68,32 +68,55 @@ func (p *Plan) Each(ctx context.Context, columns []*schema.Node, consume func(Ro
 	return s.wait()
 }
 
-// InOrder shows prepare the query's rows from several goroutines, and consume the results in the table's order, one at a time.
+// InOrder calls prepare with the query's rows, from several goroutines. It calls
+// consume with the results, one at a time and in the table's order.
 func InOrder[T any](ctx context.Context, p *Plan, columns []*schema.Node, prepare func(Rows) T, consume func(T) error) (Report, error) {
 	s := p.newScan(ctx, columns)
 	previous := make(chan struct{})
 	close(previous)
 	for _, f := range p.files {
 		// A file that is ahead waits with its first result, which bounds the memory.
-		turn, done := previous, make(chan struct{})
+		start, done := previous, make(chan struct{})
 		s.group.Go(func() error {
 			err := s.read(f, func(rows Rows) error {
 				result := prepare(rows)
-				if err := s.await(turn); err != nil {
+				if err := s.await(start); err != nil {
 					return err
 				}
 				return consume(result)
 			})
 			if err == nil {
-				if err = s.await(turn); err == nil {
-					close(done)
-				}
+				err = s.await(start)
+			}
+			if err == nil {
+				close(done)
 			}
 			return err
 		})
 		previous = done
 	}
 	return s.wait()
+}
+
+// Select calls write with the given columns of the query's first rows, up to limit, in the table's order.
+func (p *Plan) Select(ctx context.Context, columns []*schema.Node, limit int64, write func(row []scalar.Cell) error) (Report, error) {
+	left := limit
+	return InOrder(ctx, p, columns, func(rows Rows) []scalar.Cell {
+		rows.Selected = rows.Selected[:min(int64(len(rows.Selected)), limit)]
+		return rows.cells(columns)
+	}, func(cells []scalar.Cell) error {
+		rows := min(int64(len(cells)/len(columns)), left)
+		for row := range slices.Chunk(cells[:int(rows)*len(columns)], len(columns)) {
+			if err := write(row); err != nil {
+				return err
+			}
+		}
+		left -= rows
+		if left == 0 {
+			return ErrEnough
+		}
+		return nil
+	})
 }
 
 // Count returns a report whose Matched is the number of the query's rows.
@@ -128,16 +151,17 @@ func (p *Plan) newScan(ctx context.Context, columns []*schema.Node) *scan {
 	s := &scan{Plan: p, scanned: p.report}
 	s.group, s.ctx = errgroup.WithContext(ctx)
 	s.group.SetLimit(p.openFiles())
-	if columns = slices.Concat(columns, p.filter.Columns(), p.indexed); len(columns) == 0 {
+	columns = slices.Concat(columns, p.filter.Columns(), p.indexed)
+	if len(columns) == 0 {
 		columns = p.State.Schema.Root.Children[:1] // A batch needs a column to have rows.
 	}
 	s.schema = p.State.Schema.Project(columns)
 	return s
 }
 
-func (s *scan) await(turn <-chan struct{}) error {
+func (s *scan) await(done <-chan struct{}) error {
 	select {
-	case <-turn:
+	case <-done:
 		return nil
 	case <-s.ctx.Done():
 		return s.ctx.Err()

@@ -136,7 +136,8 @@ func (m *model) commit(w *Writer, records []string) (added []modelFile) {
 		}
 		added = append(added, f)
 	}
-	if slices.Sort(written); !slices.Equal(written, column.Sequence(len(records))) {
+	slices.Sort(written)
+	if !slices.Equal(written, column.Sequence(len(records))) {
 		t.Fatalf("%d rows were not each written once", len(records))
 	}
 	m.files = append(m.files, added...)

@@ -54,7 +54,7 @@ func (in interval) below(value float64, including bool) float64 {
 
 // measure places each file's bounds. A file without any spans the whole axis, since every query opens it.
 func measure(n *schema.Node, files []*table.File, bounds []stats.Range) (Axis, []Span) {
-	number := numbering(n.Type, bounds)
+	number := toNumbers(n.Type, bounds)
 	var intervals []interval
 	var total float64
 	for i, b := range bounds {
@@ -78,7 +78,7 @@ func measure(n *schema.Node, files []*table.File, bounds []stats.Range) (Axis, [
 			spans[i] = Span{place(b.Min, false), place(b.Max, true)}
 		}
 	}
-	return Axis{n.Name, thin(ticks)}, spans
+	return Axis{n.Name, spacedTicks(ticks)}, spans
 }
 
 // text leaves out a time's fraction of a second, which statistics round anyway.
@@ -93,8 +93,8 @@ func isKnown(b stats.Range) bool {
 	return b.Min.Compare(scalar.Lowest) > 0 && b.Max.Compare(scalar.Highest) < 0
 }
 
-// numbering returns a function that keeps the order of the bounds, and gives finite numbers whose differences are finite too.
-func numbering(t schema.Type, bounds []stats.Range) func(scalar.Key) float64 {
+// toNumbers returns a function that keeps the order of the bounds, and gives finite numbers whose differences are finite too.
+func toNumbers(t schema.Type, bounds []stats.Range) func(scalar.Key) float64 {
 	if scalar.IsNumber(t) {
 		return func(k scalar.Key) float64 {
 			const limit = math.MaxFloat64 / 2
@@ -127,8 +127,8 @@ func commonPrefix(a, b []byte) []byte {
 	return a[:n]
 }
 
-// thin keeps the first tick, the last, and those between that have room.
-func thin(ticks []Tick) (kept []Tick) {
+// spacedTicks keeps the first tick, the last, and those between that have room.
+func spacedTicks(ticks []Tick) (kept []Tick) {
 	slices.SortStableFunc(ticks, func(a, b Tick) int { return cmp.Compare(a.At, b.At) })
 	for i, tick := range ticks {
 		if i == 0 || i == len(ticks)-1 || tick.At-kept[len(kept)-1].At >= tickGap && 1-tick.At >= tickGap {

@@ -75,7 +75,8 @@ func Draw(ctx context.Context, t *table.Table, options Options) (*Map, error) {
 		}
 	}
 	var xs, ys []Span
-	if m.X, xs = measure(columns[0], files, bounds[0]); len(columns) > 1 {
+	m.X, xs = measure(columns[0], files, bounds[0])
+	if len(columns) > 1 {
 		m.Y, ys = measure(columns[1], files, bounds[1])
 	} else {
 		m.Y, ys = stack(len(files))

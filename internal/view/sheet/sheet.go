@@ -16,14 +16,48 @@ type Writer interface {
 	Flush() error
 }
 
-type csvWriter struct{ *bufio.Writer }
+// Format is a way to write rows, as --output names it.
+type Format string
 
-// NewCSV writes null as nothing and the empty string as "", a difference that encoding/csv cannot make.
-func NewCSV(out io.Writer, header []scalar.Cell) Writer {
-	w := csvWriter{bufio.NewWriter(out)}
+// The formats.
+const (
+	// Aligned is a [Table].
+	Aligned Format = "table"
+	// CSV has nothing for null and "" for the empty string, a difference that encoding/csv cannot make.
+	CSV Format = "csv"
+	// JSON has one object a line.
+	JSON Format = "json"
+)
+
+// New starts to write rows under a header.
+func New(out io.Writer, format Format, header []scalar.Cell) Writer {
+	if format == JSON {
+		w := jsonWriter{Writer: bufio.NewWriter(out)}
+		for _, name := range header {
+			w.keys = append(w.keys, scalar.String(name.Text).JSON()+":")
+		}
+		return w
+	}
+	var w Writer = NewTable(out)
+	if format == CSV {
+		w = csvWriter{bufio.NewWriter(out)}
+	}
 	_ = w.Write(header) // The buffer keeps an error for the next call.
 	return w
 }
+
+// WriteAll writes a header and rows that are all in memory.
+func WriteAll(out io.Writer, format Format, header []scalar.Cell, rows [][]scalar.Cell) error {
+	w := New(out, format, header)
+	for _, row := range rows {
+		if err := w.Write(row); err != nil {
+			return err
+		}
+	}
+	return w.Flush()
+}
+
+type csvWriter struct{ *bufio.Writer }
 
 func (w csvWriter) Write(row []scalar.Cell) error {
 	line := w.AvailableBuffer()
@@ -54,15 +88,6 @@ func isFormula(text string) bool {
 type jsonWriter struct {
 	*bufio.Writer
 	keys []string
-}
-
-// NewJSON writes one object a line.
-func NewJSON(out io.Writer, header []scalar.Cell) Writer {
-	w := jsonWriter{Writer: bufio.NewWriter(out)}
-	for _, name := range header {
-		w.keys = append(w.keys, scalar.String(name.Text).JSON()+":")
-	}
-	return w
 }
 
 func (w jsonWriter) Write(row []scalar.Cell) error {

@@ -1,8 +1,6 @@
 package sheet_test
 
 import (
-	"errors"
-	"io"
 	"strings"
 	"testing"
 
@@ -18,25 +16,39 @@ func TestTextStaysText(t *testing.T) {
 		{scalar.String(" -a,\"b\"\x1b\n"), double("-Infinity")},
 		{scalar.String(""), {}},
 	}
-	for want, open := range map[string]func(io.Writer, []scalar.Cell) sheet.Writer{
-		"'@name,x\n'=1+1,-0.30000000000000004\n\"' -a,\"\"b\"\"\x1b\n\",-Infinity\n\"\",\n": sheet.NewCSV,
+	for want, format := range map[string]sheet.Format{
+		"'@name,x\n'=1+1,-0.30000000000000004\n\"' -a,\"\"b\"\"\x1b\n\",-Infinity\n\"\",\n": sheet.CSV,
 
 		`{"@name":"=1+1","x":-0.30000000000000004}
 {"@name":" -a,\"b\"\u001b\n","x":"-Infinity"}
 {"@name":"","x":null}
-`: sheet.NewJSON,
+`: sheet.JSON,
 
 		`@name                         x
 =1+1       -0.30000000000000004
  -a,"b"��             -Infinity
                            NULL
-`: sheet.NewTable,
+`: sheet.Aligned,
 	} {
 		var got strings.Builder
-		w := open(&got, []scalar.Cell{scalar.String("@name"), scalar.String("x")})
-		if err := errors.Join(w.Write(rows[0]), w.Write(rows[1]), w.Write(rows[2]), w.Flush()); err != nil || got.String() != want {
+		header := []scalar.Cell{scalar.String("@name"), scalar.String("x")}
+		if err := sheet.WriteAll(&got, format, header, rows); err != nil || got.String() != want {
 			t.Errorf("got %v and\n%swant\n%s", err, &got, want)
 		}
+	}
+}
+
+func TestAShortRowStartsAnotherTable(t *testing.T) {
+	var got strings.Builder
+	table := sheet.NewTable(&got)
+	table.Row("a long name", 1)
+	table.Row("日本", 20)
+	table.Row()
+	table.Row("A heading that is wider than any cell:")
+	table.Row("a", "b", "c")
+	const want = "a long name  1\n日本         20\n\nA heading that is wider than any cell:\na  b  c\n"
+	if err := table.Flush(); err != nil || got.String() != want {
+		t.Errorf("got %v and\n%swant\n%s", err, &got, want)
 	}
 }
 

@@ -2,6 +2,7 @@ package sheet
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -41,7 +42,8 @@ func Width(text string) int {
 
 // Shorten makes text printable, and cuts its middle out until it fits a width. Labels often differ only at their ends.
 func Shorten(text string, width int) string {
-	if text = Printable(text); Width(text) <= width {
+	text = Printable(text)
+	if Width(text) <= width {
 		return text
 	}
 	runes := []rune(text)
@@ -52,53 +54,72 @@ func Shorten(text string, width int) string {
 	}
 }
 
-type tableWriter struct {
-	out  *bufio.Writer
-	page [][]string
-	// numeric columns are aligned to the right.
-	numeric []bool
-	widths  []int
+// Table writes aligned columns for a terminal. It does what text/tabwriter cannot:
+// it measures wide characters, aligns numbers to the right, and holds only a page in memory.
+type Table struct {
+	out     *bufio.Writer
+	page    [][]string
+	columns []columnFormat
 }
 
-// NewTable writes for a terminal.
-func NewTable(out io.Writer, header []scalar.Cell) Writer {
-	w := &tableWriter{out: bufio.NewWriter(out), numeric: make([]bool, len(header)), widths: make([]int, len(header))}
-	w.add(header)
-	return w
+type columnFormat struct {
+	width     int
+	isNumeric bool
 }
 
-func (w *tableWriter) add(row []scalar.Cell) {
+// NewTable starts a table. Its first row is the header.
+func NewTable(out io.Writer) *Table { return &Table{out: bufio.NewWriter(out)} }
+
+// Write adds a row.
+func (t *Table) Write(row []scalar.Cell) error {
 	texts := make([]string, len(row))
 	for i, cell := range row {
-		if texts[i] = Printable(cell.Text); cell.IsNull() {
+		texts[i] = Printable(cell.Text)
+		if cell.IsNull() {
 			texts[i] = "NULL"
 		}
-		w.widths[i] = max(w.widths[i], min(Width(texts[i]), maxPadded))
+		if i == len(t.columns) {
+			t.columns = append(t.columns, columnFormat{})
+		}
+		c := &t.columns[i]
+		c.width, c.isNumeric = max(c.width, min(Width(texts[i]), maxPadded)), c.isNumeric || cell.IsNumber()
 	}
-	w.page = append(w.page, texts)
-}
-
-func (w *tableWriter) Write(row []scalar.Cell) error {
-	for i, cell := range row {
-		w.numeric[i] = w.numeric[i] || cell.IsNumber()
-	}
-	if w.add(row); len(w.page) < pageRows {
+	t.page = append(t.page, texts)
+	if len(t.page) < pageRows {
 		return nil
 	}
-	return w.Flush()
+	return t.Flush()
 }
 
-func (w *tableWriter) Flush() error {
-	for _, texts := range w.page {
+// Row adds a row of values as [fmt.Print] writes them, aligned to the left. A row with one value
+// or none stands between tables: the rows after it are aligned anew. Flush returns any error.
+func (t *Table) Row(values ...any) {
+	row := make([]scalar.Cell, len(values))
+	for i, value := range values {
+		row[i] = scalar.String(fmt.Sprint(value))
+	}
+	if len(row) > 1 {
+		_ = t.Write(row)
+		return
+	}
+	_ = t.Flush()
+	t.columns = nil
+	_, _ = t.out.WriteString(Printable(fmt.Sprint(values...)) + "\n")
+}
+
+// Flush prints the rows so far.
+func (t *Table) Flush() error {
+	for _, texts := range t.page {
 		for i, text := range texts {
-			if padding := strings.Repeat(" ", max(w.widths[i]-Width(text), 0)); w.numeric[i] {
+			padding := strings.Repeat(" ", max(t.columns[i].width-Width(text), 0))
+			if t.columns[i].isNumeric {
 				texts[i] = padding + text
 			} else {
 				texts[i] = text + padding
 			}
 		}
-		_, _ = w.out.WriteString(strings.TrimRight(strings.Join(texts, Gap), " ") + "\n") // Flush has the error.
+		_, _ = t.out.WriteString(strings.TrimRight(strings.Join(texts, Gap), " ") + "\n") // The buffer keeps the error.
 	}
-	w.page = slices.Delete(w.page, 0, len(w.page))
-	return w.out.Flush()
+	t.page = slices.Delete(t.page, 0, len(t.page))
+	return t.out.Flush()
 }

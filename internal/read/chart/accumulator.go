@@ -9,31 +9,31 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
-// tally is what a measure keeps of each cell's values, beside their count.
-type tally interface {
+// accumulator is what a measure keeps of each cell's values, beside their count.
+type accumulator interface {
 	// resize makes room for so many cells.
 	resize(cells int)
 	// add puts the value of each of rows, which is not null, in the cell at the same place.
 	add(cells []id, c *column.Column, rows []uint32)
-	// merge adds each cell of another tally of the same measure to the one that into names, if any.
-	merge(from tally, into []id)
+	// merge adds each cell of another accumulator of the same measure to the one that into names, if any.
+	merge(from accumulator, into []id)
 	// number is the result of a cell that has values, roughly, or 1 if it is not a number.
 	number(cell id) float64
 	// result is that of a cell that has values. A sum is divided by the share of the rows that were seen.
 	result(cell id, share *big.Rat) scalar.Cell
 }
 
-// newTally returns nil for a count.
-func newTally(m measure) tally {
+// newAccumulator returns nil for a count.
+func newAccumulator(m measure) accumulator {
 	switch {
 	case m.function == count:
 		return nil
 	case m.function == distinctCount:
 		return &distinct{}
 	case m.function == minimum:
-		return &extremes{t: m.node.Type, beats: -1}
+		return &extremes{t: m.node.Type, direction: -1}
 	case m.function == maximum:
-		return &extremes{t: m.node.Type, beats: +1}
+		return &extremes{t: m.node.Type, direction: +1}
 	case m.node.Type.IsFloating():
 		return &floatSums{}
 	default:
@@ -79,7 +79,7 @@ func (f *floatSums) add(cells []id, c *column.Column, rows []uint32) {
 	}
 }
 
-func (f *floatSums) merge(from tally, into []id) {
+func (f *floatSums) merge(from accumulator, into []id) {
 	f.each(from.(*floatSums).states, into, func(to, from *floatSum) {
 		to.add(from.rounded)
 		to.lost += from.lost
@@ -138,7 +138,7 @@ func (e *exactSums) add(cells []id, c *column.Column, rows []uint32) {
 	}
 }
 
-func (e *exactSums) merge(from tally, into []id) {
+func (e *exactSums) merge(from accumulator, into []id) {
 	e.each(from.(*exactSums).states, into, func(to, from *exactSum) {
 		if from.spilled == nil {
 			to.add(from.word)
@@ -177,12 +177,12 @@ type extreme struct {
 type extremes struct {
 	states[extreme]
 	t schema.Type
-	// beats is how a value that takes another's place compares with it.
-	beats int
+	// direction is -1 for a minimum and +1 for a maximum.
+	direction int
 }
 
 func (e *extremes) offer(to *extreme, key scalar.Key) {
-	if !to.isSet || key.Compare(to.key) == e.beats {
+	if !to.isSet || key.Compare(to.key) == e.direction {
 		*to = extreme{key.Clone(), true}
 	}
 }
@@ -193,7 +193,7 @@ func (e *extremes) add(cells []id, c *column.Column, rows []uint32) {
 	}
 }
 
-func (e *extremes) merge(from tally, into []id) {
+func (e *extremes) merge(from accumulator, into []id) {
 	e.each(from.(*extremes).states, into, func(to, from *extreme) {
 		if from.isSet {
 			e.offer(to, from.key)
@@ -213,7 +213,7 @@ func (e *extremes) result(cell id, _ *big.Rat) scalar.Cell { return e.states[cel
 // distinct counts exactly, by keeping each pair of a cell and a value.
 type distinct struct {
 	states[int64]
-	values, pairs numbering
+	values, pairs dictionary
 	ids           states[id]
 }
 
@@ -232,9 +232,9 @@ func (d *distinct) add(cells []id, c *column.Column, rows []uint32) {
 	}
 }
 
-func (d *distinct) merge(from tally, into []id) {
+func (d *distinct) merge(from accumulator, into []id) {
 	other := from.(*distinct)
-	values := d.values.absorb(&other.values)
+	values := d.values.addAll(&other.values)
 	for _, word := range other.pairs.words {
 		if cell, value := unpair(word); into[cell] >= 0 {
 			d.note(into[cell], values[value])
