@@ -54,7 +54,8 @@ func New(from *schema.Schema, changes []Change, options decode.Options) (_ *Plan
 		return nil, err
 	}
 	plan := &Plan{From: from, options: options}
-	if plan.To, err = schema.New(to); err != nil {
+	plan.To, err = schema.New(to)
+	if err != nil {
 		return nil, err
 	}
 	plan.kept, _ = schema.New(kept) // Parts of valid schemas are valid, and fields has left none empty.
@@ -150,7 +151,8 @@ func (p planner) fields(parent *schema.Node) (kept, converted, to []schema.Field
 		}
 		final := next
 		if c.Type == nil && n.Type.IsNested() {
-			if old.Type.Fields, next.Type.Fields, final.Type.Fields, err = p.fields(n); err != nil {
+			old.Type.Fields, next.Type.Fields, final.Type.Fields, err = p.fields(n)
+			if err != nil {
 				return nil, nil, nil, err
 			}
 		}

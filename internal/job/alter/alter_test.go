@@ -20,7 +20,8 @@ func changes(t *testing.T, text string) (all []alter.Change) {
 	for word := range strings.FieldsSeq(text) {
 		var c alter.Change
 		word, to, retypes := strings.Cut(strings.TrimPrefix(word, "-"), ":")
-		if c.Column, c.Name, _ = strings.Cut(word, ">"); retypes {
+		c.Column, c.Name, _ = strings.Cut(word, ">")
+		if retypes {
 			c.Type = &rowtest.Schema(t, "x:"+to).Root.Children[0].Type
 		}
 		all = append(all, c)
@@ -157,7 +158,8 @@ func TestADroppedFieldCannotComeBackAsText(t *testing.T) {
 func TestRecordsKeepTheirOldFields(t *testing.T) {
 	s := rowtest.Schema(t, "a:long,gone:string,b:long")
 	for _, step := range []string{"a>x -gone", "x>y", "-y b>c", "a:long"} { // The column that remembers "gone" is itself dropped.
-		if s = plan(t, s, step).To; !plan(t, s, step).IsIdle() {
+		s = plan(t, s, step).To
+		if !plan(t, s, step).IsIdle() {
 			t.Errorf("%q changes the schema a second time", step)
 		}
 	}

@@ -181,6 +181,11 @@ func (r *reader) sized(n *node, t *typed.Target, rep uint8) error {
 }
 
 func (r *reader) long() (int64, bool) {
+	if r.pos < len(r.in) && r.in[r.pos] < 0x80 { // Most lengths and branches take one byte.
+		zigzag := int64(r.in[r.pos])
+		r.pos++
+		return zigzag>>1 ^ -(zigzag & 1), true
+	}
 	n, size := binary.Varint(r.in[r.pos:])
 	r.pos += max(size, 0)
 	return n, size > 0

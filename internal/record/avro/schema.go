@@ -189,7 +189,8 @@ func (b *builder) record(s *avro.SchemaNode, name string, depth int) (*node, err
 	fields := make([]*node, len(s.Fields))
 	for i := range s.Fields {
 		var err error
-		if fields[i], err = b.build(&s.Fields[i].Type, s.Fields[i].Name, namespace, depth+1); err != nil {
+		fields[i], err = b.build(&s.Fields[i].Type, s.Fields[i].Name, namespace, depth+1)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -223,7 +224,8 @@ func (b *builder) union(s *avro.SchemaNode, name, namespace string, depth int) (
 	children := make([]*node, len(members))
 	for i, memberName := range memberNames(members) {
 		var err error
-		if children[i], err = b.build(members[i], memberName, namespace, depth+1); err != nil {
+		children[i], err = b.build(members[i], memberName, namespace, depth+1)
+		if err != nil {
 			return nil, err
 		}
 	}

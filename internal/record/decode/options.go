@@ -60,6 +60,16 @@ func (o Options) Uncounted() Options {
 	return o
 }
 
+// Count tells OnIgnored and OnUntyped of the fields that an accepted record had.
+func (o *Options) Count(ignored, untyped int) {
+	if ignored > 0 && o.OnIgnored != nil {
+		o.OnIgnored(ignored)
+	}
+	if untyped > 0 && o.OnUntyped != nil {
+		o.OnUntyped(untyped)
+	}
+}
+
 // NewParser returns one that reads single values as the options say.
 func (o Options) NewParser() *literal.Parser {
 	return &literal.Parser{TimeZone: o.TimeZone, EpochUnit: o.EpochUnit, TrustEpochUnit: o.TrustEpochUnit}

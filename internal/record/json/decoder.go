@@ -102,12 +102,7 @@ func (d *decoder) Decode(batch *column.Batch, _ string, record []byte) error {
 		batch.Undo(rows)
 		return err
 	}
-	if d.ignored > 0 && d.options.OnIgnored != nil {
-		d.options.OnIgnored(d.ignored)
-	}
-	if d.untyped > 0 && d.options.OnUntyped != nil {
-		d.options.OnUntyped(d.untyped)
-	}
+	d.options.Count(d.ignored, d.untyped)
 	return nil
 }
 
@@ -234,7 +229,8 @@ func (d *decoder) object(f *field, rep uint8) (err error) {
 		child := *expected
 		d.peek()
 		if child == nil || !d.skip(child.token) {
-			if child, err = d.member(f, object); err != nil {
+			child, err = d.member(f, object)
+			if err != nil {
 				return err
 			}
 		}
@@ -252,7 +248,8 @@ func (d *decoder) object(f *field, rep uint8) (err error) {
 				return err
 			}
 		}
-		if more, err = d.next('}'); err != nil {
+		more, err = d.next('}')
+		if err != nil {
 			return err
 		}
 	}
@@ -354,7 +351,8 @@ func (d *decoder) entries(f *field, rep uint8) error {
 		if err := d.value(f.children[1], rep); err != nil {
 			return err
 		}
-		if more, err = d.nextElement(f, '}'); err != nil {
+		more, err = d.nextElement(f, '}')
+		if err != nil {
 			return err
 		}
 	}

@@ -169,7 +169,8 @@ func (in *inference) observeObject(s *shape, depth int) (err error) {
 				return err
 			}
 			in.setName(key)
-			if member, err = in.memberOf(s, depth); err != nil {
+			member, err = in.memberOf(s, depth)
+			if err != nil {
 				return err
 			}
 		}
@@ -179,7 +180,8 @@ func (in *inference) observeObject(s *shape, depth int) (err error) {
 				return err
 			}
 		}
-		if more, err = in.next('}'); err != nil {
+		more, err = in.next('}')
+		if err != nil {
 			return err
 		}
 	}

@@ -145,7 +145,8 @@ func (s *scanner) skipValue(depth int) (hasValue bool, err error) {
 			return false, err
 		}
 		hasValue = hasValue || inner
-		if more, err = s.next(closing); err != nil {
+		more, err = s.next(closing)
+		if err != nil {
 			return false, err
 		}
 	}

@@ -65,7 +65,8 @@ func (g generator) fill(m protoreflect.Message) protoreflect.Message {
 	switch seconds, nanos := g.Int64N(6e10), g.Int32N(1e9); m.Descriptor().Name() {
 	case "Timestamp", "Duration":
 		if g.IntN(2) == 0 {
-			if seconds = -seconds; m.Descriptor().Name() == "Duration" {
+			seconds = -seconds
+			if m.Descriptor().Name() == "Duration" {
 				nanos = -nanos
 			}
 		}

@@ -32,7 +32,8 @@ func (c *cursor) next() bool {
 		if tag >= 0x80 {
 			tag, size = protowire.ConsumeVarint(in)
 		}
-		if c.number, c.wire = protowire.DecodeTag(tag); size < 0 || !c.number.IsValid() {
+		c.number, c.wire = protowire.DecodeTag(tag)
+		if size < 0 || !c.number.IsValid() {
 			return false
 		}
 		in = in[size:]

@@ -259,7 +259,8 @@ func TestTokenIsReadForEachRequestOverTLS(t *testing.T) {
 	if err := client.Ping(t.Context()); err != nil {
 		t.Error(err)
 	}
-	if options.TLS = nil; ping(t, options) == nil {
+	options.TLS = nil
+	if ping(t, options) == nil {
 		t.Error("an unknown certificate was trusted")
 	}
 }

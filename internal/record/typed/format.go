@@ -124,17 +124,12 @@ func (d *decoder) Decode(batch *column.Batch, topic string, record []byte) error
 	s.batch, s.room, s.valuesLeft, s.ignored, s.untyped = batch, d.rowRoom, maxValues(s.options), 0, 0
 	err = d.reader.Read(payload)
 	if err == nil {
-		err = s.Reserve(0)
+		err = s.CheckRoom(0)
 	}
 	if err != nil {
 		batch.Undo(rows)
 		return err
 	}
-	if s.ignored > 0 && s.options.OnIgnored != nil {
-		s.options.OnIgnored(s.ignored)
-	}
-	if s.untyped > 0 && s.options.OnUntyped != nil {
-		s.options.OnUntyped(s.untyped)
-	}
+	s.options.Count(s.ignored, s.untyped)
 	return nil
 }

@@ -87,7 +87,8 @@ func (in *inference) add(w *Writer) error {
 		if err != nil || row.Equal(in.schema.Root.Type) {
 			return err
 		}
-		if next, err = schema.New(row.Fields); err != nil {
+		next, err = schema.New(row.Fields)
+		if err != nil {
 			return &decode.Error{Reason: err}
 		}
 		columns = len(in.schema.Leaves)
@@ -142,7 +143,8 @@ func overlay(a, b, base *schema.Node) (schema.Type, error) {
 			inBase = base.Children[i]
 		}
 		var err error
-		if t.Fields[i].Type, err = overlay(a.Children[i], child, inBase); err != nil {
+		t.Fields[i].Type, err = overlay(a.Children[i], child, inBase)
+		if err != nil {
 			return t, err
 		}
 	}

@@ -131,11 +131,3 @@ func (s *Sink) JSON(t *Target, kind schema.Kind, read func(*Target) error) (stri
 	}
 	return scalar.Cell{Kind: kind, Text: scalar.Text(s.single.Columns[node.FirstLeaf], 0)}.JSON(), nil
 }
-
-// CheckRoom refuses text that is being built, once it has more bytes than the row has room for.
-func (s *Sink) CheckRoom(size int) error {
-	if size > s.room {
-		return s.rowTooLarge()
-	}
-	return nil
-}

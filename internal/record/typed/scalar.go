@@ -92,8 +92,9 @@ func (s *Sink) Float(t *Target, f float64, size int, rep uint8) error {
 func (s *Sink) String(t *Target, text []byte, rep uint8) error {
 	switch {
 	case t.kind == schema.Binary, t.kind == schema.String && utf8.Valid(text):
-		if err := s.Reserve(len(text)); err != nil {
-			return err
+		s.room -= len(text)
+		if s.room < 0 {
+			return s.options.RowTooLarge()
 		}
 		s.column(t).AppendBytes(text, rep)
 		return nil

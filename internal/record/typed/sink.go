@@ -84,19 +84,13 @@ func (s *Sink) Branch(t *Target, chosen int, rep uint8) error {
 	return s.Struct(t, rep)
 }
 
-// Reserve counts size more bytes toward the row.
-func (s *Sink) Reserve(size int) error {
-	s.room -= size
-	if s.room < 0 {
-		return s.rowTooLarge()
+// CheckRoom refuses the record if its row could not take size more bytes.
+func (s *Sink) CheckRoom(size int) error {
+	if size > s.room {
+		return s.options.RowTooLarge()
 	}
 	return nil
 }
-
-// rowTooLarge is apart so that Reserve is inlined.
-//
-//go:noinline
-func (s *Sink) rowTooLarge() error { return s.options.RowTooLarge() }
 
 // Elements admits count more elements of an array or map that has had some before, ahead of reading any.
 func (s *Sink) Elements(t *Target, before int, count int64) error {
@@ -107,7 +101,8 @@ func (s *Sink) Elements(t *Target, before int, count int64) error {
 	if before == 0 { // The first element takes the entries that a null would.
 		entries--
 	}
-	if err := s.Reserve(entries * t.entrySize); err != nil {
+	s.room -= entries * t.entrySize
+	if err := s.CheckRoom(0); err != nil {
 		return err
 	}
 	cost := max(t.cost-1, 1)

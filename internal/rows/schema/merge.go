@@ -33,11 +33,15 @@ func mergeFields(a, b *Node) (_ []Field, err error) {
 		positions[Fold(f.Name)] = i
 	}
 	for _, child := range b.Children {
-		if i, shared := positions[Fold(child.Name)]; !shared {
+		i, shared := positions[Fold(child.Name)]
+		if !shared {
 			added := child.Field
 			added.Nullable = true
 			fields = append(fields, added)
-		} else if fields[i].Type.Fields, err = mergeFields(a.Children[i], child); err != nil {
+			continue
+		}
+		fields[i].Type.Fields, err = mergeFields(a.Children[i], child)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -12,7 +12,8 @@ func projectFields(parent *Node, nodes []*Node) (fields []Field) {
 	for _, child := range parent.Children {
 		field := child.Field
 		if !slices.Contains(nodes, child) {
-			if field.Type.Fields = projectFields(child, nodes); field.Type.Fields == nil {
+			field.Type.Fields = projectFields(child, nodes)
+			if field.Type.Fields == nil {
 				continue
 			}
 		}
