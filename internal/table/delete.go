@@ -132,7 +132,10 @@ func (x *deleter) tally(ctx context.Context, f *File, where *filter.Filter) (fou
 		if err != nil {
 			return found, err
 		}
-		matched = where.Match(rows, matched)
+		matched, err = where.Match(rows, matched)
+		if err != nil {
+			return found, err
+		}
 		for _, goes := range matched {
 			if found.rows++; goes {
 				found.matching++

@@ -27,8 +27,9 @@ func without(s *schema.Schema, where *filter.Filter) edit {
 		}
 		kept, matched := column.NewBatch(reads), []bool(nil)
 		return reads, func(rows *column.Batch) (*column.Batch, error) {
-			if matched = where.Match(rows, matched); !slices.Contains(matched, true) {
-				return rows, nil
+			matched, err = where.Match(rows, matched)
+			if err != nil || !slices.Contains(matched, true) {
+				return rows, err
 			}
 			kept.Truncate(0)
 			for row, goes := range matched {

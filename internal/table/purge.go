@@ -104,7 +104,10 @@ func (t *Table) mayHold(ctx context.Context, f txn.Expired, s *schema.Schema, wh
 		}
 		rows.Truncate(0)
 		lacks := func(n *schema.Node) bool { return part.Schema.Find(n) == nil }
-		if slices.ContainsFunc(where.Columns(), lacks) || rows.Append(part) != nil || slices.Contains(where.Match(rows, nil), true) {
+		if slices.ContainsFunc(where.Columns(), lacks) || rows.Append(part) != nil {
+			return true
+		}
+		if matched, err := where.Match(rows, nil); err != nil || slices.Contains(matched, true) {
 			return true
 		}
 	}

@@ -53,6 +53,10 @@ func (s *scan) read(f *table.File, consume func(Rows) error) error {
 		if err != nil {
 			return failed(err)
 		}
+		w.keep, err = s.filter.Match(batch, w.keep)
+		if err != nil {
+			return failed(err)
+		}
 		if rows := s.choose(batch, w); len(rows.Selected) > 0 {
 			if err := consume(rows); err != nil {
 				return err
@@ -89,10 +93,9 @@ func (s *scan) open(f *table.File, read *Amount) (*datafile.Reader, error) {
 	return reader, err
 }
 
-// choose applies the filter and the sample.
+// choose applies the sample to the rows that w.keep marks.
 func (s *scan) choose(batch *column.Batch, w *scratch) Rows {
 	rows := Rows{Batch: batch}
-	w.keep = s.filter.Match(batch, w.keep)
 	if s.Sample != Whole {
 		indexed := make([]*column.Column, len(s.indexed))
 		for i, n := range s.indexed {

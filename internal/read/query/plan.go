@@ -26,6 +26,7 @@ type Plan struct {
 
 	table  *table.Table
 	filter *filter.Filter
+	pruner *qbeast.Pruner
 	// indexed are the columns that decide whether a row is in the sample. The whole needs none.
 	indexed []*schema.Node
 	files   []*table.File
@@ -34,7 +35,7 @@ type Plan struct {
 
 // New chooses the files to read. The table must not be refreshed meanwhile.
 func New(ctx context.Context, t *table.Table, where *filter.Filter, sample qbeast.Sample) (*Plan, error) {
-	p := &Plan{State: t.State(), Sample: sample, table: t, filter: where}
+	p := &Plan{State: t.State(), Sample: sample, table: t, filter: where, pruner: qbeast.NewPruner(where)}
 	if err := p.findIndexed(); err != nil {
 		return nil, err
 	}
@@ -79,7 +80,7 @@ func (p *Plan) reasonToSkip(f *table.File) *Amount {
 	switch ranges := f.Ranges(p.filter); {
 	case !p.filter.MayMatch(ranges):
 		return &p.report.ByStatistics
-	case !p.filter.MayMatchIn(ranges, p.State.Index.Revisions[f.Revision], blocks):
+	case !p.pruner.MayMatch(ranges, p.State.Index.Revisions[f.Revision], blocks):
 		return &p.report.ByCubes
 	default:
 		return nil

@@ -12,7 +12,7 @@ type condition interface {
 	// narrow clears keep for each row for which the condition is false or null.
 	narrow(batch *column.Batch, keep []bool)
 	// mayHold reports whether the condition can be true, given which of its tests can.
-	mayHold(possible func(*test) bool) bool
+	mayHold(possible func(*Test) bool) bool
 }
 
 type constant bool
@@ -23,7 +23,7 @@ func (c constant) narrow(_ *column.Batch, keep []bool) {
 	}
 }
 
-func (c constant) mayHold(func(*test) bool) bool { return bool(c) }
+func (c constant) mayHold(func(*Test) bool) bool { return bool(c) }
 
 type allOf []condition
 
@@ -33,7 +33,7 @@ func (all allOf) narrow(batch *column.Batch, keep []bool) {
 	}
 }
 
-func (all allOf) mayHold(possible func(*test) bool) bool {
+func (all allOf) mayHold(possible func(*Test) bool) bool {
 	return !slices.ContainsFunc(all, func(c condition) bool { return !c.mayHold(possible) })
 }
 
@@ -53,7 +53,7 @@ func (options anyOf) narrow(batch *column.Batch, keep []bool) {
 	}
 }
 
-func (options anyOf) mayHold(possible func(*test) bool) bool {
+func (options anyOf) mayHold(possible func(*Test) bool) bool {
 	return slices.ContainsFunc(options, func(c condition) bool { return c.mayHold(possible) })
 }
 
@@ -107,7 +107,7 @@ func (p pair) narrow(batch *column.Batch, keep []bool) {
 	}
 }
 
-func (pair) mayHold(func(*test) bool) bool { return true }
+func (pair) mayHold(func(*Test) bool) bool { return true }
 
 // areComparable reports whether [pair] can compare columns of these types.
 func areComparable(a, b schema.Type) bool {

@@ -6,12 +6,13 @@ package filter
 
 import (
 	"slices"
+	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/stats"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/syntax"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
 // Filter is a condition on the columns of one schema. It is safe for concurrent use.
@@ -42,18 +43,33 @@ func Compile(text string, s *schema.Schema) (*Filter, error) {
 	return &Filter{root, p.columns, s.Project(p.columns)}, nil
 }
 
+// Before passes the rows in which a timestamp or date column lies before t, taken to the second. A date does so only when its whole day does.
+func Before(n *schema.Node, t time.Time) *Filter {
+	limit := t.Truncate(time.Second).UnixMicro()
+	if n.Type.Kind == schema.Date {
+		limit = t.Truncate(24*time.Hour).UnixMicro() / scalar.MicrosPerDay
+	}
+	root := n
+	for root.Parent != nil {
+		root = root.Parent
+	}
+	columns := []*schema.Node{n}
+	return &Filter{among(n, less, scalar.Key{Word: limit}), columns, (&schema.Schema{Root: root}).Project(columns)}
+}
+
 // Columns are the nodes that the filter reads.
 func (f *Filter) Columns() []*schema.Node { return f.columns }
 
 // Match reports for each row whether it passes, in the memory of scratch. The
 // batch has the filter's columns with the table's types, and may have others.
-func (f *Filter) Match(batch *column.Batch, scratch []bool) []bool {
+// The error is that of a row for which the condition cannot be computed.
+func (f *Filter) Match(batch *column.Batch, scratch []bool) ([]bool, error) {
 	keep := slices.Grow(scratch[:0], batch.Rows())[:batch.Rows()]
 	for i := range keep {
 		keep[i] = true
 	}
 	f.root.narrow(batch, keep)
-	return keep
+	return keep, nil
 }
 
 // Ranges reads what an add action's statistics say of the filter's columns.
@@ -66,16 +82,8 @@ func (f *Filter) Ranges(statistics string) stats.Ranges {
 
 // MayMatch is false if no row within the ranges can pass.
 func (f *Filter) MayMatch(ranges stats.Ranges) bool {
-	return f.root.mayHold(func(t *test) bool { return t.overlaps(ranges(t.column)) })
+	return f.MayHold(func(t *Test) bool { return t.Overlaps(ranges(t.Column)) })
 }
 
-// MayMatchIn is false if no row within the ranges, and in one of these blocks of a revision, can pass.
-// For a staged file, or an undeclared revision, it is [Filter.MayMatch].
-func (f *Filter) MayMatchIn(ranges stats.Ranges, r *qbeast.Revision, blocks []qbeast.Block) bool {
-	if r == nil || len(blocks) == 0 {
-		return f.MayMatch(ranges)
-	}
-	return slices.ContainsFunc(blocks, func(b qbeast.Block) bool {
-		return b.Rows > 0 && f.root.mayHold(func(t *test) bool { return t.meets(r, b.Cube) && t.overlaps(ranges(t.column)) })
-	})
-}
+// MayHold reports whether the condition can be true, given which of its tests can.
+func (f *Filter) MayHold(possible func(*Test) bool) bool { return f.root.mayHold(possible) }

@@ -1,9 +1,11 @@
 package filter_test
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
@@ -50,7 +52,11 @@ func TestMatch(t *testing.T) {
 		"tags IS NULL": "03", "tags IS NOT NULL": "12", "n < `a-b`": "2", "x > n": "23", "NOT n < `a-b`": "1",
 	} {
 		got := ""
-		for row, ok := range compile(t, text).Match(batch, nil) {
+		matched, err := compile(t, text).Match(batch, nil)
+		if err != nil {
+			t.Errorf("%s: %v", text, err)
+		}
+		for row, ok := range matched {
 			if ok {
 				got += strconv.Itoa(row)
 			}
@@ -110,4 +116,18 @@ func TestErrors(t *testing.T) {
 		}
 	}
 	compile(t, strings.Repeat("(", 100)+"ok"+strings.Repeat(")", 100))
+}
+
+func TestBefore(t *testing.T) {
+	s := rowtest.Schema(t, "day:date,at:timestamp")
+	batch := rowtest.Batch(t, s, `{}`, `{"day":"2026-01-01","at":"2026-01-02T11:59:59.9Z"}`, `{"day":"2026-01-02","at":"2026-01-02T12:00:00Z"}`)
+	for _, n := range s.Leaves {
+		f := filter.Before(n, time.Date(2026, 1, 2, 12, 0, 0, 5e8, time.UTC))
+		if got, err := f.Match(batch, nil); err != nil || !slices.Equal(got, []bool{false, true, false}) {
+			t.Errorf("%s: got %v", n.Name, got)
+		}
+		if f.MayMatch(f.Ranges(`{"minValues":{"day":"2026-01-02","at":"2026-01-02T12:00:01Z"}}`)) {
+			t.Errorf("%s: a newer file may match", n.Name)
+		}
+	}
 }
