@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/url"
 )
@@ -29,6 +30,8 @@ type Add struct {
 	DataChange       bool      `json:"dataChange" parquet:"dataChange"`
 	Stats            string    `json:"stats,omitempty" parquet:"stats,optional"`
 	Tags             StringMap `json:"tags,omitempty" parquet:"tags,optional"`
+	// DeletionVector, if set, names the rows of the file that are not in the table.
+	DeletionVector *DeletionVector `json:"deletionVector,omitempty" parquet:"deletionVector,optional"`
 
 	nulls nullEntries
 }
@@ -41,8 +44,45 @@ type Remove struct {
 	ExtendedFileMetadata bool      `json:"extendedFileMetadata" parquet:"extendedFileMetadata"`
 	PartitionValues      StringMap `json:"partitionValues" parquet:"partitionValues"`
 	Size                 int64     `json:"size" parquet:"size"`
+	// DeletionVector is the one that the file was added with.
+	DeletionVector *DeletionVector `json:"deletionVector,omitempty" parquet:"deletionVector,optional"`
 
 	nulls nullEntries
+}
+
+// DeletionVector says where the numbers of a data file's deleted rows are kept. To change
+// a file's vector, a [Transaction] replaces the file and adds it again with the new one.
+type DeletionVector struct {
+	// StorageType is "u" for a file named by a UUID, "p" for one named by an absolute path, and "i" for inline.
+	StorageType    string `json:"storageType" parquet:"storageType"`
+	PathOrInlineDV string `json:"pathOrInlineDv" parquet:"pathOrInlineDv"`
+	Offset         *int32 `json:"offset,omitempty" parquet:"offset,optional"`
+	SizeInBytes    int32  `json:"sizeInBytes" parquet:"sizeInBytes"`
+	// Cardinality is the number of deleted rows.
+	Cardinality int64 `json:"cardinality" parquet:"cardinality"`
+}
+
+// ID tells the vector from any other of the same data file. It is "" for nil.
+func (v *DeletionVector) ID() string {
+	switch {
+	case v == nil:
+		return ""
+	case v.Offset == nil:
+		return v.StorageType + v.PathOrInlineDV
+	default:
+		return fmt.Sprintf("%s%s@%d", v.StorageType, v.PathOrInlineDV, *v.Offset)
+	}
+}
+
+// logicalFile is what an add or a remove refers to: a data file less the rows of one deletion vector.
+type logicalFile struct{ path, vectorID string }
+
+func (a *Add) logicalFile() logicalFile {
+	return logicalFile{DecodePath(a.Path), a.DeletionVector.ID()}
+}
+
+func (r *Remove) logicalFile() logicalFile {
+	return logicalFile{DecodePath(r.Path), r.DeletionVector.ID()}
 }
 
 // AppTxn records how far an application has got.
@@ -143,14 +183,19 @@ func encodeActions(actions []Action) ([]byte, error) {
 }
 
 func decodeActions(commit []byte) (actions []Action, err error) {
-	for decoder := json.NewDecoder(bytes.NewReader(commit)); ; {
-		var r record
+	err = decodeLines(commit, func(r record) { actions = append(actions, r.action()) })
+	return actions, err
+}
+
+func decodeLines[R record | checkpointRecord](text []byte, use func(R)) error {
+	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
+		var r R
 		if err := decoder.Decode(&r); errors.Is(err, io.EOF) {
-			return actions, nil
+			return nil
 		} else if err != nil {
-			return nil, err
+			return err
 		}
-		actions = append(actions, r.action())
+		use(r)
 	}
 }
 

@@ -55,7 +55,7 @@ func TestCheckpointKeepsTheWholeState(t *testing.T) {
 		t.Error("the checkpoint differs from the commits")
 	}
 	got := again.snapshot
-	if len(got.txns) != 2 || got.tombstones["a"] == nil || !slices.Equal(slices.Collect(maps.Keys(got.domains)), []string{"kept"}) {
+	if len(got.txns) != 2 || got.tombstones[logicalFile{path: "a"}] == nil || !slices.Equal(slices.Collect(maps.Keys(got.domains)), []string{"kept"}) {
 		t.Errorf("got txns %v, tombstones %v and domains %v", got.txns, got.tombstones, got.domains)
 	}
 }
@@ -147,8 +147,9 @@ func TestCheckpointWithNullsAndMissingColumns(t *testing.T) {
 	var file bytes.Buffer
 	must(t, parquet.Write(&file, []row{{}, {Protocol: &protocol{new(int32(1))}}, {Add: &add{new("a"), map[string]*string{"k": new("v"), "null": nil}}}}))
 	s := newSnapshot()
-	must(t, s.applyCheckpoint(file.Bytes()))
-	if got := s.files["a"]; len(s.files) != 1 || !reflect.DeepEqual(s.protocol, &Protocol{MinReaderVersion: 1}) || !reflect.DeepEqual(got.Tags, StringMap{"k": "v", "null": ""}) || len(got.PartitionValues) > 0 {
+	_, err := s.applyCheckpoint(file.Bytes())
+	must(t, err)
+	if got := s.files["a"]; len(s.files) != 1 || !reflect.DeepEqual(s.protocol, &Protocol{MinReaderVersion: 1}) || !reflect.DeepEqual(got.Tags, StringMap{"k": "v", "null": ""}) || len(got.PartitionValues) > 0 || got.DeletionVector != nil {
 		t.Errorf("got %+v of %d files, and protocol %#v", got, len(s.files), s.protocol)
 	}
 }
@@ -207,7 +208,8 @@ func TestParsedStatisticsBecomeJSON(t *testing.T) {
 	var file bytes.Buffer
 	must(t, parquet.Write(&file, rows, parquet.MaxRowsPerRowGroup(500)))
 	s := newSnapshot()
-	must(t, s.applyCheckpoint(file.Bytes()))
+	_, err := s.applyCheckpoint(file.Bytes())
+	must(t, err)
 	for path, want := range map[string]string{
 		"both": `{"numRecords":1}`, "neither": "", "count": `{"numRecords":2}`,
 		"bounds": `{"numRecords":3,"minValues":{"text":"a\"","day":"1969-12-31","time":"1969-12-31T23:59:59.999999Z","local":"1970-01-01T00:00:01.5",` +

@@ -42,7 +42,8 @@ type Transaction struct {
 	Metadata *Metadata
 	Advances []Advance
 	Adds     []*Add
-	// Replaces are files that must still be in the table. They are removed, unless they are added again.
+	// Replaces are files that must still be in the table, with the same deletion vectors.
+	// They are removed, unless they are added again with those.
 	Replaces []*Add
 	// Rearranges promises that the added files hold exactly the rows of the
 	// replaced ones, so that streaming readers skip the commit.
@@ -60,16 +61,17 @@ func (t *Transaction) Actions() (actions []Action) {
 	for _, a := range t.Advances {
 		actions = append(actions, Action{Txn: &AppTxn{AppID: a.AppID, Version: a.To, LastUpdated: now}})
 	}
-	added := make(map[string]bool, len(t.Adds))
+	added := make(map[logicalFile]bool, len(t.Adds))
 	for _, file := range t.Adds {
 		add := *file
-		add.DataChange, added[add.Path] = !t.Rearranges, true
+		add.DataChange, added[add.logicalFile()] = !t.Rearranges, true
 		actions = append(actions, Action{Add: &add})
 	}
 	for _, file := range t.Replaces {
-		if !added[file.Path] {
+		if !added[file.logicalFile()] {
 			actions = append(actions, Action{Remove: &Remove{
-				Path: file.Path, DeletionTimestamp: now, DataChange: !t.Rearranges, ExtendedFileMetadata: true, Size: file.Size,
+				Path: file.Path, DeletionTimestamp: now, DataChange: !t.Rearranges, ExtendedFileMetadata: true,
+				PartitionValues: file.PartitionValues, Size: file.Size, DeletionVector: file.DeletionVector,
 			}})
 		}
 	}
@@ -153,6 +155,8 @@ func (s *Snapshot) admit(t *Transaction) error {
 	for _, file := range t.Replaces {
 		if s.files[DecodePath(file.Path)] == nil {
 			return fmt.Errorf("%w: %q was removed", ErrConflict, file.Path)
+		} else if !s.has(file.logicalFile()) {
+			return fmt.Errorf("%w: rows of %q were deleted", ErrConflict, file.Path)
 		}
 	}
 	return nil

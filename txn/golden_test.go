@@ -32,6 +32,7 @@ func TestTablesOfOtherWriters(t *testing.T) {
 		"delta-tables/multi-part-checkpoint":                          {1, 10},
 		"delta-tables/only-checkpoint-files":                          {2, 7},
 		"delta-tables/parquet-all-types":                              {0, 1},
+		"delta-tables/v2-checkpoint-parquet":                          {2, 4},
 		"reference/tables/checkpoint_optimize":                        {12, 11},
 		"reference/tables/converted":                                  {3, 3},
 		"reference/tables/converted_appended":                         {2, 8},

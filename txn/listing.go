@@ -24,15 +24,15 @@ func (l *Log) find(ctx context.Context) (listing, error) {
 	for ; err == nil; from = 0 {
 		var objects []fs.FileInfo
 		if objects, err = l.store.List(ctx, logDir, versionName(from)); err == nil {
-			if found, err := newListing(objects); err != nil || found.checkpointVersion >= 0 || from == 0 {
-				return found, err
+			if found := newListing(objects); found.checkpointVersion >= 0 || from == 0 {
+				return found, nil
 			}
 		}
 	}
 	return listing{}, err
 }
 
-func newListing(objects []fs.FileInfo) (listing, error) {
+func newListing(objects []fs.FileInfo) listing {
 	found := listing{newest: -1, checkpointVersion: -1}
 	parts := map[string][]fs.FileInfo{}
 	for _, object := range objects {
@@ -40,19 +40,16 @@ func newListing(objects []fs.FileInfo) (listing, error) {
 		if match == nil {
 			continue
 		}
-		if match[4] != "" {
-			return found, unsupported("v2Checkpoint")
-		}
 		version, _ := strconv.ParseInt(match[1], 10, 64)
 		if match[2] == "" {
 			found.newest = version
 			continue
 		}
 		total, _ := strconv.Atoi(match[3])
-		set := match[1] + match[3]
+		set := match[1] + match[3] + match[4]
 		if parts[set] = append(parts[set], object); len(parts[set]) == max(total, 1) {
 			found.checkpoint, found.checkpointVersion = parts[set], version
 		}
 	}
-	return found, nil
+	return found
 }

@@ -121,7 +121,7 @@ func (l *Log) load(ctx context.Context) (failure error) {
 func (l *Log) replay(ctx context.Context, found listing) (err error) {
 	s := newSnapshot()
 	for _, part := range found.checkpoint {
-		if err := l.readCheckpoint(ctx, s, part); err != nil {
+		if err := s.readCheckpoint(ctx, l.store, part); err != nil {
 			return err
 		}
 	}

@@ -20,7 +20,7 @@ const (
 // honoured are the features that a table may list. Those that matter only
 // once they are used are looked for in its metadata.
 var honoured = []string{
-	"appendOnly", "changeDataFeed", "domainMetadata", "inCommitTimestamp", ntzFeature, "vacuumProtocolCheck",
+	"appendOnly", "changeDataFeed", "domainMetadata", "inCommitTimestamp", ntzFeature, "v2Checkpoint", "vacuumProtocolCheck",
 	"allowColumnDefaults", "checkConstraints", "columnMapping", "generatedColumns", "identityColumns", "invariants",
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 func TestFeatureEnabledByAnotherWriterStopsTheNextCommit(t *testing.T) {
-	for feature := range strings.FieldsSeq(`deletionVectors v2Checkpoint rowTracking clustering catalogManaged catalogOwned-preview
+	for feature := range strings.FieldsSeq(`deletionVectors rowTracking clustering catalogManaged catalogOwned-preview
 		icebergCompatV2 typeWidening variantType checkpointProtection notYetInvented`) {
 		s := newTable(t)
 		l := open(t, s)

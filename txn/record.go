@@ -22,6 +22,8 @@ type addRecord struct {
 	DataChange       bool        `json:"dataChange" parquet:"dataChange"`
 	Stats            string      `json:"stats,omitempty" parquet:"stats,optional"`
 	Tags             nullableMap `json:"tags,omitempty" parquet:"tags,optional"`
+
+	DeletionVector *DeletionVector `json:"deletionVector,omitempty" parquet:"deletionVector,optional"`
 }
 
 type removeRecord struct {
@@ -31,6 +33,8 @@ type removeRecord struct {
 	ExtendedFileMetadata bool        `json:"extendedFileMetadata" parquet:"extendedFileMetadata"`
 	PartitionValues      nullableMap `json:"partitionValues" parquet:"partitionValues"`
 	Size                 int64       `json:"size" parquet:"size"`
+
+	DeletionVector *DeletionVector `json:"deletionVector,omitempty" parquet:"deletionVector,optional"`
 }
 
 type metadataRecord struct {
@@ -52,13 +56,13 @@ type formatRecord struct {
 func (a Action) record() record {
 	r := record{CommitInfo: a.CommitInfo, Protocol: a.Protocol, Txn: a.Txn, DomainMetadata: a.DomainMetadata}
 	if f := a.Add; f != nil {
-		r.Add = &addRecord{f.Path, f.nulls.restore("partitionValues", f.PartitionValues), f.Size, f.ModificationTime, f.DataChange, f.Stats, nil}
+		r.Add = &addRecord{f.Path, nullIfEmpty(f.PartitionValues), f.Size, f.ModificationTime, f.DataChange, f.Stats, nil, f.DeletionVector}
 		if len(f.Tags) > 0 {
 			r.Add.Tags = f.nulls.restore("tags", f.Tags)
 		}
 	}
 	if f := a.Remove; f != nil {
-		r.Remove = &removeRecord{f.Path, f.DeletionTimestamp, f.DataChange, f.ExtendedFileMetadata, f.nulls.restore("partitionValues", f.PartitionValues), f.Size}
+		r.Remove = &removeRecord{f.Path, f.DeletionTimestamp, f.DataChange, f.ExtendedFileMetadata, nullIfEmpty(f.PartitionValues), f.Size, f.DeletionVector}
 	}
 	if m := a.Metadata; m != nil {
 		r.Metadata = &metadataRecord{
@@ -72,12 +76,12 @@ func (a Action) record() record {
 func (r record) action() Action {
 	a := Action{CommitInfo: r.CommitInfo, Protocol: r.Protocol, Txn: r.Txn, DomainMetadata: r.DomainMetadata}
 	if f := r.Add; f != nil {
-		a.Add = &Add{Path: f.Path, Size: f.Size, ModificationTime: f.ModificationTime, DataChange: f.DataChange, Stats: f.Stats}
+		a.Add = &Add{Path: f.Path, Size: f.Size, ModificationTime: f.ModificationTime, DataChange: f.DataChange, Stats: f.Stats, DeletionVector: f.DeletionVector}
 		a.Add.PartitionValues = a.Add.nulls.take("partitionValues", f.PartitionValues)
 		a.Add.Tags = a.Add.nulls.take("tags", f.Tags)
 	}
 	if f := r.Remove; f != nil {
-		a.Remove = &Remove{Path: f.Path, DeletionTimestamp: f.DeletionTimestamp, DataChange: f.DataChange, ExtendedFileMetadata: f.ExtendedFileMetadata, Size: f.Size}
+		a.Remove = &Remove{Path: f.Path, DeletionTimestamp: f.DeletionTimestamp, DataChange: f.DataChange, ExtendedFileMetadata: f.ExtendedFileMetadata, Size: f.Size, DeletionVector: f.DeletionVector}
 		a.Remove.PartitionValues = a.Remove.nulls.take("partitionValues", f.PartitionValues)
 	}
 	if m := r.Metadata; m != nil {
@@ -92,6 +96,18 @@ func (r record) action() Action {
 }
 
 type nullableMap = map[string]*string
+
+// nullIfEmpty is for partition values, in which an empty string means null. Not every reader knows that.
+func nullIfEmpty(values StringMap) nullableMap {
+	stored := make(nullableMap, len(values))
+	for key, value := range values {
+		stored[key] = nil
+		if value != "" {
+			stored[key] = &value
+		}
+	}
+	return stored
+}
 
 // nullEntries are the entries of an action's maps that were read as null.
 type nullEntries []mapEntry

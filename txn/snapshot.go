@@ -18,9 +18,9 @@ type Snapshot struct {
 	Metadata *Metadata
 
 	protocol *Protocol
-	// files and tombstones are keyed by decoded path.
+	// files are keyed by decoded path. A path may also have tombstones, for its earlier deletion vectors.
 	files      map[string]*Add
-	tombstones map[string]*Remove
+	tombstones map[logicalFile]*Remove
 	txns       map[string]*AppTxn
 	domains    map[string]*DomainMetadata
 	// last is the commit of Version. It is empty if clean-up has left only a checkpoint.
@@ -33,7 +33,7 @@ type Snapshot struct {
 
 func newSnapshot() *Snapshot {
 	return &Snapshot{
-		Version: -1, files: map[string]*Add{}, tombstones: map[string]*Remove{},
+		Version: -1, files: map[string]*Add{}, tombstones: map[logicalFile]*Remove{},
 		txns: map[string]*AppTxn{}, domains: map[string]*DomainMetadata{}, changed: map[string]struct{}{},
 	}
 }
@@ -41,13 +41,15 @@ func newSnapshot() *Snapshot {
 func (s *Snapshot) apply(a Action) {
 	switch {
 	case a.Add != nil:
-		path := DecodePath(a.Add.Path)
-		s.files[path], s.changed[path] = a.Add, struct{}{}
-		delete(s.tombstones, path)
+		file := a.Add.logicalFile()
+		s.files[file.path], s.changed[file.path] = a.Add, struct{}{}
+		delete(s.tombstones, file)
 	case a.Remove != nil:
-		path := DecodePath(a.Remove.Path)
-		s.tombstones[path], s.changed[path] = a.Remove, struct{}{}
-		delete(s.files, path)
+		file := a.Remove.logicalFile()
+		s.tombstones[file], s.changed[file.path] = a.Remove, struct{}{}
+		if s.has(file) {
+			delete(s.files, file.path)
+		}
 	case a.Txn != nil:
 		s.txns[a.Txn.AppID] = a.Txn
 	case a.Metadata != nil:
@@ -59,6 +61,11 @@ func (s *Snapshot) apply(a Action) {
 	case a.DomainMetadata != nil:
 		s.domains[a.DomainMetadata.Domain] = a.DomainMetadata
 	}
+}
+
+func (s *Snapshot) has(file logicalFile) bool {
+	add := s.files[file.path]
+	return add != nil && add.DeletionVector.ID() == file.vectorID
 }
 
 func (s *Snapshot) setRules(p *Protocol, m *Metadata) {
@@ -78,6 +85,7 @@ func (s *Snapshot) applyCommit(c commit) {
 func (s *Snapshot) Files() iter.Seq[*Add] { return maps.Values(s.files) }
 
 // Tombstones yields the files that were removed, in no order. Those past [Snapshot.FileRetention] may be missing.
+// A file whose deletion vector has changed is among them, with its old vector, and among [Snapshot.Files] too.
 func (s *Snapshot) Tombstones() iter.Seq[*Remove] { return maps.Values(s.tombstones) }
 
 // AppVersions returns how far each application has got.

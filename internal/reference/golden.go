@@ -16,7 +16,6 @@ var refusals = map[string]string{
 	"delta-tables/data-reader-escaped-chars":          "partitioned",
 	"delta-tables/log-replay-dv-key-cases":            "deletionVectors",
 	"delta-tables/table-with-columnmapping-mode-name": "columnMapping",
-	"delta-tables/v2-checkpoint-parquet":              "v2Checkpoint",
 	"delta-tables/versions-not-contiguous":            "gap",
 }
 
