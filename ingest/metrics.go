@@ -10,8 +10,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -132,10 +133,10 @@ func (m *metrics) countCommit(c table.Commit) {
 	}
 }
 
-func (m *metrics) countBatch(b *staging.Batch) {
+func (m *metrics) countBatch(b *buffer.Batch) {
 	m.rows.Add(float64(b.Rows.Rows()))
-	m.letters.Add(float64(b.Rejected))
-	m.allLetters.Add(float64(b.Rejected))
+	m.letters.Add(float64(len(b.Misfits)))
+	m.allLetters.Add(float64(len(b.Misfits)))
 	m.markers.Add(float64(b.Markers))
 	m.tombstones.Add(float64(b.Tombstones))
 	m.gaps.Add(float64(b.Gaps))

@@ -17,8 +17,9 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -32,7 +33,7 @@ type pipeline struct {
 	subscription offsets.Subscription
 	start        offsets.Point
 	group        string
-	layout       staging.Layout
+	layout       record.Layout
 	policy       *sink.Policy
 	tableOptions table.Options
 
@@ -175,9 +176,9 @@ func (p *pipeline) reportCommit(c table.Commit) {
 	}
 }
 
-func (p *pipeline) reportBatch(b *staging.Batch) {
+func (p *pipeline) reportBatch(b *buffer.Batch) {
 	p.metrics.countBatch(b)
-	if b.Rejected > 0 {
-		p.logger.Warn("some records did not fit; 'qbeast-ingest dead-letters list' says why", "records", b.Rejected)
+	if len(b.Misfits) > 0 {
+		p.logger.Warn("some records did not fit; 'qbeast-ingest dead-letters list' says why", "records", len(b.Misfits))
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 )
@@ -160,7 +160,7 @@ func (s *session) ownShare(p offsets.Partition) int64 {
 // prepare waits until the format has what it needs to decode the records. It fails only when polling ends.
 func (s *session) prepare(polling, writing context.Context, fetches kgo.Fetches) error {
 	for r := range fetches.RecordsAll() {
-		if !staging.IsRow(r) || s.layout.Format.Prepare(polling, r.Topic, r.Value) == nil {
+		if !record.IsRow(r) || s.layout.Format.Prepare(polling, r.Topic, r.Value) == nil {
 			continue
 		}
 		s.mu.Lock()

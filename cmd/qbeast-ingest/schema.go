@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
@@ -119,7 +119,7 @@ func firstRecords(ctx context.Context, client *kgo.Client, survey *offsets.Surve
 			if p := (offsets.Partition{Topic: r.Topic, Number: r.Partition}); r.Offset >= survey.Extents[p].End-1 {
 				delete(unread, p)
 			}
-			if staging.IsRow(r) {
+			if record.IsRow(r) {
 				records = append(records, r)
 			}
 		}

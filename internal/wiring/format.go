@@ -7,13 +7,13 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/avro"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/protobuf"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 )
 
 var epochUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
@@ -29,12 +29,13 @@ func DecodeOptions(p config.Pipeline) (decode.Options, error) {
 }
 
 // Layout returns how a pipeline's records become rows. The two counters, which may be nil, are those of [decode.Options].
-func Layout(c config.Config, p config.Pipeline, onIgnored, onUntyped func(int)) (staging.Layout, error) {
-	layout := staging.Layout{Evolves: p.UnknownFields == "add"}
+func Layout(c config.Config, p config.Pipeline, onIgnored, onUntyped func(int)) (record.Layout, error) {
+	layout := record.Layout{Evolves: p.UnknownFields == "add"}
 	for _, part := range p.KafkaColumns {
 		layout.Parts = append(layout.Parts, kafkacolumn.Part(part))
 	}
 	options, optionsErr := DecodeOptions(p)
+	options.MaxRowBytes = int(batchSize(c) / 2)
 	options.OnIgnored, options.OnUntyped = onIgnored, onUntyped
 	client, err := Registry(c.SchemaRegistry)
 	switch p.Format {

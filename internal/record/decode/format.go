@@ -30,14 +30,16 @@ type Format interface {
 	NewDecoder(s *schema.Schema) Decoder
 	// NewInference starts from base, which may be nil.
 	NewInference(base *schema.Schema) Inference
-	// Uncounted returns the same format without the counters of its [Options], for records that will be decoded again.
-	Uncounted() Format
+	// With returns the same format with other options.
+	With(change func(*Options)) Format
 }
 
 // Decoder reads records as rows of one schema.
 type Decoder interface {
 	// Decode adds record to batch as one row. On an error the batch is unchanged.
 	Decode(batch *column.Batch, topic string, record []byte) error
+	// RowSize is the bytes of memory that the last row took.
+	RowSize() int
 }
 
 // Inference finds the narrowest schema that holds the records it is shown. It

@@ -106,6 +106,8 @@ func (d *decoder) Decode(batch *column.Batch, _ string, record []byte) error {
 	return nil
 }
 
+func (d *decoder) RowSize() int { return d.options.MaxRowBytes - d.room }
+
 func (d *decoder) begin(record []byte) error {
 	if len(record) > d.options.MaxRecordBytes {
 		return d.options.TooLarge()

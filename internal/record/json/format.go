@@ -36,5 +36,8 @@ func (f Format) NewInference(base *schema.Schema) decode.Inference {
 	return newInference(decode.Options(f), base)
 }
 
-// Uncounted implements [decode.Format].
-func (f Format) Uncounted() decode.Format { return Format(decode.Options(f).Uncounted()) }
+// With implements [decode.Format].
+func (f Format) With(change func(*decode.Options)) decode.Format {
+	change((*decode.Options)(&f))
+	return f
+}

@@ -70,7 +70,11 @@ func (f *format) Prepare(ctx context.Context, topic string, record []byte) error
 	return f.schemas.Prepare(ctx, topic, record)
 }
 
-func (f *format) Uncounted() decode.Format { return &format{f.options.Uncounted(), f.schemas} }
+func (f *format) With(change func(*decode.Options)) decode.Format {
+	changed := *f
+	change(&changed.options)
+	return &changed
+}
 
 func (f *format) NewDecoder(s *schema.Schema) decode.Decoder { return f.newDecoder(s, f.options) }
 
@@ -133,3 +137,5 @@ func (d *decoder) Decode(batch *column.Batch, topic string, record []byte) error
 	s.options.Count(s.ignored, s.untyped)
 	return nil
 }
+
+func (d *decoder) RowSize() int { return d.sink.options.MaxRowBytes - d.sink.room }

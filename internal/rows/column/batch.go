@@ -51,11 +51,39 @@ func (b *Batch) Size() int64 {
 	return size
 }
 
-// workingBytes is what indexing needs for each row, with three indexed columns.
-const workingBytes = 80
+// Capacity is the bytes of memory that the columns have reserved.
+func (b *Batch) Capacity() (size int64) {
+	for _, c := range b.Columns {
+		size += int64(cap(c.Def) + cap(c.Rep) + 4*cap(c.starts) + 8*cap(c.Words) + 4*cap(c.Offsets) + cap(c.Data))
+	}
+	return size
+}
+
+// SizeAs bounds the [Batch.Size] of the same rows under a schema with more columns.
+func (b *Batch) SizeAs(wider *schema.Schema) int64 {
+	return b.Size() + b.addedSize(b.Schema.Root, wider.Root)
+}
+
+func (b *Batch) addedSize(n, wider *schema.Node) (size int64) {
+	for _, child := range wider.Children {
+		if own := n.Child(child.Name); own != nil {
+			size += b.addedSize(own, child)
+			continue
+		}
+		entries := b.Rows()
+		if n.Rep > 0 {
+			entries = b.Columns[n.FirstLeaf].Len()
+		}
+		size += int64(entries) * int64(EntrySize(child)+4*(child.EndLeaf-child.FirstLeaf))
+	}
+	return size
+}
+
+// WorkingBytes is what indexing needs for each row, with three indexed columns.
+const WorkingBytes = 80
 
 // Footprint is the bytes of memory that the rows take while they are being indexed.
-func (b *Batch) Footprint() int64 { return b.Size() + workingBytes*int64(b.Rows()) }
+func (b *Batch) Footprint() int64 { return b.Size() + WorkingBytes*int64(b.Rows()) }
 
 // AppendRow adds one row of a batch that has the same schema.
 func (b *Batch) AppendRow(src *Batch, row int) {

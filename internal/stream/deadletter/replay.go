@@ -6,18 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"math"
 	"slices"
-	"weak"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -43,7 +43,7 @@ func (l Letter) id() letterID {
 
 // Replay moves the letters that fit now into the main table.
 type Replay struct {
-	Layout staging.Layout
+	Layout record.Layout
 	Policy staging.Policy
 	// Moved and Left count letters, once Run has returned.
 	Moved, Left int64
@@ -51,9 +51,9 @@ type Replay struct {
 	from *Table
 	// number is the last receipt that both tables have.
 	number int64
-	buffer *staging.Buffer
-	// pending has the letters in the buffer. It must not keep their values alive once they are rows.
-	pending map[weak.Pointer[kgo.Record]]letterID
+	buffer *buffer.Buffer
+	// pending has the letters in the buffer, in order.
+	pending []letterID
 }
 
 // Run is safe beside the daemon and beside other replays, and can be killed at any point.
@@ -61,7 +61,7 @@ func (r *Replay) Run(ctx context.Context, from *Table) error {
 	r.from = from
 	for {
 		err := r.attempt(ctx)
-		lostRaces := []error{txn.ErrFenced, txn.ErrConflict, txn.ErrUndecided, table.ErrSchemaChanged, staging.ErrDiverged}
+		lostRaces := []error{txn.ErrFenced, txn.ErrConflict, txn.ErrUndecided, table.ErrSchemaChanged, buffer.ErrDiverged}
 		if ctx.Err() != nil || !slices.ContainsFunc(lostRaces, func(cause error) bool { return errors.Is(err, cause) }) {
 			return err
 		}
@@ -81,23 +81,20 @@ func (r *Replay) attempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s, err := r.Layout.Complete(r.from.main.Schema())
+	options := buffer.Options{Layout: r.Layout, Memory: r.Policy.BufferSize}
+	options.Layout.NoTimestampNTZ = r.from.main.State().NoTimestampNTZ
+	r.Left, r.pending = 0, nil
+	r.buffer, err = buffer.New(options, r.from.main.Schema())
 	if err != nil {
 		return err
 	}
-	r.Left, r.pending = 0, map[weak.Pointer[kgo.Record]]letterID{}
-	r.buffer = staging.NewBuffer(r.Layout, s, func(record *kgo.Record, _ error) error {
-		delete(r.pending, weak.Make(record))
-		r.Left++
-		return nil
-	})
 	var first int // The pending letters come from the files from this one on.
 	for i, f := range files {
 		for l, err := range r.from.Letters(ctx, f) {
 			if err == nil {
 				err = r.add(ctx, l)
 			}
-			if err == nil && r.Policy.IsFull(r.buffer) {
+			if err == nil && r.Policy.IsFull(r.buffer.Measure(r.Policy.Size)) {
 				err, first = r.flush(ctx, files[first:i+1]), i
 			}
 			if err != nil {
@@ -112,18 +109,41 @@ func (r *Replay) add(ctx context.Context, l Letter) error {
 	if err := r.Layout.Format.Prepare(ctx, l.Record.Topic, l.Record.Value); err != nil {
 		return err
 	}
-	r.pending[weak.Make(l.Record)] = l.id()
+	r.pending = append(r.pending, l.id())
 	return r.buffer.Add(offsets.Partition{}, []*kgo.Record{l.Record}, 0)
 }
 
+// flush empties the buffer.
 func (r *Replay) flush(ctx context.Context, likely []*table.File) error {
-	direct := r.Policy.IsDirect(r.buffer)
-	batch, err := r.buffer.Seal(r.from.main.Schema())
-	if err != nil || len(r.pending) == 0 {
-		return err
+	for len(r.pending) > 0 {
+		direct := r.Policy.IsDirect(r.buffer.Measure(r.Policy.Size))
+		batch, err := r.buffer.Seal(r.from.main.Schema())
+		if err == nil {
+			err = r.commit(ctx, batch, direct, likely)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Replay) commit(ctx context.Context, batch *buffer.Batch, direct bool, likely []*table.File) error {
+	var moved []letterID
+	misfits := batch.Misfits
+	for _, id := range r.pending[:batch.Read()] {
+		if len(misfits) > 0 && id == (Letter{Record: misfits[0].Record, Batch: id.Batch}).id() {
+			misfits = misfits[1:]
+		} else {
+			moved = append(moved, id)
+		}
+	}
+	r.pending, r.Left = r.pending[batch.Read():], r.Left+int64(len(batch.Misfits))
+	if len(moved) == 0 {
+		return nil
 	}
 	number := chance.ID()
-	receipt, err := json.Marshal(slices.Collect(maps.Values(r.pending)))
+	receipt, err := json.Marshal(moved)
 	if err != nil {
 		return err
 	}
@@ -133,8 +153,7 @@ func (r *Replay) flush(ctx context.Context, likely []*table.File) error {
 	if _, err := r.from.main.Append(ctx, batch.Rows, direct, table.Fixed(txn.Advance{AppID: replayApp, From: r.number, To: number})); err != nil {
 		return err
 	}
-	r.Moved += int64(len(r.pending))
-	clear(r.pending)
+	r.Moved += int64(len(moved))
 	if r.number, err = r.from.settle(ctx, likely); err != nil || r.number == number {
 		return err
 	}

@@ -11,15 +11,16 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -88,7 +89,7 @@ func (p *process) reject(offset int64, values ...string) error {
 
 // replay takes numbers for times, which reject does not.
 func (p *process) replay() (*deadletter.Replay, error) {
-	r := &deadletter.Replay{Layout: staging.Layout{Format: json.Format{EpochUnit: time.Second}}, Policy: staging.Policy{Size: 1 << 20, BufferSize: 1 << 20}}
+	r := &deadletter.Replay{Layout: record.Layout{Format: json.Format{EpochUnit: time.Second}}, Policy: staging.Policy{Size: 1 << 20, BufferSize: 1 << 20}}
 	return r, r.Run(p.ctx, p.letters)
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -14,16 +14,18 @@ import (
 // flush is a sealed batch on its way to the table.
 type flush struct {
 	to       *Destination
-	batch    *staging.Batch
-	rejects  *deadletter.Batch
+	batch    *buffer.Batch
 	direct   bool
 	moves    []offsets.Move
 	topicIDs map[string]int64
 }
 
 func (f flush) commit(ctx context.Context) error {
-	d := f.to
-	return d.Letters.Commit(ctx, d.Ledger.App, f.rejects, func(handOver table.Advances) error {
+	d, rejects := f.to, deadletter.NewBatch()
+	for _, m := range f.batch.Misfits {
+		rejects.Add(m.Record, m.Cause)
+	}
+	return d.Letters.Commit(ctx, d.Ledger.App, rejects, func(handOver table.Advances) error {
 		advances := func(stored txn.AppVersions) ([]txn.Advance, error) {
 			consumed, err := d.Ledger.Advances(stored, f.moves, f.topicIDs)
 			rejected, handOverErr := handOver(stored)
@@ -49,8 +51,8 @@ const (
 // breaker stops a pipeline before a wrong format or schema turns a whole topic into dead letters.
 type breaker struct{ badFlushes int }
 
-func (b *breaker) trips(batch *staging.Batch) bool {
-	if b.badFlushes++; batch.Rejected < breakerLetters || batch.Rejected <= int64(batch.Rows.Rows()) {
+func (b *breaker) trips(batch *buffer.Batch) bool {
+	if b.badFlushes++; len(batch.Misfits) < breakerLetters || int64(len(batch.Misfits)) <= batch.Written+batch.Filtered {
 		b.badFlushes = 0
 	}
 	return b.badFlushes >= breakerFlushes

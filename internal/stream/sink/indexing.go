@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -50,7 +50,7 @@ func (x *indexing) run(ctx context.Context, finish <-chan struct{}) error {
 			continue
 		} else if waiting {
 			due = time.After(recheckInterval)
-		} else if at, ok := x.Policy.Get().IndexAt(state.OldestStaged); ok && at.After(started) {
+		} else if at, ok := x.Policy.Get().IndexAt(state.OldestStaged, started); ok && at.After(started) {
 			due = time.After(time.Until(at))
 		}
 
@@ -87,7 +87,7 @@ func (x *indexing) finish(ctx context.Context) error {
 // indexDue reports whether a round that is due was left to, or lost to, another writer.
 func (x *indexing) indexDue(ctx context.Context, owns func(string) bool) (waiting bool, err error) {
 	state := x.table.State()
-	if !x.Policy.Get().IsDue(state.Staged.Bytes, state.OldestStaged, time.Now()) || x.table.AwaitsRows(state.Staged.Rows) {
+	if !x.Policy.Get().IsIndexDue(state.Staged.Bytes, state.OldestStaged, time.Now()) || x.table.AwaitsRows(state.Staged.Rows) {
 		return false, nil
 	}
 	files, err := x.table.Staged(ctx)

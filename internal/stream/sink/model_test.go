@@ -90,7 +90,7 @@ func (p *process) check(ctx context.Context, overdue time.Time) error {
 }
 
 // judge says what is wrong with a record's being so many rows and letters, if anything.
-func (w *world) judge(r record, rows, letters int, overdue time.Time) string {
+func (w *world) judge(r produced, rows, letters int, overdue time.Time) string {
 	mayBeGone := r.deletion != never && r.fate != asLetter || w.maxAge > 0 && time.Since(r.at) > w.maxAge
 	switch {
 	case rows+letters > 1:

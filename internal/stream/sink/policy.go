@@ -3,7 +3,7 @@ package sink
 import (
 	"sync/atomic"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
 
 // Policy is a staging policy that can be replaced while it is in use.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
@@ -161,7 +161,7 @@ func replayLetters(ctx context.Context, p *process) error {
 	if err != nil {
 		return err
 	}
-	replay := deadletter.Replay{Policy: p.policy, Layout: staging.Layout{Format: json.Format{EpochUnit: time.Millisecond}}}
+	replay := deadletter.Replay{Policy: p.policy, Layout: record.Layout{Format: json.Format{EpochUnit: time.Millisecond}}}
 	replay.Policy.BufferSize = 2000
 	return replay.Run(ctx, letters)
 }

@@ -15,9 +15,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -30,7 +31,7 @@ var ErrAdrift = errors.New("the positions are in doubt")
 // IsRecoverable reports whether err is cured by a new sink, which resumes from the table.
 func IsRecoverable(err error) bool {
 	return slices.ContainsFunc(
-		[]error{ErrAdrift, txn.ErrFenced, txn.ErrUndecided, table.ErrSchemaChanged, staging.ErrDiverged},
+		[]error{ErrAdrift, txn.ErrFenced, txn.ErrUndecided, table.ErrSchemaChanged, buffer.ErrDiverged},
 		func(cause error) bool { return errors.Is(err, cause) })
 }
 
@@ -39,13 +40,13 @@ type Destination struct {
 	Table   *table.Table
 	Letters *deadletter.Table
 	Ledger  offsets.Ledger
-	Layout  staging.Layout
+	Layout  record.Layout
 	Policy  *Policy
 	// StopOnMisfit makes a record that does not fit an error, not a dead letter.
 	StopOnMisfit bool
 
 	// Committed hears of each batch that has landed.
-	Committed func(*staging.Batch)
+	Committed func(*buffer.Batch)
 	// Outlast calls a commit until it returns something that trying again would not mend.
 	Outlast func(context.Context, func() error) error
 
@@ -65,13 +66,11 @@ type Sink struct {
 	to     *Destination
 	landed func(error)
 
-	// decodes is the schema that the buffer started with, if any, and then that of its last batch.
-	decodes *schema.Schema
-	buffer  *staging.Buffer
-	rejects *deadletter.Batch
-	gaps    int64
-	// lastMisfit is the latest record that did not fit, and schemaless why records are still held.
-	lastMisfit misfitError
+	buffer *buffer.Buffer
+	gaps   int64
+	// more says that the last batch had no room for all the buffer's records.
+	more bool
+	// schemaless is why records are still held.
 	schemaless error
 
 	positions map[offsets.Partition]*position
@@ -81,7 +80,7 @@ type Sink struct {
 	// inFlight yields the outcome of the batch being committed, if there is one.
 	inFlight chan error
 	// lastFull is the last batch, if it filled the buffer.
-	lastFull *staging.Batch
+	lastFull *buffer.Batch
 	err      error
 }
 
@@ -93,36 +92,18 @@ type position struct {
 	consumed int64
 }
 
-type misfitError struct {
-	partition offsets.Partition
-	offset    int64
-	cause     error
-}
-
-func (e misfitError) Error() string {
-	return fmt.Sprintf("the record at topic %s, partition %d, offset %d does not fit: %v", e.partition.Topic, e.partition.Number, e.offset, e.cause)
-}
-
-func (e misfitError) Unwrap() error { return e.cause }
-
 // New returns a sink without partitions. landed hears how the commit of each batch ended, on another goroutine.
 func New(to *Destination, landed func(error)) (*Sink, error) {
 	s := &Sink{
-		to: to, landed: landed, rejects: deadletter.NewBatch(),
+		to: to, landed: landed,
 		positions: map[offsets.Partition]*position{}, topicIDs: map[string]int64{},
 	}
-	rows, err := to.Layout.Complete(to.Table.Schema())
-	s.decodes, s.buffer = rows, staging.NewBuffer(to.Layout, rows, s.reject)
+	state := to.Table.State()
+	options := buffer.Options{Layout: to.Layout, Memory: to.Policy.Get().BufferSize, StopOnMisfit: to.StopOnMisfit}
+	options.Layout.NoTimestampNTZ = state.NoTimestampNTZ
+	var err error
+	s.buffer, err = buffer.New(options, to.Table.Schema())
 	return s, fault.Usage(err)
-}
-
-func (s *Sink) reject(r *kgo.Record, cause error) error {
-	s.lastMisfit = misfitError{offsets.Partition{Topic: r.Topic, Number: r.Partition}, r.Offset, cause}
-	if s.to.StopOnMisfit {
-		return fmt.Errorf("%w; to set such records aside and go on, set on_error to dead_letter", s.lastMisfit)
-	}
-	s.rejects.Add(r, cause)
-	return nil
 }
 
 // Assign takes on partitions, and returns the last offset that the table holds of each.
@@ -196,9 +177,8 @@ func (s *Sink) Add(ctx context.Context, p offsets.Partition, records []*kgo.Reco
 		s.gaps += last - records[0].Offset + 1 - int64(len(records))
 	}
 	at.consumed = last
-	if misfit := s.buffer.Add(p, records, last); misfit != nil {
-		_ = s.Drain(ctx) // Its error, if any, is the one that fail returns.
-		return s.stopAt(ctx, misfit, s.decodes)
+	if s.buffer.Add(p, records, last) != nil {
+		return s.Drain(ctx)
 	}
 	return nil
 }
@@ -206,7 +186,7 @@ func (s *Sink) Add(ctx context.Context, p offsets.Partition, records []*kgo.Reco
 // stopAt fails with a record that did not fit tried, unless the table has been altered since, perhaps to take that very record.
 func (s *Sink) stopAt(ctx context.Context, misfit error, tried *schema.Schema) error {
 	state, _ := s.to.Table.Refresh(ctx)
-	return s.fail(cmp.Or(state.CheckFits(tried), misfit))
+	return s.fail(cmp.Or(state.CheckFits(tried), fmt.Errorf("%w; to set such records aside and go on, set on_error to dead_letter", misfit)))
 }
 
 // fail keeps the first error.
@@ -220,10 +200,13 @@ func (s *Sink) fail(err error) error {
 // FlushIfDue returns when the next flush is due, or latest if that is sooner.
 func (s *Sink) FlushIfDue(ctx context.Context, latest time.Time) (next time.Time, err error) {
 	policy := s.to.Policy.Get()
-	if at, holding := policy.FlushAt(s.buffer); holding && (!at.After(time.Now()) || policy.IsFull(s.buffer)) {
+	for err == nil && policy.IsFlushDue(s.buffer.Measure(policy.Size), time.Now()) {
 		err = s.Flush(ctx)
+		if !s.more {
+			break
+		}
 	}
-	if at, holding := policy.FlushAt(s.buffer); holding && at.Before(latest) {
+	if at, holding := policy.FlushAt(s.buffer.Measure(policy.Size)); holding && at.Before(latest) {
 		return at, err
 	}
 	return latest, err
@@ -235,12 +218,15 @@ func (s *Sink) Flush(ctx context.Context) error {
 		return s.err
 	}
 	policy := s.to.Policy.Get()
-	full, direct := policy.IsFull(s.buffer), policy.IsDirect(s.buffer)
+	held := s.buffer.Measure(policy.Size)
+	full, direct := policy.IsFull(held), policy.IsDirect(held)
 	if full {
 		s.to.filled.Store(time.Now().UnixNano())
 	}
 	known := s.to.Table.Schema()
 	batch, stop := s.buffer.Seal(known)
+	s.more = batch != nil && batch.More
+	_, isMisfit := errors.AsType[*buffer.MisfitError](stop)
 	if s.schemaless = nil; errors.Is(stop, decode.ErrNoColumns) {
 		// Not even a dead letter can be committed before there is a table.
 		stop = fmt.Errorf("%w; check --format, or give a schema with --schema", stop)
@@ -249,18 +235,17 @@ func (s *Sink) Flush(ctx context.Context) error {
 		}
 	}
 	if err := s.wait(); err != nil || batch == nil {
-		if errors.As(stop, new(misfitError)) {
-			return s.stopAt(ctx, stop, known)
+		if isMisfit {
+			return s.stopAt(ctx, stop, s.buffer.Schema())
 		}
 		return s.fail(stop)
 	}
-	s.decodes = batch.Rows.Schema
 	if s.to.breaker.trips(batch) && stop == nil {
 		stop = fmt.Errorf("most records became dead letters in %d flushes in a row; see 'qbeast-ingest dead-letters list', "+
-			"mend the producer or the schema, and start again. Most recently, %w", breakerFlushes, s.lastMisfit)
+			"mend the producer or the schema, and start again. Most recently, %w", breakerFlushes, batch.Misfits[len(batch.Misfits)-1].Err())
 	}
 
-	f := flush{to: s.to, batch: batch, rejects: s.rejects, direct: direct, topicIDs: maps.Clone(s.topicIDs)}
+	f := flush{to: s.to, batch: batch, direct: direct, topicIDs: maps.Clone(s.topicIDs)}
 	for p, last := range batch.Last {
 		f.moves = append(f.moves, offsets.Move{Partition: p, From: s.positions[p].sealed, To: last})
 		s.positions[p].sealed = last
@@ -271,7 +256,7 @@ func (s *Sink) Flush(ctx context.Context) error {
 		s.lastFull = batch
 	}
 	outcome := make(chan error, 1)
-	batch.Gaps, s.gaps, s.inFlight, s.rejects = s.gaps, 0, outcome, deadletter.NewBatch()
+	batch.Gaps, s.gaps, s.inFlight = s.gaps, 0, outcome
 	go func() {
 		err := f.commit(ctx)
 		s.landed(err)
@@ -279,6 +264,9 @@ func (s *Sink) Flush(ctx context.Context) error {
 	}()
 	if stop != nil {
 		_ = s.wait() // Its error, if any, is the one that fail returns.
+	}
+	if isMisfit {
+		return s.stopAt(ctx, stop, batch.Rows.Schema)
 	}
 	return s.fail(stop)
 }
@@ -303,8 +291,10 @@ func (s *Sink) wait() error {
 
 // Drain commits everything that can be.
 func (s *Sink) Drain(ctx context.Context) error {
-	if err := s.Flush(ctx); err != nil {
-		return err
+	for more := true; more; more = s.more {
+		if err := s.Flush(ctx); err != nil {
+			return err
+		}
 	}
 	return s.wait()
 }

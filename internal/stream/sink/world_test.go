@@ -17,16 +17,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -55,15 +57,15 @@ type world struct {
 	// log has each partition's entries. A nil one is a gap.
 	log [][]*entry
 	// records has all that were produced, by their seq.
-	records []record
+	records []produced
 	// members are the replicas that the group believes in, in order.
 	members []*process
 }
 
 type entry struct{ value []byte }
 
-// record is what the model knows of one.
-type record struct {
+// produced is what the model knows of one.
+type produced struct {
 	partition offsets.Partition
 	offset    int64
 	// at is the time that it holds, which is never after it was produced.
@@ -116,7 +118,7 @@ func (w *world) produce(count int) {
 	defer w.mu.Unlock()
 	for range count {
 		seq, partition := len(w.records), w.random.IntN(len(w.log))
-		r := record{partition: offsets.Partition{Topic: topic, Number: int32(partition)}, offset: int64(len(w.log[partition])), at: time.Now().Truncate(time.Millisecond)}
+		r := produced{partition: offsets.Partition{Topic: topic, Number: int32(partition)}, offset: int64(len(w.log[partition])), at: time.Now().Truncate(time.Millisecond)}
 		if w.random.IntN(10) == 0 {
 			r.at = r.at.Add(-w.maxAge * time.Duration(w.random.IntN(150)) / 100)
 		}
@@ -266,8 +268,8 @@ func (p *process) open(ctx context.Context) (*table.Table, *deadletter.Table, er
 
 func (p *process) destination(ctx context.Context) (d *sink.Destination, err error) {
 	d = &sink.Destination{
-		Ledger: ledger, Layout: staging.Layout{Format: json.Format{}, Evolves: true}, Policy: sink.NewPolicy(p.policy),
-		Committed: func(*staging.Batch) {}, Outlast: func(_ context.Context, commit func() error) error { return commit() },
+		Ledger: ledger, Layout: record.Layout{Format: json.Format{}, Evolves: true}, Policy: sink.NewPolicy(p.policy),
+		Committed: func(*buffer.Batch) {}, Outlast: func(_ context.Context, commit func() error) error { return commit() },
 	}
 	d.Table, d.Letters, err = p.open(ctx)
 	return d, err

@@ -1,4 +1,4 @@
-package staging_test
+package buffer_test
 
 import (
 	"errors"
@@ -10,43 +10,45 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/staging"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 )
 
 var (
-	evolving      = staging.Layout{Format: json.Format{}, Evolves: true}
+	evolving      = record.Layout{Format: json.Format{}, Evolves: true}
 	first, second = offsets.Partition{Topic: "t"}, offsets.Partition{Topic: "t", Number: 1}
 )
 
-// feed numbers the records that it gives a buffer, and notes those rejected.
+// feed numbers the records that it gives a buffer.
 type feed struct {
-	*staging.Buffer
-	t        *testing.T
-	next     map[offsets.Partition]int64
-	rejected []string
-	// stop is the answer to a rejection.
-	stop error
+	*buffer.Buffer
+	t    *testing.T
+	next map[offsets.Partition]int64
 }
 
 // newFeed takes "" for no schema.
-func newFeed(t *testing.T, layout staging.Layout, fields string) *feed {
+func newFeed(t *testing.T, layout record.Layout, fields string) *feed {
 	t.Helper()
-	f := &feed{t: t, next: map[offsets.Partition]int64{}}
+	return feedOf(t, buffer.Options{Layout: layout}, fields)
+}
+
+func feedOf(t *testing.T, options buffer.Options, fields string) *feed {
+	t.Helper()
 	var s *schema.Schema
 	if fields != "" {
 		s = rowtest.Schema(t, fields)
 	}
-	f.Buffer = staging.NewBuffer(layout, s, func(r *kgo.Record, cause error) error {
-		f.rejected = append(f.rejected, fmt.Sprint(r.Offset, ": ", cause))
-		return f.stop
-	})
-	return f
+	b, err := buffer.New(options, s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &feed{Buffer: b, t: t, next: map[offsets.Partition]int64{}}
 }
 
 // add takes "" for a tombstone.
@@ -69,7 +71,7 @@ func (f *feed) mustAdd(p offsets.Partition, values ...string) {
 	}
 }
 
-func (f *feed) seal(table *schema.Schema, rows ...string) *staging.Batch {
+func (f *feed) seal(table *schema.Schema, rows ...string) *buffer.Batch {
 	f.t.Helper()
 	batch, err := f.Seal(table)
 	if err != nil || batch == nil {
@@ -86,7 +88,7 @@ func TestEachRecordIsARowOrIsCounted(t *testing.T) {
 	f.mustAdd(first, `{"a":1}`, "", `{"a":"x"}`)
 	f.mustAdd(second, `{"a":2}`)
 	batch := f.seal(nil, `{"a":1}`, `{"a":2}`)
-	if batch.Rejected != 1 || batch.Tombstones != 1 || !maps.Equal(batch.Last, map[offsets.Partition]int64{first: 2, second: 0}) {
+	if len(batch.Misfits) != 1 || batch.Read() != 4 || batch.Tombstones != 1 || !maps.Equal(batch.Last, map[offsets.Partition]int64{first: 2, second: 0}) {
 		t.Errorf("the batch is %+v", batch)
 	}
 	if batch, err := f.Seal(nil); batch != nil || err != nil {
@@ -107,17 +109,17 @@ func TestTheTablesTypeForANewColumnWins(t *testing.T) {
 	f.seal(rowtest.Schema(t, "a:long,b:string"), `{"a":1,"b":"1"}`)
 
 	f.mustAdd(first, `{"b":2,"c":1}`)
-	if _, err := f.Seal(rowtest.Schema(t, "a:long,b:long")); !errors.Is(err, staging.ErrDiverged) {
+	if _, err := f.Seal(rowtest.Schema(t, "a:long,b:long")); !errors.Is(err, buffer.ErrDiverged) {
 		t.Errorf("a table with another type gave %v", err)
 	}
 }
 
 func TestARecordThatAddsNoColumnIsToldWhy(t *testing.T) {
-	f := newFeed(t, staging.Layout{Format: json.Format{MaxColumns: 2}, Evolves: true}, "a:long")
+	f := newFeed(t, record.Layout{Format: json.Format{MaxColumns: 2}, Evolves: true}, "a:long")
 	f.mustAdd(first, `{"b":1,"c":1}`, `{"d":1,"a":"x"}`, `{"a":1}`)
-	f.seal(nil, `{"a":1}`)
-	if len(f.rejected) != 2 || !strings.Contains(f.rejected[0], "limits.columns") || !strings.Contains(f.rejected[1], `field "a"`) {
-		t.Errorf("the rejections are %q", f.rejected)
+	misfits := f.seal(nil, `{"a":1}`).Misfits
+	if len(misfits) != 2 || !strings.Contains(misfits[0].Cause.Error(), "limits.columns") || !strings.Contains(misfits[1].Cause.Error(), `field "a"`) {
+		t.Errorf("the rejections are %v", misfits)
 	}
 }
 
@@ -130,18 +132,17 @@ func TestRecordsWithoutAValueWaitForASchema(t *testing.T) {
 	}
 	f.Forget(second)
 	f.mustAdd(first, `{"a":true}`)
-	if batch := f.seal(nil, `{"a":null}`, `{"a":true}`); len(batch.Last) != 1 || batch.Rejected != 0 {
+	if batch := f.seal(nil, `{"a":null}`, `{"a":true}`); len(batch.Last) != 1 || len(batch.Misfits) != 0 {
 		t.Errorf("a forgotten partition is in %+v", batch)
 	}
 }
 
 func TestAStopEndsTheBatchBeforeTheMisfit(t *testing.T) {
 	for _, fields := range []string{"a:long", ""} {
-		f := newFeed(t, evolving, fields)
-		f.stop = errors.New("stop")
+		f := feedOf(t, buffer.Options{Layout: evolving, StopOnMisfit: true}, fields)
 		addErr := f.add(first, `{"a":1}`, "junk", `{"a":2}`)
 		batch, sealErr := f.Seal(nil)
-		if !errors.Is(errors.Join(addErr, sealErr), f.stop) || batch.Rows.Rows() != 1 || batch.Last[first] != 0 {
+		if stop, ok := errors.AsType[*buffer.MisfitError](sealErr); !ok || stop.Offset != 1 || f.add(first, "{}") == nil || batch.Rows.Rows() != 1 || batch.Last[first] != 0 {
 			t.Errorf("with the schema %q, got %+v, %v and %v", fields, batch, addErr, sealErr)
 		}
 	}
@@ -149,7 +150,7 @@ func TestAStopEndsTheBatchBeforeTheMisfit(t *testing.T) {
 
 func TestReusedMemoryHoldsNoOldRows(t *testing.T) {
 	f := newFeed(t, evolving, "a:string")
-	var spent *staging.Batch
+	var spent *buffer.Batch
 	for i := range 4 {
 		row := fmt.Sprintf(`{"a":"%d"}`, i)
 		f.mustAdd(first, row)

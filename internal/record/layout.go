@@ -1,4 +1,6 @@
-package staging
+// Package record turns Kafka's records into rows. A [Layout] says how, and a
+// [Writer] does it. The formats, and the steps after decoding, are packages under this one.
+package record
 
 import (
 	"cmp"
@@ -22,6 +24,18 @@ type Layout struct {
 	Evolves bool
 	// Parts are the records' own fields that get columns.
 	Parts []kafkacolumn.Part
+	// NoTimestampNTZ says that the table's protocol rules out a timestamp_ntz column.
+	NoTimestampNTZ bool
+}
+
+func (l Layout) format() decode.Format {
+	return l.Format.With(func(o *decode.Options) { o.NoTimestampNTZ = l.NoTimestampNTZ })
+}
+
+// Uncounted returns l without the counters of its format, for records that will be decoded again.
+func (l Layout) Uncounted() Layout {
+	l.Format = l.Format.With(func(o *decode.Options) { *o = o.Uncounted() })
+	return l
 }
 
 // isPayload reports whether a top-level column is filled from the records' values.
@@ -57,12 +71,24 @@ func (l Layout) Infer(base *schema.Schema, records iter.Seq[*kgo.Record]) (*sche
 	return l.infer(base, records, func(*kgo.Record, error) {})
 }
 
+// Evolve returns a writer for base, which may be nil, with the columns that records add. It tells refused why a record adds none.
+func (l Layout) Evolve(base *schema.Schema, records iter.Seq[*kgo.Record], refused func(*kgo.Record, error)) (*Writer, error) {
+	s, err := l.Complete(base)
+	if base == nil || l.Evolves {
+		s, err = l.infer(base, records, refused)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l.NewWriter(column.NewBatch(s)), nil
+}
+
 func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], refused func(*kgo.Record, error)) (*schema.Schema, error) {
 	var known *schema.Schema
 	if base != nil {
 		known = base.Select(l.isPayload)
 	}
-	inference := l.Format.NewInference(known)
+	inference := l.format().NewInference(known)
 	var refusal error
 	for r := range records {
 		if err := inference.Observe(r.Topic, r.Value); err != nil {
@@ -86,52 +112,4 @@ func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], refuse
 		return nil, err
 	}
 	return l.Complete(found)
-}
-
-// rowWriter adds records to a batch.
-type rowWriter struct {
-	rows    *column.Batch
-	decoder decode.Decoder
-	// payload shares those columns of rows that the decoder fills.
-	payload *column.Batch
-	parts   []partColumn
-}
-
-type partColumn struct {
-	part kafkacolumn.Part
-	node *schema.Node
-}
-
-// newWriter takes a batch whose schema is complete.
-func (l Layout) newWriter(rows *column.Batch) *rowWriter {
-	w := &rowWriter{payload: &column.Batch{Schema: rows.Schema.Select(l.isPayload)}}
-	w.decoder = l.Format.NewDecoder(w.payload.Schema)
-	for _, p := range l.Parts {
-		w.parts = append(w.parts, partColumn{p, rows.Schema.Root.Child(p.ColumnName())})
-	}
-	w.use(rows)
-	return w
-}
-
-// use turns to another batch of the same schema.
-func (w *rowWriter) use(rows *column.Batch) {
-	w.rows, w.payload.Columns = rows, w.payload.Columns[:0]
-	for _, n := range rows.Schema.Root.Children {
-		if !slices.ContainsFunc(w.parts, func(p partColumn) bool { return p.node == n }) {
-			w.payload.Columns = append(w.payload.Columns, rows.Columns[n.FirstLeaf:n.EndLeaf]...)
-		}
-	}
-}
-
-func (w *rowWriter) write(r *kgo.Record) error {
-	if err := w.decoder.Decode(w.payload, r.Topic, r.Value); err != nil {
-		return err
-	}
-	for _, p := range w.parts {
-		if err := p.part.Append(w.rows, p.node, r); err != nil {
-			w.rows.Truncate(w.payload.Rows() - 1)
-			return err
-		}
-	}
-	return nil
 }

@@ -1,0 +1,249 @@
+// Package buffer collects records between two flushes, as typed columns and within a limit of memory.
+//
+// Nothing here survives a restart, and nothing needs to: a flushed buffer is
+// in the table, and the rest is read from Kafka again.
+package buffer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+)
+
+// ErrDiverged means that another writer has given a column another type than the buffered rows have.
+var ErrDiverged = errors.New("the buffered rows no longer fit the table")
+
+// Options are fixed for the life of a buffer.
+type Options struct {
+	Layout record.Layout
+	// Memory is the bytes that a batch may take. Its last record can pass that.
+	Memory int64
+	// StopOnMisfit ends the buffer before the first record that does not fit, with a [*MisfitError].
+	StopOnMisfit bool
+}
+
+// Buffer decodes records as they are added. It queues them as they came in two
+// cases. One is that its batch has no room. The other is that there is no schema
+// yet, or a record needs a new column: then the later records all have a say in the types.
+//
+// The queue counts toward [Buffer.Measure], so a caller that seals for as long as
+// the buffer is full keeps it bounded. A Buffer is not safe for concurrent use.
+type Buffer struct {
+	options Options
+	// writer is nil until there is a schema.
+	writer *record.Writer
+	batch  Batch
+	queue  queue
+	// lacksColumn is set while the first record of the queue waits for an inference.
+	lacksColumn bool
+	// refusals say why records added no column. The decoder could only say that one is missing.
+	refusals map[*kgo.Record]error
+	stopped  error
+
+	// since is when the oldest record arrived, or zero.
+	since        time.Time
+	misfitMemory int64
+	estimate     estimate
+}
+
+// Batch is a sealed buffer. Each record up to Last is in its counts, or is one of its misfits.
+type Batch struct {
+	Rows    *column.Batch
+	Misfits []Misfit
+	record.Counts
+	// Last has the last offset consumed from each partition.
+	Last map[offsets.Partition]int64
+	// Gaps counts the offsets that had no record to read. Only the consumer can tell.
+	Gaps int64
+	// More says that the buffer kept records for which this batch had no room.
+	More bool
+}
+
+// Read counts all the records of the batch.
+func (b *Batch) Read() int64 {
+	return b.Written + b.Filtered + b.Markers + b.Tombstones + int64(len(b.Misfits))
+}
+
+// New returns an empty buffer for a table's schema, which is nil if there is no table yet.
+func New(options Options, table *schema.Schema) (*Buffer, error) {
+	options.Memory = cmp.Or(options.Memory, column.MaxSize)
+	b := &Buffer{options: options, batch: Batch{Last: map[offsets.Partition]int64{}}}
+	s, err := options.Layout.Complete(table)
+	if s != nil {
+		b.writer = options.Layout.NewWriter(column.NewBatch(s))
+	}
+	return b, err
+}
+
+// Schema is that of the rows at hand, or nil if there is none yet.
+func (b *Buffer) Schema() *schema.Schema {
+	if b.writer == nil {
+		return nil
+	}
+	return b.writer.Rows().Schema
+}
+
+// Add takes over records of one partition, which account for its offsets up to last.
+// Its only error is a [*MisfitError], after which [Buffer.Seal] returns what came before.
+func (b *Buffer) Add(partition offsets.Partition, records []*kgo.Record, last int64) error {
+	if b.stopped != nil {
+		return b.stopped
+	}
+	if b.since.IsZero() {
+		b.since = time.Now()
+	}
+	b.queue.push(run{partition: partition, records: records, last: last})
+	return b.fill()
+}
+
+// used is the memory of the batch at hand.
+func (b *Buffer) used() int64 {
+	if b.writer == nil {
+		return 0
+	}
+	return b.writer.Rows().Footprint() + b.misfitMemory
+}
+
+// fill decodes queued records until the batch has no room, or one of them needs a new column.
+func (b *Buffer) fill() error {
+	for len(b.queue.runs) > 0 && b.writer != nil && !b.lacksColumn {
+		room := b.options.Memory - b.used() - min(b.queue.memory, b.options.Memory/2)
+		if room <= 0 {
+			break
+		}
+		run := &b.queue.runs[0]
+		taken, cause := b.writer.Write(run.records, room, &b.batch.Counts)
+		b.advance(taken)
+		if errors.Is(cause, decode.ErrNoColumn) && !run.observed && b.options.Layout.Evolves {
+			b.lacksColumn = true
+		} else if cause != nil {
+			b.reject(run.records[0], cause)
+		}
+	}
+	return b.stopped
+}
+
+// advance accounts for the first n records of the queue.
+func (b *Buffer) advance(n int) {
+	switch run := b.queue.runs[0]; {
+	case n == len(run.records):
+		b.batch.Last[run.partition] = run.last
+	case n > 0:
+		b.batch.Last[run.partition] = run.records[n].Offset - 1
+	}
+	b.estimate.decoded += b.queue.pop(n)
+}
+
+func (b *Buffer) reject(r *kgo.Record, cause error) {
+	if errors.Is(cause, decode.ErrNoColumn) {
+		cause = cmp.Or(b.refusals[r], cause)
+	}
+	if b.options.StopOnMisfit {
+		b.stopped, b.queue = Misfit{Record: r, Cause: cause}.Err(), queue{}
+		return
+	}
+	b.batch.Misfits = append(b.batch.Misfits, Misfit{Record: copyOf(r), Cause: cause})
+	b.misfitMemory += misfitCopies * memoryOf(r)
+	b.advance(1)
+}
+
+// Seal returns a batch of as many records as have room in one, or nil if there are none.
+// Queued records add their columns to table, the table's schema if it has one.
+//
+// If they give no schema at all, the error wraps [decode.ErrNoColumns], and they stay
+// for another interval. With a [*MisfitError], the batch has what came before that record.
+func (b *Buffer) Seal(table *schema.Schema) (*Batch, error) {
+	var wider *record.Writer
+	if len(b.queue.runs) > 0 && b.writer != nil {
+		_ = b.fill() // Its error is returned below.
+	}
+	if len(b.queue.runs) > 0 && (b.writer == nil || b.lacksColumn) {
+		var err error
+		wider, err = b.evolve(table)
+		if err != nil {
+			b.since = time.Now()
+			return nil, err
+		}
+	}
+	if wider == nil {
+		_ = b.fill() // Its error is returned below.
+	}
+
+	sealed := b.batch
+	sealed.More = len(b.queue.runs) > 0
+	b.batch, b.estimate, b.misfitMemory = Batch{Last: map[offsets.Partition]int64{}}, estimate{}, 0
+	if !sealed.More {
+		b.since, b.refusals = time.Time{}, nil
+	}
+	if len(sealed.Last) == 0 {
+		return nil, b.stopped
+	}
+	sealed.Rows = b.writer.Rows()
+	b.writer = cmp.Or(wider, b.writer)
+	b.writer.Use(column.NewBatch(b.Schema()))
+	return &sealed, b.stopped
+}
+
+// evolve gives the queued records their columns. If the rows at hand have no room
+// for those too, it leaves them as they are, and returns the writer of the next batch.
+func (b *Buffer) evolve(table *schema.Schema) (next *record.Writer, err error) {
+	s := table
+	if b.writer != nil { // Its newest columns may not have reached the table yet.
+		s, err = schema.Merge(cmp.Or(table, b.Schema()), b.Schema())
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrDiverged, err)
+		}
+	}
+	b.refusals = map[*kgo.Record]error{}
+	next, err = b.options.Layout.Evolve(s, b.queue.rows(), func(r *kgo.Record, cause error) { b.refusals[r] = cause })
+	if err != nil {
+		return nil, err
+	}
+	b.queue.markObserved()
+	b.lacksColumn = false
+	switch {
+	case b.writer == nil:
+	case b.Schema().Equal(next.Rows().Schema):
+		return nil, nil
+	case b.writer.Rows().Rows() > 0 && b.used()+b.queue.memory+b.writer.Rows().SizeAs(next.Rows().Schema) > b.options.Memory:
+		return next, nil
+	default:
+		if err := next.Rows().Append(b.writer.Rows()); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrDiverged, err)
+		}
+	}
+	b.writer = next
+	return nil, nil
+}
+
+// Forget drops the records of one partition that wait for a schema.
+func (b *Buffer) Forget(p offsets.Partition) { b.queue.forget(p) }
+
+// HoldsRows reports whether any record with a value is still queued.
+func (b *Buffer) HoldsRows() bool {
+	for range b.queue.rows() {
+		return true
+	}
+	return false
+}
+
+// Expect makes room for as many rows again as were just sealed. It takes over the memory of spent, if that is not nil.
+func (b *Buffer) Expect(sealed, spent *Batch) {
+	switch {
+	case sealed.Rows.Schema != b.Schema():
+	case spent != nil && spent.Rows.Schema == b.Schema() && spent.Rows.Capacity() <= b.options.Memory*5/4:
+		spent.Rows.Truncate(0)
+		b.writer.Use(spent.Rows)
+	default:
+		b.writer.Use(sealed.Rows.NewLike())
+	}
+}
