@@ -104,11 +104,12 @@ func (t Type) IsWide() bool { return t.Kind == Decimal && t.Precision > MaxInt64
 // IsBytes reports whether a value of t is held as bytes rather than as one word.
 func (t Type) IsBytes() bool { return t.Kind == String || t.Kind == Binary || t.IsWide() }
 
-// Equal reports whether t and u describe the same values. Of the metadata, only what decides how records are read counts.
+// Equal reports whether t and u describe the same values. Of the metadata, only what decides how records and files are read counts.
 func (t Type) Equal(u Type) bool {
 	return t.Kind == u.Kind && t.Precision == u.Precision && t.Scale == u.Scale &&
 		slices.EqualFunc(t.Fields, u.Fields, func(f, g Field) bool {
-			return f.Name == g.Name && f.Nullable == g.Nullable && f.Type.Equal(g.Type) && f.hasSameOldNames(g) && f.TakesJSON() == g.TakesJSON()
+			return f.Name == g.Name && f.Nullable == g.Nullable && f.Type.Equal(g.Type) &&
+				f.hasSameOldNames(g) && f.HasSameMapping(g) && f.TakesJSON() == g.TakesJSON()
 		})
 }
 

@@ -26,13 +26,13 @@ func Parse(text string) (d Delta, err error) {
 	return d, err
 }
 
-// Stated yields the values in an object that is nested like the struct parent.
+// Stated yields the values in an object that is nested like the struct parent, by physical names.
 func Stated(parent *schema.Node, object json.RawMessage) iter.Seq2[*schema.Node, json.RawMessage] {
 	return func(yield func(*schema.Node, json.RawMessage) bool) {
 		var values map[string]json.RawMessage
 		_ = json.Unmarshal(object, &values) // What is not an object says nothing of the fields.
 		for _, child := range parent.Children {
-			value := values[child.Name]
+			value := values[child.PhysicalName()]
 			if child.Type.Kind == schema.Struct {
 				for node, value := range Stated(child, value) {
 					if !yield(node, value) {

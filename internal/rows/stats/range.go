@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
@@ -18,6 +19,15 @@ type Range struct {
 
 // Unknown is the range of a column without statistics.
 var Unknown = Range{Min: scalar.Lowest, Max: scalar.Highest}
+
+// Only returns the range of rows that all have the first value of c.
+func Only(c *column.Column) Range {
+	if c.IsNull(0) {
+		return Range{Min: scalar.Lowest, Max: scalar.Highest, NoValues: true}
+	}
+	value := scalar.At(c, 0)
+	return Range{Min: value, Max: value, NoNulls: true}
+}
 
 // Ranges gives the range of any column of the table that has only structs above it.
 type Ranges func(*schema.Node) Range

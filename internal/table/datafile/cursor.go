@@ -37,6 +37,12 @@ func (c *cursor) open(source *leaf, pages parquet.Pages) {
 
 // read appends the next rows to dst, which is empty.
 func (c *cursor) read(dst *column.Column, rows int) error {
+	if constant := c.source.constant; constant != nil {
+		for range rows {
+			dst.AppendRow(constant, 0)
+		}
+		return nil
+	}
 	for {
 		if dst.Leaf.Rep == 0 {
 			rows -= c.takeFlat(dst, min(rows, len(c.def)))
@@ -158,7 +164,9 @@ func (c *cursor) advance(leaf *schema.Node) (err error) {
 
 func (c *cursor) close() {
 	parquet.Release(c.page)
-	_ = c.pages.Close() // It only returns buffers to a pool.
+	if c.pages != nil {
+		_ = c.pages.Close() // It only returns buffers to a pool.
+	}
 }
 
 func exceeds(levels []uint8, highest uint8) bool {

@@ -14,7 +14,7 @@ import (
 func schemaElements(s *schema.Schema) []format.SchemaElement {
 	elements := []format.SchemaElement{{Name: "schema", NumChildren: thrift.New(int32(len(s.Root.Children)))}}
 	for n := range s.Root.All() {
-		e := format.SchemaElement{Name: n.Name, RepetitionType: thrift.New(format.Required)}
+		e := format.SchemaElement{Name: n.PhysicalName(), FieldID: n.ID(), RepetitionType: thrift.New(format.Required)}
 		if n.Nullable {
 			e.RepetitionType = thrift.New(format.Optional)
 		}
@@ -107,5 +107,5 @@ func leafPath(n *schema.Node) []string {
 	if n.Parent.Type.IsRepeated() {
 		path = append(path, entryGroup(&n.Parent.Type))
 	}
-	return append(path, n.Name)
+	return append(path, n.PhysicalName())
 }

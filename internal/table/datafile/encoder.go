@@ -50,6 +50,7 @@ type File struct {
 
 // Encode writes the rows of batch that runs name, in that order. No page holds
 // rows of two runs, so runs of similar rows give pages tight bounds.
+// A field is written under its physical name, with its ID if it has one.
 func (e *Encoder) Encode(batch *column.Batch, runs [][]uint32) (*File, error) {
 	file := &File{batch: batch, runs: runs, columns: make([]bounds, len(batch.Columns))}
 	footer := format.FileMetaData{Version: 1, Schema: schemaElements(batch.Schema), CreatedBy: createdBy, KeyValueMetadata: prolepticGregorian}

@@ -14,14 +14,15 @@ import (
 // methods take the place in a table that the column goes to, which may be nil.
 type fileSchema struct {
 	calendar calendar
+	mapping  Mapping
 	// elements has what the footer says of each column. The library hides some annotations.
 	elements map[*parquet.Column]*format.SchemaElement
 	// leaves are in the order of the resulting schema's leaves.
 	leaves []leaf
 }
 
-func newFileSchema(file *parquet.File) *fileSchema {
-	s := &fileSchema{calendar: calendarOf(file), elements: map[*parquet.Column]*format.SchemaElement{}}
+func newFileSchema(file *parquet.File, mapping Mapping) *fileSchema {
+	s := &fileSchema{calendar: calendarOf(file), mapping: mapping, elements: map[*parquet.Column]*format.SchemaElement{}}
 	var visit func(*parquet.Column)
 	visit = func(c *parquet.Column) {
 		s.elements[c] = &file.Metadata().Schema[len(s.elements)]
@@ -65,7 +66,7 @@ func (s *fileSchema) typeOf(c *parquet.Column, target *schema.Node) (schema.Type
 			return s.mapOf(c, children[0], target)
 		}
 	}
-	return s.structOf(children, target)
+	return s.structOf(s.mapping.match(children, target))
 }
 
 func (s *fileSchema) arrayOf(list, entry *parquet.Column, target *schema.Node) (schema.Type, error) {
@@ -92,12 +93,18 @@ func (s *fileSchema) mapOf(c, entry *parquet.Column, target *schema.Node) (schem
 	return schema.MapOf(key.Type, value.Type, value.Nullable), err
 }
 
-func (s *fileSchema) structOf(columns []*parquet.Column, target *schema.Node) (schema.Type, error) {
+func (s *fileSchema) structOf(columns []match) (schema.Type, error) {
 	t := schema.Type{Kind: schema.Struct}
 	for _, c := range columns {
-		f, err := s.field(c, childOf(target, c.Name()))
-		if err != nil {
+		f, err := s.field(c.stored, c.target)
+		switch {
+		case err != nil:
 			return t, err
+		case s.mapping == ByName:
+		case c.target != nil:
+			f.Name, f.Metadata = c.target.Name, c.target.Metadata
+		default: // The column was dropped, and another may have its name now.
+			f.Name = "\x00" + f.Name
 		}
 		t.Fields = append(t.Fields, f)
 	}

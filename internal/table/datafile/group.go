@@ -10,16 +10,21 @@ import (
 
 // Group is a row group of a [Reader]'s file.
 type Group struct {
+	// Rows leaves out those that are deleted.
 	Rows, Bytes int64
 
 	reader  *Reader
 	ordinal int
+	// The group has the file's rows from first up to end.
+	first, end int64
 }
 
 // Groups returns the file's row groups, in order.
 func (r *Reader) Groups() (groups []Group) {
+	var first int64
 	for i, group := range r.file.RowGroups() {
-		g := Group{Rows: group.NumRows(), reader: r, ordinal: i}
+		g := Group{reader: r, ordinal: i, first: first, end: first + group.NumRows()}
+		g.Rows, first = group.NumRows()-r.deletedBefore(g.end)+r.deletedBefore(g.first), g.end
 		for _, chunk := range r.file.Metadata().RowGroups[i].Columns {
 			g.Bytes += chunk.MetaData.TotalCompressedSize
 		}
@@ -36,10 +41,13 @@ func (g Group) Range(like *schema.Node) stats.Range {
 		return r
 	}
 	l := &g.reader.leaves[n.FirstLeaf]
+	if l.constant != nil {
+		return stats.Only(l.constant)
+	}
 	chunk := g.chunk(g.reader.file, l)
 	// Another writer may leave the null count out, which reads as 0, and leaves NaN out of the bounds.
 	isOurs := g.reader.file.Metadata().CreatedBy == createdBy
-	r.NoNulls, r.NoValues = n.Def == 0 || isOurs && chunk.NullCount() == 0, chunk.NullCount() == g.Rows
+	r.NoNulls, r.NoValues = n.Def == 0 || isOurs && chunk.NullCount() == 0, chunk.NullCount() == g.end-g.first
 	if ends, err := chunkBounds(chunk, l); err == nil && ends.len() == 2 {
 		r.Min, r.Max = ends.key(0, n.Type), ends.key(1, n.Type)
 	}
@@ -57,6 +65,9 @@ func (g Group) chunk(file *parquet.File, l *leaf) *parquet.FileColumnChunk {
 }
 
 func (g Group) pages(l *leaf) parquet.Pages {
+	if l.constant != nil {
+		return nil
+	}
 	file := g.reader.file
 	if isDeltaInt32(&file.Metadata().RowGroups[g.ordinal].Columns[l.source.Index()].MetaData) {
 		return g.chunk(g.reader.asInt64, l).PagesFrom(file)

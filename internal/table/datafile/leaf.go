@@ -22,6 +22,8 @@ var errOutOfRange = errors.New("a value is outside the range of its Delta type")
 // leaf says how one leaf of a Delta schema is read from a column of a file.
 type leaf struct {
 	source *parquet.Column
+	// constant, if set, takes the place of source: it has the one value of a partition column.
+	constant *column.Column
 	// steps turn the stored values into those of the Delta type.
 	steps []step
 	// reordered is set if the column's bounds do not bound the values that the steps make.

@@ -8,6 +8,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -32,20 +33,21 @@ type Reader struct {
 	asInt64 *parquet.File
 	schema  *schema.Schema
 	leaves  []leaf
+	deleted *roaring64.Bitmap
 }
 
 // Open reads a file's footer. If only is not nil, the columns and fields
 // that it lacks will not be read.
 func Open(r io.ReaderAt, size int64, only *schema.Schema) (*Reader, error) {
-	return open(r, size, only, only == nil)
+	return Entry{}.open(r, size, only, only == nil)
 }
 
 // OpenAll is [Open] for all of a file's columns, whose rows will go to a table of the given schema, which may be nil.
 func OpenAll(r io.ReaderAt, size int64, table *schema.Schema) (*Reader, error) {
-	return open(r, size, table, true)
+	return Entry{}.open(r, size, table, true)
 }
 
-func open(r io.ReaderAt, size int64, table *schema.Schema, all bool) (_ *Reader, err error) {
+func (e Entry) open(r io.ReaderAt, size int64, table *schema.Schema, all bool) (_ *Reader, err error) {
 	defer recoverDamage(&err)
 	var target *schema.Node
 	width := 64
@@ -56,15 +58,27 @@ func open(r io.ReaderAt, size int64, table *schema.Schema, all bool) (_ *Reader,
 	if err != nil {
 		return nil, err
 	}
-	columns := reader.file.Root().Columns()
-	wanted := slices.DeleteFunc(slices.Clone(columns), func(c *parquet.Column) bool { return !all && target.Child(c.Name()) == nil })
-	if len(wanted) == 0 {
+	if err := e.check(reader.file); err != nil {
+		return nil, err
+	}
+	reader.deleted = e.Deleted
+	var constants []*column.Column
+	if e.Partition != nil {
+		constants = slices.DeleteFunc(slices.Clone(e.Partition.Columns), func(c *column.Column) bool { return target.Child(c.Leaf.Name) == nil })
+	}
+	columns := e.Mapping.match(reader.file.Root().Columns(), target)
+	// Some writers keep a partition column in the file too. The log's value is the one that counts.
+	wanted := slices.DeleteFunc(slices.Clone(columns), func(c match) bool { return !all && (c.target == nil || e.partitionValue(c.target) != nil) })
+	if len(wanted) == 0 && len(constants) == 0 {
 		wanted = columns[:min(len(columns), 1)] // Some column has to give the number of rows.
 	}
-	converted := newFileSchema(reader.file)
-	root, err := converted.structOf(wanted, target)
+	converted := newFileSchema(reader.file, e.Mapping)
+	root, err := converted.structOf(wanted)
 	if err != nil {
 		return nil, err
+	}
+	for _, c := range constants {
+		root.Fields, converted.leaves = append(root.Fields, c.Leaf.Field), append(converted.leaves, leaf{constant: c})
 	}
 	s, err := schema.New(root.Fields)
 	if err != nil {
@@ -148,12 +162,15 @@ func (r *Reader) Schema() *schema.Schema { return r.schema }
 // IsUntyped reports whether all the leaves under a node of [Reader.Schema] have Parquet's type for a column of only nulls.
 func (r *Reader) IsUntyped(n *schema.Node) bool {
 	return !slices.ContainsFunc(r.leaves[n.FirstLeaf:n.EndLeaf], func(l leaf) bool {
+		if l.constant != nil {
+			return true
+		}
 		_, untyped := logicalType(l.source).(*format.NullType)
 		return !untyped
 	})
 }
 
-// Rows is the number of rows in the file.
+// Rows is the number of rows in the file, deleted ones too.
 func (r *Reader) Rows() int64 { return r.file.NumRows() }
 
 // Batches yields the file's rows in order. A batch is valid until the next.
@@ -166,19 +183,26 @@ func (r *Reader) BatchesOf(groups []Group, batch *column.Batch) iter.Seq2[*colum
 	return func(yield func(*column.Batch, error) bool) {
 		step := 64 // Until the size of a row is known.
 		cursors := make([]cursor, len(r.leaves))
+		var deleted []uint32
 		for _, group := range groups {
+			if group.Rows == 0 {
+				continue
+			}
 			for i := range r.leaves {
 				cursors[i].open(&r.leaves[i], group.pages(&r.leaves[i]))
 			}
 			ok := true
-			for left := int(group.Rows); left > 0 && ok; left -= batch.Rows() {
-				if err := fill(batch, cursors, min(step, left)); err != nil {
+			for next := group.first; next < group.end && ok; {
+				rows := min(int64(step), group.end-next)
+				if err := fill(batch, cursors, int(rows)); err != nil {
 					yield(nil, err)
 					ok = false
 					break
 				}
 				step = min(readBytes*batch.Rows()/int(batch.Size())+1, readRows)
-				ok = yield(batch, nil)
+				deleted = r.skipDeleted(batch, next, deleted)
+				next += rows
+				ok = batch.Rows() == 0 || yield(batch, nil)
 			}
 			for i := range cursors {
 				cursors[i].close()

@@ -69,7 +69,7 @@ func (s statsTree) json(parent *schema.Node) string {
 		if len(object) > 1 {
 			object = append(object, ',')
 		}
-		object = append(object, jsonString([]byte(n.Name))+":"+text...)
+		object = append(object, jsonString([]byte(n.PhysicalName()))+":"+text...)
 	}
 	return string(object) + "}"
 }
