@@ -98,7 +98,7 @@ func (r *rig) time(topic string, rows int64, flags ...string) time.Duration {
 	start := time.Now()
 	check(r.t, cmd.Run())
 	took := time.Since(start).Round(10 * time.Millisecond)
-	if state := tabletest.Open(r.t, table).State(); state.Staged.Rows+state.Indexed.Rows != rows {
+	if state := tabletest.Open(r.t, table).Snapshot(); state.Staged.Rows+state.Indexed.Rows != rows {
 		r.t.Fatalf("%s: the table has %d rows, want %d", topic, state.Staged.Rows+state.Indexed.Rows, rows)
 	}
 	return took

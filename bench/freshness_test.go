@@ -58,7 +58,7 @@ func TestFreshness(t *testing.T) {
 	check(t, cmd.Wait())
 	slices.Sort(took)
 	t.Logf("produce to commit: median %v, 99th percentile %v, longest %v; %d rows were indexed meanwhile",
-		median(took), took[len(took)*99/100], took[len(took)-1], reader.State().Indexed.Rows)
+		median(took), took[len(took)*99/100], took[len(took)-1], reader.Snapshot().Indexed.Rows)
 }
 
 // TestIdle watches a daemon for a minute after its last record. It needs Linux.
@@ -84,10 +84,10 @@ func TestIdle(t *testing.T) {
 		return sum
 	}
 	time.Sleep(15 * time.Second)
-	before, version := ticks(), tabletest.Open(t, dir).State().Version
+	before, version := ticks(), tabletest.Open(t, dir).Snapshot().Version
 	time.Sleep(time.Minute)
 	t.Logf("%.2f%% of a core, %s resident, %d commits", float64(ticks()-before)/60,
-		regexp.MustCompile(`VmRSS:\s*(.*)`).FindStringSubmatch(proc("status"))[1], tabletest.Open(t, dir).State().Version-version)
+		regexp.MustCompile(`VmRSS:\s*(.*)`).FindStringSubmatch(proc("status"))[1], tabletest.Open(t, dir).Snapshot().Version-version)
 	check(t, cmd.Process.Signal(syscall.SIGTERM))
 	check(t, cmd.Wait())
 }

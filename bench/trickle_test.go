@@ -23,6 +23,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -55,7 +56,7 @@ func TestTrickle(t *testing.T) {
 			written[c.Kind] += c.Added.Bytes
 		})
 		ctx, stop := context.WithCancel(t.Context())
-		upkeep := &sink.Upkeep{Destination: d, Logger: slog.Default(), Owns: func(string) bool { return true }, Vacuums: (*table.State).IsOurs}
+		upkeep := &sink.Upkeep{Destination: d, Logger: slog.Default(), Owns: func(string) bool { return true }, Vacuums: (*table.Snapshot).IsOurs}
 		var background sync.WaitGroup
 		background.Go(func() { _ = upkeep.Run(ctx, nil) })
 		defer background.Wait()
@@ -84,11 +85,11 @@ func TestTrickle(t *testing.T) {
 			}
 		}
 
-		state, tenth := d.Table.State(), max(len(took)/10, 1)
+		state, tenth := d.Table.Snapshot(), max(len(took)/10, 1)
 		size := float64(state.Indexed.Bytes + state.Staged.Bytes)
 		t.Logf("%d flushes; %d indexed and %d staged files; %.1f MiB", len(took), state.Indexed.Files, state.Staged.Files, size/(1<<20))
 		t.Logf("written, over the table's bytes: staged %.2f, indexed %.2f, merged %.2f, log %.2f",
-			float64(written[table.Stage])/size, float64(written[table.Index]+written[table.Direct])/size, float64(written[table.Merge])/size, float64(logBytes(t))/size)
+			float64(written[change.Staged])/size, float64(written[change.Indexed]+written[change.Direct])/size, float64(written[change.Merged])/size, float64(logBytes(t))/size)
 		t.Logf("median flush: %v in the first tenth, %v in the last", median(took[:tenth]), median(took[len(took)-tenth:]))
 		t.Logf("the live heap grew by %.1f MiB", float64(liveHeap()-firstHeap)/(1<<20))
 		runtime.KeepAlive(s)

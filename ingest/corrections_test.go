@@ -10,13 +10,12 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry/registrytest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
 )
 
 func (s *site) alter(changes ...alter.Change) {
 	s.t.Helper()
-	_, err := tabletest.Open(s.t, s.table).Alter(s.t.Context(), table.Alteration{Changes: changes})
+	_, err := alter.Job{Changes: changes}.Run(s.t.Context(), tabletest.Open(s.t, s.table))
 	s.Must(err)
 }
 
@@ -81,7 +80,7 @@ func TestRowsAndDeadLettersExpireInTheBackground(t *testing.T) {
 	r.awaitMetric(1, "commits_total", "delete")
 	s.expect(future)
 	s.eventually("the letter has expired", func() bool {
-		state := tabletest.Open(t, s.letters()).State()
+		state := tabletest.Open(t, s.letters()).Snapshot()
 		return state.Exists() && state.Staged.Files+state.Indexed.Files == 0
 	})
 }

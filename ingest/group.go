@@ -119,7 +119,7 @@ func (s *session) mirrorOffsets(ctx context.Context) {
 func (s *session) mirror(ctx context.Context) {
 	d, next := s.destination.get(), map[string]map[int32]kgo.EpochOffset{}
 	for _, p := range s.assigned.get() {
-		if last := d.Ledger.Last(d.Table.State().Apps, p); last != txn.None {
+		if last := d.Ledger.Last(d.Table.Snapshot().Apps, p); last != txn.None {
 			if next[p.Topic] == nil {
 				next[p.Topic] = map[int32]kgo.EpochOffset{}
 			}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/statuspage"
 )
 
@@ -38,7 +39,7 @@ func (h *history) recent() (latestFirst []statuspage.Commit, rowsPerSecond float
 		if len(latestFirst) < shownCommits {
 			latestFirst = append(latestFirst, c)
 		}
-		if (c.Kind == table.Stage || c.Kind == table.Direct) && time.Since(c.At) <= rateWindow {
+		if (c.Kind == change.Staged || c.Kind == change.Direct) && time.Since(c.At) <= rateWindow {
 			rows += c.Added.Rows
 		}
 	}

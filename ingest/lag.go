@@ -70,7 +70,7 @@ func (p *pipeline) noteSurvey(survey *offsets.Survey) {
 	d := p.destination.get()
 	for partition, extent := range survey.Extents {
 		p.surveyed.note(partition, extent.End-1, time.Now())
-		next := extent.Next(d.Ledger.Last(d.Table.State().Apps, partition))
+		next := extent.Next(d.Ledger.Last(d.Table.Snapshot().Apps, partition))
 		p.surveyed.since(partition, next) // Even if nobody asks for the lag, what is committed is forgotten.
 		p.fetched.since(partition, next)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -62,7 +63,7 @@ func newMetrics(factory promauto.Factory) *metrics {
 		reloadFailed:  factory.NewGauge(prometheus.GaugeOpts{Name: "config_reload_failed", Help: "1 if the last reload found a mistake, and kept the old settings."}),
 		lastCommit:    factory.NewGauge(prometheus.GaugeOpts{Name: "last_commit_timestamp_seconds", Help: "When this replica last committed records."}),
 	}
-	for _, kind := range []table.Kind{table.Stage, table.Direct, table.Index, table.Merge, table.Delete, table.Amend} {
+	for _, kind := range []table.Kind{change.Staged, change.Direct, change.Indexed, change.Merged, change.Deleted, change.Amended} {
 		m.commits.WithLabelValues(string(kind))
 		m.bytes.WithLabelValues(string(kind))
 	}
@@ -127,7 +128,7 @@ func (m *metrics) countCommit(c table.Commit) {
 		m.commits.WithLabelValues(string(c.Kind)).Inc()
 		m.bytes.WithLabelValues(string(c.Kind)).Add(float64(c.Added.Bytes))
 		m.commitSeconds.Observe(c.Committing.Seconds())
-		if c.Kind != table.Stage {
+		if c.Kind != change.Staged {
 			m.indexSeconds.Observe((c.Writing - c.Hooks).Seconds())
 		}
 	}

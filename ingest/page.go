@@ -55,9 +55,9 @@ func (p *pipeline) describe(ctx context.Context, axes indexmap.Options) statuspa
 	if d == nil {
 		return shown
 	}
-	state, letters := d.Table.State(), d.Letters.State()
+	state, letters := d.Table.Snapshot(), d.Letters.Snapshot()
 	shown.Staged, shown.Indexed, shown.DeadLetters = state.Staged, state.Indexed, letters.Staged.Rows+letters.Indexed.Rows
-	shown.Map, shown.NoMap = indexmap.Draw(ctx, d.Table, axes)
+	shown.Map, shown.NoMap = indexmap.Draw(d.Table.Snapshot(), axes)
 	shown.Reasons, shown.NoReasons = p.latestReasons(ctx, d.Letters)
 	for _, err := range []*error{&shown.NoMap, &shown.NoReasons} {
 		if errors.Is(*err, context.DeadlineExceeded) {
@@ -69,24 +69,21 @@ func (p *pipeline) describe(ctx context.Context, axes indexmap.Options) statuspa
 
 // reasons are those of the latest dead letters in one state of their table.
 type reasons struct {
-	of     *table.State
+	of     *table.Snapshot
 	groups []*deadletter.Group
 }
 
 func (p *pipeline) latestReasons(ctx context.Context, letters *deadletter.Table) ([]*deadletter.Group, error) {
-	state := letters.State()
+	state := letters.Snapshot()
 	if known := p.reasons.get(); known.of == state {
 		return known.groups, nil
 	}
-	files, err := letters.Files(ctx)
-	if err != nil {
-		return nil, err
-	}
+	files := state.Files()
 	first := len(files)
 	for rows := int64(0); first > max(len(files)-reasonFiles, 0) && rows < reasonLetters; first-- {
 		rows += files[first-1].Rows
 	}
-	groups, err := letters.GroupsIn(ctx, files[first:])
+	groups, err := letters.Groups(ctx, files[first:])
 	if groups = groups[:min(len(groups), shownReasons)]; err == nil {
 		p.reasons.set(reasons{state, groups})
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -109,7 +110,7 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 	defer stopBackground()
 	upkeep := &sink.Upkeep{
 		Destination: p.destination.get(), Logger: p.logger, Owns: p.owns, Vacuums: p.vacuums, OnlyIndexes: p.config.UntilCaughtUp,
-		Retention: table.Retention(p.settings.Retention), LetterAge: p.settings.DeadLetters.MaxAge,
+		Retention: deletion.Retention(p.settings.Retention), LetterAge: p.settings.DeadLetters.MaxAge,
 	}
 	finish, upkept := make(chan struct{}), make(chan error, 1)
 	go func() { upkept <- upkeep.Run(background, finish) }()
@@ -151,7 +152,7 @@ func (p *pipeline) owns(name string) bool {
 	return slices.Contains(p.assigned.get(), sink.Owner(name, p.survey.get().Partitions()))
 }
 
-func (p *pipeline) vacuums(state *table.State) bool {
+func (p *pipeline) vacuums(state *table.Snapshot) bool {
 	return p.settings.Vacuum == "always" || p.settings.Vacuum == "auto" && state.IsOurs()
 }
 

@@ -95,7 +95,7 @@ func (s *site) catchUp(settings ...string) error {
 	return s.start(append(settings, "until_caught_up=true")...).end()
 }
 
-func (s *site) state() *table.State { return tabletest.Open(s.t, s.table).State() }
+func (s *site) state() *table.Snapshot { return tabletest.Open(s.t, s.table).Snapshot() }
 
 func (s *site) letters() string { return filepath.Join(s.table, "_dead_letters") }
 

@@ -6,11 +6,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -29,8 +29,8 @@ func (p *pipeline) setUp(ctx context.Context) (err error) {
 	if d.Table, err = table.Open(ctx, p.store, p.tableOptions); err != nil {
 		return err
 	}
-	if err := d.Table.CheckRetention(table.Retention(p.settings.Retention)); err != nil {
-		return fault.Usage(err)
+	if err := deletion.Retention(p.settings.Retention).Check(d.Table); err != nil {
+		return err
 	}
 	var survey *offsets.Survey
 	err = p.kafka.await(ctx, true, func() (err error) {
@@ -46,10 +46,10 @@ func (p *pipeline) setUp(ctx context.Context) (err error) {
 	if d.Letters, err = wiring.DeadLetters(ctx, p.config, p.settings, d.Table, p.logger); err != nil {
 		return err
 	}
-	if d.Ledger, err = p.openLedger(ctx, d.Table.State().Apps, survey); err != nil {
+	if d.Ledger, err = p.openLedger(ctx, d.Table.Snapshot().Apps, survey); err != nil {
 		return err
 	}
-	if err := d.Ledger.CheckApp(d.Table.State().Apps, survey); err != nil {
+	if err := d.Ledger.CheckApp(d.Table.Snapshot().Apps, survey); err != nil {
 		return err
 	}
 	p.survey.set(survey)
@@ -87,7 +87,7 @@ func (p *pipeline) openLedger(ctx context.Context, stored txn.AppVersions, surve
 // checkOffsets returns an error unless consuming can resume from the table without a jump.
 func (p *pipeline) checkOffsets(ctx context.Context) (survey *offsets.Survey, err error) {
 	d := p.destination.get()
-	before := d.Table.State()
+	before := d.Table.Snapshot()
 	err = p.kafka.await(ctx, false, func() (err error) {
 		survey, err = p.kafka.survey(ctx, p.subscription)
 		return err
@@ -99,5 +99,5 @@ func (p *pipeline) checkOffsets(ctx context.Context) (survey *offsets.Survey, er
 	if err := d.Letters.Publish(ctx); err != nil { // This also refreshes the table.
 		return nil, err
 	}
-	return survey, d.Ledger.Check(before.Apps, survey, d.Table.State().Apps)
+	return survey, d.Ledger.Check(before.Apps, survey, d.Table.Snapshot().Apps)
 }

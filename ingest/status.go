@@ -56,8 +56,8 @@ func (p *pipeline) status() Status {
 		s.Problem = cmp.Or(s.Problem, errStarting)
 		return s
 	}
-	state, survey := d.Table.State(), p.survey.get()
-	s.StagedRows, s.StagedFiles, s.StagedBytes, s.OldestStaged = state.Staged.Rows, state.Staged.Files, state.Staged.Bytes, state.OldestStaged
+	state, survey := d.Table.Snapshot(), p.survey.get()
+	s.StagedRows, s.StagedFiles, s.StagedBytes, s.OldestStaged = state.Staged.Rows, state.Staged.Files, state.Staged.Bytes, state.OldestStaged()
 	s.IndexedRows, s.IndexedFiles, s.Revisions = state.Indexed.Rows, state.Indexed.Files, max(len(state.Index.Revisions)-1, 0)
 	partitions := p.assigned.get()
 	if s.Partitions = len(partitions); s.Stopped { // Nobody else may be left to report the lag.

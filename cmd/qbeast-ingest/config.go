@@ -107,7 +107,7 @@ func checkPipeline(ctx context.Context, c config.Config, p config.Pipeline, conn
 		if tableErr != nil {
 			return nil //nolint:nilerr // It is reported beside this.
 		}
-		stored := t.State().Apps
+		stored := t.Snapshot().Apps
 		ledger, err := offsets.Open(ctx, objects, offsets.App(p.AppID), stored, survey.Topics())
 		return cmp.Or(err, ledger.Check(stored, survey, stored))
 	})}

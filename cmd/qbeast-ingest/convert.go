@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/convert"
 )
 
 func convertCommand() *cobra.Command {
@@ -25,7 +27,7 @@ func convertCommand() *cobra.Command {
 		if err := t.probe(cmd.Context()); err != nil {
 			return err
 		}
-		done, err := t.Convert(cmd.Context())
+		done, err := convert.Run(cmd.Context(), t.Table)
 		if err != nil {
 			return err
 		}
@@ -35,7 +37,7 @@ func convertCommand() *cobra.Command {
 		}
 		if done.Declared {
 			fmt.Fprintf(out, "Converted. The staging area holds %s; '%s optimize %s --revision 0' indexes them.\n",
-				describe(t.State().Staged), program, shellWord(args[0]))
+				describe(t.Snapshot().Staged), program, shellWord(args[0]))
 		} else if done.Upgraded == 0 {
 			fmt.Fprintln(out, "Nothing to do: it is a Qbeast table already.")
 		}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 )
 
 // correction is what delete, reindex and schema alter share.
@@ -23,13 +23,13 @@ func newCorrection(cmd *cobra.Command) *correction {
 }
 
 // start opens a table without applying the index settings that a config file may have.
-func (c *correction) start(ctx context.Context, location string) (*target, table.Correction, error) {
+func (c *correction) start(ctx context.Context, location string) (*target, change.Correction, error) {
 	t, err := c.open(location, existingQbeast)
 	if err == nil && !c.dryRun {
 		err = t.probe(ctx)
 	}
 	c.bars.out = c.cmd.ErrOrStderr()
-	return t, table.Correction{DryRun: c.dryRun, Progress: c.bars.set}, err
+	return t, change.Correction{DryRun: c.dryRun, Progress: c.bars.set}, err
 }
 
 // verb chooses between the words for what was done and what would be.

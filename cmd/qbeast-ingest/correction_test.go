@@ -46,7 +46,7 @@ func TestPurgeTakesReplayedLettersAndKeepsTheConditionOutOfTheLog(t *testing.T) 
 	expectWords(t, stdout+stderr, "Deleted 2 rows.", "Time travel to the versions that had them ends.", "Not searched: 1 dead letter")
 	for _, dir := range []string{s.table, filepath.Join(s.table, "_dead_letters")} {
 		stored, _ := filepath.Glob(filepath.Join(dir, "*.parquet"))
-		if state := tabletest.Open(t, dir).State(); code != 0 || int64(len(stored)) != state.Staged.Files+state.Indexed.Files {
+		if state := tabletest.Open(t, dir).Snapshot(); code != 0 || int64(len(stored)) != state.Staged.Files+state.Indexed.Files {
 			t.Errorf("it exited with %d, and left %q", code, stored)
 		}
 	}

@@ -35,7 +35,7 @@ func listLettersCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		groups, err := letters.Groups(cmd.Context())
+		groups, err := letters.Groups(cmd.Context(), letters.Snapshot().Files())
 		switch {
 		case err != nil:
 			return err

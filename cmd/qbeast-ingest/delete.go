@@ -9,7 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/vacuum"
 )
 
 func deleteCommand() *cobra.Command {
@@ -34,11 +37,14 @@ func deleteCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if _, err := compileWhere(*where, t.Schema()); err != nil {
-			return err
+		job := deletion.Deletion{Correction: options, RoundSize: int64(t.pipeline.Staging.Size)}
+		job.Where = func(s *schema.Schema) (*filter.Filter, error) { return compileWhere(*where, s) }
+		if !*purge { // The log would keep the values that the condition names.
+			job.Predicate = *where
 		}
-		deleted, err := t.Delete(cmd.Context(), table.Deletion{Correction: options, Where: *where, Unlogged: *purge, RoundSize: int64(t.pipeline.Staging.Size)})
-		if c.bars.close(); deleted.Rows > 0 {
+		deleted, err := job.Run(cmd.Context(), t.Table)
+		c.bars.close()
+		if deleted.Rows > 0 {
 			c.reportDeleted(deleted)
 		} else if err == nil {
 			fmt.Fprintln(cmd.OutOrStdout(), "No row matches.")
@@ -51,7 +57,7 @@ func deleteCommand() *cobra.Command {
 	return cmd
 }
 
-func (c *correction) reportDeleted(deleted table.Deleted) {
+func (c *correction) reportDeleted(deleted deletion.Result) {
 	out := c.cmd.OutOrStdout()
 	fmt.Fprintf(out, "%s %s.\n", c.verb("Deleted", "Would delete"), count(deleted.Rows, "row"))
 	if deleted.Dropped.Files > 0 {
@@ -62,7 +68,7 @@ func (c *correction) reportDeleted(deleted table.Deleted) {
 	}
 }
 
-func (c *correction) purge(ctx context.Context, t *target, condition string, deleted table.Deleted) error {
+func (c *correction) purge(ctx context.Context, t *target, condition string, deleted deletion.Result) error {
 	where, err := compileWhere(condition, t.Schema())
 	if err != nil {
 		return err
@@ -72,11 +78,11 @@ func (c *correction) purge(ctx context.Context, t *target, condition string, del
 		return err
 	}
 	fmt.Fprintf(c.cmd.ErrOrStderr(), "%s the old copies of these rows. Time travel to the versions that had them %s.\n", c.verb("Erasing", "Would erase"), c.verb("ends", "would end"))
-	v := table.Vacuum{DryRun: c.dryRun, Searched: func(done, total int64) { c.bars.set("purging", done, total) }}
-	rows, err := t.Purge(ctx, where, v)
-	var replayed table.Purged
+	v := vacuum.Vacuum{Table: t.Table, DryRun: c.dryRun, Searched: func(done, total int64) { c.bars.set("purging", done, total) }}
+	rows, err := v.Purge(ctx, where)
+	var replayed vacuum.Purged
 	if c.bars.close(); err == nil {
-		replayed, err = letters.Purge(ctx, v)
+		replayed, err = v.OfLetters(letters).Purge(ctx, filter.All)
 	}
 	if c.bars.close(); err != nil {
 		return fmt.Errorf("the rows are deleted, but old copies may be left; run this again: %w", err)
@@ -86,7 +92,7 @@ func (c *correction) purge(ctx context.Context, t *target, condition string, del
 		files, bytes = files+deleted.Dropped.Files+deleted.Rewritten.Files, bytes+deleted.Dropped.Bytes+deleted.Rewritten.Bytes
 	}
 	fmt.Fprintf(c.cmd.OutOrStdout(), "%s %s (%s).\n", c.verb("Erased", "Would erase"), count(files, "old file"), humanize.IBytes(uint64(bytes)))
-	if left := letters.State(); left.Staged.Files+left.Indexed.Files > 0 {
+	if left := letters.Snapshot(); left.Staged.Files+left.Indexed.Files > 0 {
 		fmt.Fprintf(c.cmd.ErrOrStderr(), "Not searched: %s, which may hold such values too.\n", count(left.Staged.Rows+left.Indexed.Rows, "dead letter"))
 	}
 	if len(rows.Spared) > 0 {

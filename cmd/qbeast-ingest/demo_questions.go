@@ -29,7 +29,7 @@ func askDemo(ctx context.Context, dir string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	plan, err := query.New(ctx, t, filter.All, query.Whole)
+	plan, err := query.New(t, filter.All, query.Whole)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func askDemo(ctx context.Context, dir string, out io.Writer) error {
 		where  *filter.Filter
 		sample qbeast.Sample
 	}{{fmt.Sprintf("--where %q", demoWhere), where, query.Whole}, {fmt.Sprint("--sample ", demoSample), filter.All, demoSample}} {
-		plan, err := query.New(ctx, t, q.where, q.sample)
+		plan, err := query.New(t, q.where, q.sample)
 		if err != nil {
 			return err
 		}

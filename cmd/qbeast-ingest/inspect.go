@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inspect"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/indexmap"
@@ -43,14 +44,11 @@ func inspectCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		report, err := t.Inspect(cmd.Context())
-		if err != nil {
-			return err
-		}
+		report := inspect.Table(t.Table)
 		measured := report.Newest
 		if cmd.Flags().Changed("revision") {
 			measured, drawn.Revision = *revision, revision
-			report.Revisions = slices.DeleteFunc(report.Revisions, func(r table.RevisionReport) bool { return r.ID != measured })
+			report.Revisions = slices.DeleteFunc(report.Revisions, func(r inspect.RevisionReport) bool { return r.ID != measured })
 			if len(report.Revisions) == 0 {
 				return fault.Usagef("the table has no revision %d; its newest is %d", measured, report.Newest)
 			}
@@ -66,8 +64,8 @@ func inspectCommand() *cobra.Command {
 	return cmd
 }
 
-func writePicture(cmd *cobra.Command, t *table.Table, report table.Report, options indexmap.Options, path string) error {
-	m, err := indexmap.Draw(cmd.Context(), t, options)
+func writePicture(cmd *cobra.Command, t *table.Table, report inspect.Report, options indexmap.Options, path string) error {
+	m, err := indexmap.Draw(t.Snapshot(), options)
 	if err != nil {
 		return fault.Usage(err)
 	}
@@ -82,7 +80,7 @@ func writePicture(cmd *cobra.Command, t *table.Table, report table.Report, optio
 	return nil
 }
 
-func printReport(out io.Writer, report table.Report, measured int64) error {
+func printReport(out io.Writer, report inspect.Report, measured int64) error {
 	g := sheet.NewTable(out)
 	g.Row("Table", fmt.Sprintf("%s, version %d", report.Location, report.Version))
 	g.Row("Indexed on", report.Columns)

@@ -68,7 +68,7 @@ func (t *target) runLoad(ctx context.Context, job *load.Job, stdout, stderr io.W
 	commit, err := job.Run(ctx, t.Table)
 	bars.close()
 	if errors.Is(err, load.ErrLoadedBefore) {
-		fmt.Fprintf(stdout, "Nothing loaded: the table already has version %d of %q.\n", t.State().Apps.Of(job.AppID), job.AppID)
+		fmt.Fprintf(stdout, "Nothing loaded: the table already has version %d of %q.\n", t.Snapshot().Apps.Of(job.AppID), job.AppID)
 		return nil
 	} else if err != nil {
 		return err
@@ -82,8 +82,7 @@ func (t *target) runLoad(ctx context.Context, job *load.Job, stdout, stderr io.W
 	}
 	fmt.Fprintf(stdout, "Loaded %s as version %d.\n", loaded, commit.Version)
 
-	due, err := job.Due(ctx, t.Table)
-	if len(due) > 0 {
+	if due := job.Due(t.Table); len(due) > 0 {
 		err = t.optimize(ctx, due, 0, stdout, stderr)
 	}
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
@@ -36,13 +37,13 @@ func (t *target) withPositions(ctx context.Context, app offsets.App, body func(c
 		return err
 	}
 	if len(subscription.Topics) == 0 && subscription.Pattern == nil {
-		if subscription.Topics = offsets.Topics(t.State().Apps, app); len(subscription.Topics) == 0 {
+		if subscription.Topics = offsets.Topics(t.Snapshot().Apps, app); len(subscription.Topics) == 0 {
 			return fault.Usagef("the table has no offsets under app-id %q; name a topic with --topic, or another --app-id", app)
 		}
 	}
 	return withKafka(ctx, t.config, subscription, func(ctx context.Context, client *kgo.Client, survey *offsets.Survey) (err error) {
 		p := &positions{target: t, client: client, survey: survey}
-		if p.ledger, err = offsets.Open(ctx, t.Store(), offsets.App(t.pipeline.AppID), t.State().Apps, survey.Topics()); err != nil {
+		if p.ledger, err = offsets.Open(ctx, t.Store(), offsets.App(t.pipeline.AppID), t.Snapshot().Apps, survey.Topics()); err != nil {
 			return err
 		}
 		return body(ctx, p)
@@ -77,16 +78,16 @@ func showOffsetsCommand() *cobra.Command {
 			return err
 		}
 		rows := []position{}
-		for _, e := range offsets.Entries(t.State().Apps) {
+		for _, e := range offsets.Entries(t.Snapshot().Apps) {
 			rows = append(rows, position{AppID: e.App, Topic: e.Partition.Topic, Partition: e.Partition.Number, Next: new(e.Last + 1)})
 		}
 		if len(t.config.Kafka.Brokers) > 0 {
-			if len(rows) > 0 && len(offsets.Topics(t.State().Apps, offsets.App(t.pipeline.AppID))) == 0 {
+			if len(rows) > 0 && len(offsets.Topics(t.Snapshot().Apps, offsets.App(t.pipeline.AppID))) == 0 {
 				t.pipeline.AppID = string(rows[0].AppID)
 			}
 			err = t.withPositions(cmd.Context(), offsets.App(t.pipeline.AppID), func(_ context.Context, p *positions) error {
 				rows = p.addLag(rows)
-				if err := p.ledger.Check(t.State().Apps, p.survey, t.State().Apps); err != nil {
+				if err := p.ledger.Check(t.Snapshot().Apps, p.survey, t.Snapshot().Apps); err != nil {
 					fmt.Fprintln(cmd.ErrOrStderr(), "warning:", printable(err.Error()))
 				}
 				return nil
@@ -114,7 +115,7 @@ func (p *positions) addLag(rows []position) []position {
 		return r.AppID == p.ledger.App && surveyed
 	})
 	for _, partition := range p.survey.Partitions() {
-		extent, last := p.survey.Extents[partition], p.ledger.Last(p.State().Apps, partition)
+		extent, last := p.survey.Extents[partition], p.ledger.Last(p.Snapshot().Apps, partition)
 		row := position{p.ledger.App, partition.Topic, partition.Number, nil, &extent.Start, &extent.End, new(extent.Lag(last))}
 		if last != txn.None {
 			row.Next = new(last + 1)
@@ -170,7 +171,7 @@ func resetOffsetsCommand() *cobra.Command {
 
 // printReset counts offsets, of which markers and aborted records take some too.
 func (p *positions) printReset(cmd *cobra.Command, next map[offsets.Partition]int64, dryRun bool) error {
-	g, stored := sheet.NewTable(cmd.OutOrStdout()), p.State().Apps
+	g, stored := sheet.NewTable(cmd.OutOrStdout()), p.Snapshot().Apps
 	g.Row("TOPIC", "PARTITION", "FROM", "TO", "SKIPPED", "REPEATED")
 	var skipped, repeated int64
 	for _, partition := range p.survey.Partitions() {
@@ -199,7 +200,7 @@ func (p *positions) set(cmd *cobra.Command, operation string, next func(txn.AppV
 	if err := cmp.Or(p.RequireQbeast(), p.probe(ctx)); err != nil {
 		return err
 	}
-	if !p.State().Exists() {
+	if !p.Snapshot().Exists() {
 		starts, err := next(nil)
 		if err == nil {
 			err = p.ledger.Pin(ctx, p.Store().Put, p.survey.Topics(), starts, p.survey)
@@ -209,13 +210,14 @@ func (p *positions) set(cmd *cobra.Command, operation string, next func(txn.AppV
 		}
 		return err
 	}
-	commit, err := p.Record(ctx, operation, func(stored txn.AppVersions) ([]txn.Advance, error) {
+	moves := change.AdvancerFunc(func(stored txn.AppVersions) ([]txn.Advance, error) {
 		starts, err := next(stored)
 		if err != nil {
 			return nil, err
 		}
 		return p.ledger.Set(stored, starts, p.survey, from)
 	})
+	commit, err := p.Commit(ctx, change.Amend{Operation: operation, Progress: change.Progress{moves}})
 	if err == nil {
 		fmt.Fprintf(cmd.OutOrStdout(), "Committed as version %d.\n", commit.Version)
 	}

@@ -59,7 +59,7 @@ func importOffsetsCommand() *cobra.Command {
 				return err
 			}
 			next := func(stored txn.AppVersions) (map[offsets.Partition]int64, error) { return p.takeOver(stored, last) }
-			starts, err := next(t.State().Apps)
+			starts, err := next(t.Snapshot().Apps)
 			if err != nil {
 				return err
 			}

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/brokertest"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -83,7 +83,7 @@ func TestOffsetsImportTakesOverFromKafkaDeltaIngest(t *testing.T) {
 	s := newStream(t, 1)
 	s.Fill(0, 5)
 	succeeds(t, "load", s.table, tempFile(t, "rows.json", brokertest.Rows(0, 3)...), "--columns-to-index", "seq")
-	_, err := tabletest.Open(t, s.table).Record(t.Context(), "WRITE", table.Fixed(txn.Advance{AppID: "old-0", From: txn.None, To: 2}))
+	_, err := tabletest.Open(t, s.table).Commit(t.Context(), change.Amend{Operation: "WRITE", Progress: change.Progress{change.Fixed{{AppID: "old-0", From: txn.None, To: 2}}}})
 	s.Must(err)
 	fails(t, 1, "no offsets", s.offsets("import", "--topic", brokertest.Topic, "--from-kafka-delta-ingest", "odd")...)
 	succeeds(t, s.offsets("import", "--topic", brokertest.Topic, "--from-kafka-delta-ingest", "old")...)

@@ -4,29 +4,15 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/optimize"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
-	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
-
-// selection is the files that optimize was asked for.
-type selection struct {
-	// revision is nil for the newest.
-	revision *int64
-	all      bool
-	paths    []string
-	// Files from minSize on are left alone, and those over maxSize are split.
-	minSize, maxSize config.Size
-}
 
 func optimizeCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -38,28 +24,30 @@ func optimizeCommand() *cobra.Command {
   qbeast-ingest optimize s3://lake/events --all --min-file-size 32MiB`,
 		Args: cobra.MinimumNArgs(1),
 	}
-	var chosen selection
+	var chosen optimize.Selection
+	var minSize, maxSize config.Size
 	s, flags := newSettings(cmd), cmd.Flags()
 	revision := flags.Int64("revision", 0, "rewrite the revision with this `NUMBER`; 0 is the staging area (default: the newest)")
-	flags.BoolVar(&chosen.all, "all", false, "rewrite every revision, and index the staging area")
-	flags.StringArrayVar(&chosen.paths, "file", nil, "rewrite the data file at this `PATH`, and those that follow")
-	flags.Func("min-file-size", "leave files of this `SIZE` or more alone", chosen.minSize.Set)
-	flags.Func("max-file-size", "write files of about this `SIZE` at most (default: the cube size decides)", chosen.maxSize.Set)
+	flags.BoolVar(&chosen.All, "all", false, "rewrite every revision, and index the staging area")
+	flags.StringArrayVar(&chosen.Paths, "file", nil, "rewrite the data file at this `PATH`, and those that follow")
+	flags.Func("min-file-size", "leave files of this `SIZE` or more alone", minSize.Set)
+	flags.Func("max-file-size", "write files of about this `SIZE` at most (default: the cube size decides)", maxSize.Set)
 	cmd.MarkFlagsMutuallyExclusive("revision", "all", "file")
 	s.memoryFlag()
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 1 && len(chosen.paths) == 0 {
+		if len(args) > 1 && len(chosen.Paths) == 0 {
 			return fault.Usagef("optimize takes one table, and %q is a second; name files with --file", args[1])
 		}
-		if chosen.paths = append(chosen.paths, args[1:]...); flags.Changed("revision") {
-			chosen.revision = revision
+		chosen.Paths, chosen.MinSize, chosen.MaxSize = append(chosen.Paths, args[1:]...), int64(minSize), int64(maxSize)
+		if flags.Changed("revision") {
+			chosen.Revision = revision
 		}
 		t, err := s.open(args[0], writableQbeast)
 		if err != nil {
 			return err
 		}
-		files, err := chosen.of(cmd.Context(), t.Table)
+		files, err := chosen.Of(t.Table)
 		if err != nil {
 			return err
 		}
@@ -72,17 +60,18 @@ func optimizeCommand() *cobra.Command {
 			return err
 		}
 		rewrite := func(files []*table.File) error {
-			return t.optimize(cmd.Context(), files, int64(chosen.maxSize), cmd.OutOrStdout(), cmd.ErrOrStderr())
+			return t.optimize(cmd.Context(), files, chosen.MaxSize, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		}
-		staged := slices.DeleteFunc(slices.Clone(files), func(f *table.File) bool { return f.Revision != qbeast.Staging })
-		if !chosen.all || len(staged) == 0 {
+		staged := slices.DeleteFunc(slices.Clone(files), (*table.File).IsIndexed)
+		if !chosen.All || len(staged) == 0 {
 			return rewrite(files)
 		}
 		// Staged rows join their revision first, to be packed with the rest of it.
 		if err := rewrite(staged); err != nil {
 			return err
 		}
-		if files, err = chosen.of(cmd.Context(), t.Table); err != nil || len(files) == 0 {
+		files, err = chosen.Of(t.Table)
+		if err != nil || len(files) == 0 {
 			return err
 		}
 		return rewrite(files)
@@ -90,69 +79,18 @@ func optimizeCommand() *cobra.Command {
 	return cmd
 }
 
-func (s selection) of(ctx context.Context, t *table.Table) ([]*table.File, error) {
-	files, err := t.Files(ctx)
-	if err != nil {
-		return nil, err
-	}
-	index := t.State().Index
-	switch {
-	case len(s.paths) > 0:
-		return s.named(files, t.Location())
-	case s.all:
-		return s.worthRewriting(files), nil
-	case s.revision == nil:
-		s.revision = &index.Newest
-	case *s.revision != 0 && index.Revisions[*s.revision] == nil:
-		return nil, fault.Usagef("the table has no revision %d; it has %d", *s.revision, slices.Sorted(maps.Keys(index.Revisions)))
-	}
-	return s.worthRewriting(slices.DeleteFunc(files, func(f *table.File) bool { return f.Revision != *s.revision })), nil
-}
-
-// worthRewriting keeps the files that are too large, and those of the small ones that would gain by it.
-func (s selection) worthRewriting(files []*table.File) []*table.File {
-	chosen := map[*table.File]bool{}
-	for _, f := range table.Unsettled(slices.DeleteFunc(slices.Clone(files), func(f *table.File) bool { return s.minSize > 0 && f.Size >= int64(s.minSize) })) {
-		chosen[f] = true
-	}
-	return slices.DeleteFunc(files, func(f *table.File) bool {
-		tooLarge := s.maxSize > 0 && f.Size > int64(s.maxSize) && f.Rows != 1
-		return !tooLarge && !chosen[f]
-	})
-}
-
-// named takes a path as the log has it, or with the table's location before it.
-func (s selection) named(files []*table.File, location string) (found []*table.File, err error) {
-	for _, path := range s.paths {
-		absolute, _ := filepath.Abs(path)
-		i := slices.IndexFunc(files, func(f *table.File) bool {
-			name := txn.DecodePath(f.Path)
-			return f.Path == path || name == strings.TrimPrefix(path, location+"/") || location+"/"+name == absolute
-		})
-		if i < 0 {
-			return nil, fault.Usagef("%q is not a data file of the table as it now stands", path)
-		}
-		if !slices.Contains(found, files[i]) {
-			found = append(found, files[i])
-		}
-	}
-	return found, nil
-}
-
 func (t *target) optimize(ctx context.Context, files []*table.File, maxFileSize int64, stdout, stderr io.Writer) error {
-	var total, done int64
-	for _, f := range files {
-		total += f.Size
-	}
-	bar := newProgress(stderr, "indexing", total)
-	removed, added, err := t.Optimize(ctx, files, table.Optimization{
+	var done int64
+	bar := newProgress(stderr, "indexing", table.TotalsOf(files...).Bytes)
+	removed, added, err := optimize.Job{
 		RoundSize: int64(t.pipeline.Staging.Size), MaxFileSize: maxFileSize,
 		Progress: func(f *table.File) {
 			done += f.Size
 			bar.set(done)
 		},
-	})
-	if bar.close(); removed.Files > 0 {
+	}.Run(ctx, t.Table, files)
+	bar.close()
+	if removed.Files > 0 {
 		fmt.Fprintf(stdout, "Rewrote %s as %s.\n", count(removed.Files, "file"), describe(added))
 	} else if err == nil {
 		fmt.Fprintln(stdout, "Nothing to do: another writer got there first.")
@@ -161,7 +99,7 @@ func (t *target) optimize(ctx context.Context, files []*table.File, maxFileSize 
 }
 
 func (t *target) noteStaged(out io.Writer) {
-	if staged := t.State().Staged; staged.Files > 0 {
+	if staged := t.Snapshot().Staged; staged.Files > 0 {
 		fmt.Fprintf(out, "The staging area holds %s. They can be queried, and '%s optimize %s --revision 0' indexes them.\n",
 			describe(staged), program, shellWord(t.pipeline.Table))
 	}

@@ -63,7 +63,7 @@ func (q *question) answer(location string, run func(context.Context, *query.Plan
 			return err
 		}
 	}
-	plan, err := query.New(q.cmd.Context(), t.Table, where, qbeast.Sample(q.sample))
+	plan, err := query.New(t.Table, where, qbeast.Sample(q.sample))
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/reindex"
 )
 
 func reindexCommand() *cobra.Command {
@@ -29,18 +30,18 @@ func reindexCommand() *cobra.Command {
 		}
 		given := t.options.Index
 		if given.Columns == nil && given.Auto == 0 && given.CubeSize == 0 && given.ColumnStats == "" {
-			return fault.Usagef("say what to change, with --columns-to-index, --column-stats or --cube-size; the table is indexed on %s", t.State().Index.Settings.Columns)
+			return fault.Usagef("say what to change, with --columns-to-index, --column-stats or --cube-size; the table is indexed on %s", t.Snapshot().Index.Settings.Columns)
 		}
-		commit, err := t.Reindex(cmd.Context(), given, options)
+		commit, err := reindex.Run(cmd.Context(), t.Table, given, options)
 		switch c.bars.close(); {
 		case err != nil:
 			return err
 		case c.dryRun:
 			fmt.Fprintf(cmd.OutOrStdout(), "Would rewrite %s.\n", describe(commit.Removed))
-		case t.State().Index.Settings.Columns == nil:
+		case t.Snapshot().Index.Settings.Columns == nil:
 			fmt.Fprintf(cmd.OutOrStdout(), "Staged %s, as version %d. The columns will be chosen once there are more rows.\n", describe(commit.Added), commit.Version)
 		default:
-			fmt.Fprintf(cmd.OutOrStdout(), "Reindexed %s on %s, as version %d.\n", describe(commit.Added), printable(t.State().Index.Settings.Columns.String()), commit.Version)
+			fmt.Fprintf(cmd.OutOrStdout(), "Reindexed %s on %s, as version %d.\n", describe(commit.Added), printable(t.Snapshot().Index.Settings.Columns.String()), commit.Version)
 		}
 		return nil
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -43,14 +42,14 @@ func alterSchemaCommand() *cobra.Command {
 		if deadletter.IsTable(t.Table) {
 			return fault.Usagef("the columns of a dead-letter table are fixed; alter the table that its records were meant for")
 		}
-		alteration := table.Alteration{Correction: options, Changes: changes}
+		alteration := alter.Job{Correction: options, Changes: changes}
 		if alteration.Decode, err = wiring.DecodeOptions(t.pipeline); err != nil {
 			return err
 		}
-		commit, err := t.Alter(cmd.Context(), alteration)
+		commit, err := alteration.Run(cmd.Context(), t.Table)
 		_, misfit := errors.AsType[*decode.Error](err)
 		switch c.bars.close(); {
-		case errors.Is(err, table.ErrNoChange):
+		case errors.Is(err, alter.ErrNoChange):
 			fmt.Fprintln(cmd.OutOrStdout(), "Nothing to do: the table has that schema already.")
 		case misfit:
 			return fmt.Errorf("%w; nothing was changed, so choose another type, or first delete such rows", err)
@@ -60,7 +59,7 @@ func alterSchemaCommand() *cobra.Command {
 			fmt.Fprintf(cmd.OutOrStdout(), "Every value fits. Would rewrite %s.\n", describe(commit.Removed))
 		default:
 			fmt.Fprintf(cmd.OutOrStdout(), "Altered the schema and rewrote %s, as version %d.\n", describe(commit.Added), commit.Version)
-			if letters, err := t.deadLetters(cmd.Context()); err == nil && letters.State().Exists() {
+			if letters, err := t.deadLetters(cmd.Context()); err == nil && letters.Snapshot().Exists() {
 				fmt.Fprintf(cmd.OutOrStdout(), "'%s dead-letters replay %s' moves in the dead letters that fit now.\n", program, shellWord(args[0]))
 			}
 		}

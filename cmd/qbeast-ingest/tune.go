@@ -44,7 +44,7 @@ func tuneCommand() *cobra.Command {
 		staging := t.pipeline.Staging
 		advice := history.Advise(tune.Settings{
 			StagingSize: int64(staging.Size), MaxAge: tune.Seconds(staging.MaxAge.Seconds()), FlushInterval: tune.Seconds(staging.FlushInterval.Seconds()),
-			CubeSize: cmp.Or(t.pipeline.Index.CubeSize, t.State().Index.Settings.CubeSize),
+			CubeSize: cmp.Or(t.pipeline.Index.CubeSize, t.Snapshot().Index.Settings.CubeSize),
 		})
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), advice)

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/vacuum"
 )
 
 func vacuumCommand() *cobra.Command {
@@ -36,22 +36,21 @@ func vacuumCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var files, bytes int64
-		vacuum := func(location string, run func(context.Context, table.Vacuum) (table.Totals, error)) error {
-			deleted, err := run(ctx, table.Vacuum{DryRun: *dryRun, Deleted: func(name string) {
-				if *dryRun {
-					fmt.Fprintln(out, printable(location+"/"+name))
-				}
-			}})
-			files, bytes = files+deleted.Files, bytes+deleted.Bytes
-			return err
-		}
-		if err = vacuum(t.Location(), t.Vacuum); err == nil {
-			err = vacuum(letters.Location(), letters.Vacuum)
+		var all table.Totals
+		for _, v := range []vacuum.Vacuum{{Table: t.Table}, vacuum.Vacuum{}.OfLetters(letters)} {
+			if *dryRun {
+				v.DryRun, v.Deleted = true, func(name string) { fmt.Fprintln(out, printable(v.Table.Location()+"/"+name)) }
+			}
+			var deleted table.Totals
+			deleted, err = v.Run(ctx)
+			all = all.Plus(deleted)
+			if err != nil {
+				break
+			}
 		}
 		verb := map[bool]string{false: "Deleted", true: "Would delete"}[*dryRun]
-		if files > 0 {
-			fmt.Fprintf(out, "%s %s, %s.\n", verb, count(files, "file"), humanize.IBytes(uint64(bytes)))
+		if all.Files > 0 {
+			fmt.Fprintf(out, "%s %s, %s.\n", verb, count(all.Files, "file"), humanize.IBytes(uint64(all.Bytes)))
 		} else if err == nil {
 			fmt.Fprintln(out, "Nothing is past its retention.")
 		}

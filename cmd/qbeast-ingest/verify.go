@@ -34,8 +34,8 @@ func verifyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		size := func(s *table.State) int64 { return s.Staged.Bytes + s.Indexed.Bytes }
-		bar := newProgress(cmd.ErrOrStderr(), "verifying", size(t.State())+size(letters.State()))
+		size := func(s *table.Snapshot) int64 { return s.Staged.Bytes + s.Indexed.Bytes }
+		bar := newProgress(cmd.ErrOrStderr(), "verifying", size(t.Snapshot())+size(letters.Snapshot()))
 		var checked table.Totals
 		faults, err := verify.Table(cmd.Context(), t.Table, verify.Options{
 			DeadLetters: letters, Patience: handOverPatience,

@@ -3,42 +3,56 @@ package table
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
-	"strconv"
+	"fmt"
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
-// errStale means that the files must be written again: the index has changed since, or a vacuum may have taken them.
-var errStale = errors.New("the files are out of date")
+// Change is one commit to make. Package change has the kinds.
+type Change interface {
+	// Write makes the commit's files, for the draft's base. After [ErrStale] it is called again, with a new draft.
+	Write(ctx context.Context, d *Draft) error
+	// Rebase returns the commit to make on top of now, or says why there can be none.
+	// It is called again after each lost race. The table is locked meanwhile, so it must do no I/O.
+	Rebase(d *Draft, now *Snapshot) (Effect, error)
+}
 
-// errBehind means that the table has files or columns that a draft must cover, and does not yet.
-var errBehind = errors.New("the table has grown since")
+// Patient is a change that can keep its files when [Change.Rebase] fails with [ErrNotYet].
+type Patient interface {
+	Change
+	// CatchUp waits, or adds to the draft, so that the change can be rebased again.
+	CatchUp(ctx context.Context, d *Draft) error
+}
 
-// Kind is what a commit does.
-type Kind string
-
-// The kinds of commit.
-const (
-	// Stage appends rows to the staging area.
-	Stage Kind = "stage"
-	// Direct appends rows as indexed files.
-	Direct Kind = "direct"
-	// Index rewrites staged files as indexed ones.
-	Index Kind = "index"
-	// Merge rewrites indexed files.
-	Merge Kind = "merge"
-	// Delete rewrites files without some of their rows.
-	Delete Kind = "delete"
-	// Rebuild rewrites the table with another schema or index.
-	Rebuild Kind = "rebuild"
-	// Amend changes only the log.
-	Amend Kind = "amend"
+var (
+	// ErrStale means that a change's files must be written again: the index has changed since, or a vacuum may have taken them.
+	ErrStale = errors.New("the files are out of date")
+	// ErrNotYet means that a [Patient] change has to catch up with the table before it can be committed.
+	ErrNotYet = errors.New("the table has moved on")
 )
+
+// Effect is what a commit does beside adding its draft's files.
+type Effect struct {
+	Kind Kind
+	// Operation, Parameters and Metrics go into the table's history.
+	Operation           string
+	Parameters, Metrics map[string]string
+	// Rearranges promises that no row is added or removed, so that streaming readers skip the commit.
+	Rearranges bool
+
+	Removes  []*File
+	Advances []txn.Advance
+	// Schema and Properties are those of the table after the commit.
+	Schema     *schema.Schema
+	Properties map[string]string
+}
+
+// Kind labels a commit in logs and metrics.
+type Kind string
 
 // Commit reports on a commit.
 type Commit struct {
@@ -53,182 +67,118 @@ type Commit struct {
 	Err error
 }
 
-// Advances returns the progress that a commit records, given what the table
-// holds. It is asked again after each lost race. A nil Advances records none.
-type Advances func(stored txn.AppVersions) ([]txn.Advance, error)
-
-// Fixed returns advances that do not depend on the table.
-func Fixed(advances ...txn.Advance) Advances {
-	return func(txn.AppVersions) ([]txn.Advance, error) { return advances, nil }
-}
-
-// change is a commit to make.
-type change struct {
-	transaction txn.Transaction
-	advances    Advances
-	replaces    []*File
-	// kind may be left for the files to show.
-	kind Kind
-	// yields, if set, is the pause that the change must respect.
-	yields pause
-	// write fills a draft, and may be called again. It returns the draft even when it fails.
-	write func(context.Context) (*draft, error)
-	// catchUp adds to a draft that has failed with errBehind.
-	catchUp func(context.Context, *draft) error
-}
-
-// apply writes and commits a change, starting again if the index changes under it.
-func (t *Table) apply(ctx context.Context, c change) (commit Commit, err error) {
-	for err = errStale; errors.Is(err, errStale); {
-		start := time.Now()
-		var d *draft
-		if d, err = c.write(ctx); err == nil {
-			commit, err = d.persist(ctx, c, start)
+// Commit writes and commits a change. After any error but [txn.ErrUndecided], nothing was committed.
+func (t *Table) Commit(ctx context.Context, c Change) (commit Commit, err error) {
+	for err = ErrStale; errors.Is(err, ErrStale); {
+		d := t.newDraft()
+		err = c.Write(ctx, d)
+		if err == nil {
+			commit, err = d.commitPatiently(ctx, c)
 		}
-		if d != nil && err != nil && !errors.Is(err, txn.ErrUndecided) {
+		if err != nil && !errors.Is(err, txn.ErrUndecided) {
 			d.discard(ctx)
 		}
 	}
-	if commit.Err = err; t.options.OnCommit != nil {
+	commit.Err = err
+	if t.options.OnCommit != nil {
 		t.options.OnCommit(commit)
 	}
 	return commit, err
 }
 
-// persist commits a draft, mending whatever does not need its files written again.
-func (d *draft) persist(ctx context.Context, c change, start time.Time) (Commit, error) {
+func (d *Draft) commitPatiently(ctx context.Context, c Change) (Commit, error) {
 	for {
-		commit, err := d.commit(ctx, c, start)
-		switch {
-		case errors.Is(err, errBehind):
-			err = c.catchUp(ctx, d)
-		case errors.Is(err, errPaused) && c.yields == pauseAppends:
-			err = d.table.sitOut(ctx, pauseAppends)
-		default:
+		commit, err := d.commit(ctx, c)
+		patient, ok := c.(Patient)
+		if !ok || !errors.Is(err, ErrNotYet) {
 			return commit, err
 		}
-		if err != nil {
+		if err := patient.CatchUp(ctx, d); err != nil {
 			return commit, err
 		}
 	}
 }
 
-// commit returns an error only if the commit was not made, or is undecided.
-func (d *draft) commit(ctx context.Context, c change, start time.Time) (commit Commit, err error) {
-	t := d.table
-	commit.Kind, commit.Added = d.kind(c), d.written
-	transaction := c.transaction
-	transaction.Adds = d.adds
-	prepare := func(*txn.Snapshot) (*txn.Transaction, error) {
-		err := d.prepare(&transaction, &commit, c, start)
-		return &transaction, err
+func (d *Draft) commit(ctx context.Context, c Change) (commit Commit, err error) {
+	t := d.Table
+	tags, err := d.runHooks(ctx, c, &commit)
+	if err != nil {
+		return commit, err
 	}
-	if len(t.options.Hooks) > 0 { // They run without the turn, so that a slow one holds up only its own commit.
-		if err := t.withTurn(ctx, func() error { _, err := prepare(nil); return err }); err != nil {
-			return commit, err
-		}
-		seen := hooks.Commit{Table: t.Location(), Operation: transaction.Operation, Actions: transaction.Actions()}
-		called := time.Now()
-		transaction.Tags, err = hooks.Run(ctx, t.options.Hooks, seen)
-		if commit.Hooks = time.Since(called); err != nil {
-			return commit, err
-		}
-	}
-
-	commit.Writing = time.Since(start)
+	commit.Writing = time.Since(d.Started)
 	var checkpoint *txn.Checkpoint
-	err = t.withTurn(ctx, func() (err error) {
-		if commit.Result, err = t.log.Commit(ctx, prepare); err == nil {
-			checkpoint, t.pendingProperties = t.log.Checkpoint(), nil
-			if d.index.Applied() {
-				t.changes = qbeast.Settings{}
+	err = t.locked(ctx, func() (err error) {
+		commit.Result, err = t.log.Commit(ctx, func(*txn.Snapshot) (*txn.Transaction, error) { return d.rebase(c, tags, &commit) })
+		if err == nil {
+			checkpoint, t.pending.properties = t.log.Checkpoint(), nil
+			if d.Index.Applied() {
+				t.pending.index = qbeast.Settings{}
 			}
 		}
 		_ = t.sync() // A table that cannot be read now fails the next call.
 		return err
 	})
-	commit.Committing = time.Since(start) - commit.Writing
-	if columns, why := d.index.Choice(); err == nil && why != "" {
-		t.options.Logger.Info("chose the columns to index", "columns", columns.String(), "why", why)
+	commit.Committing = time.Since(d.Started) - commit.Writing
+	if columns, why := d.Index.Choice(); err == nil && why != "" {
+		t.Logger().Info("chose the columns to index", "columns", columns.String(), "why", why)
 	}
 	if checkpoint != nil {
 		if err := checkpoint.Write(ctx); err != nil {
-			t.options.Logger.Warn("a checkpoint was not written", "version", commit.Version, "error", err)
+			t.Logger().Warn("a checkpoint was not written", "version", commit.Version, "error", err)
 		}
 	}
 	return commit, err
 }
 
-func (d *draft) kind(c change) Kind {
-	switch indexed := len(d.adds) > 0 && d.adds[0].Tags != nil; {
-	case c.kind != "":
-		return c.kind
-	case c.transaction.Rearranges && len(d.uploads) == 0:
-		return Amend
-	case c.transaction.Rearranges && slices.ContainsFunc(c.replaces, (*File).isIndexed):
-		return Merge
-	case c.transaction.Rearranges:
-		return Index
-	case indexed:
-		return Direct
-	default:
-		return Stage
+// runHooks leaves the table unlocked while they run, so that a slow one holds up only its own commit.
+func (d *Draft) runHooks(ctx context.Context, c Change, commit *Commit) (hooks.Tags, error) {
+	t := d.Table
+	if len(t.options.Hooks) == 0 {
+		return nil, nil
 	}
-}
-
-// prepare fits a transaction to the table as the log now has it. It has the turn.
-func (d *draft) prepare(transaction *txn.Transaction, commit *Commit, c change, start time.Time) (err error) {
-	t, replaces := d.table, c.replaces
-	if err := t.sync(); err != nil {
+	var transaction *txn.Transaction
+	err := t.locked(ctx, func() (err error) {
+		transaction, err = d.rebase(c, nil, commit)
 		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	if len(d.uploads) > 0 && d.upload.MayBeVacuumed(t.State().Apps) {
-		return errStale
-	}
-	switch {
-	case c.yields.holds(t.State()):
-		return errPaused
-	case d.rebuild != nil:
-		if replaces, err = d.rebuild.replaces(t, d.base); err != nil {
-			return err
-		}
-	case d.overwrites:
-		replaces = slices.Collect(maps.Values(t.view.files))
-	case (commit.Kind == Merge || commit.Kind == Delete) && len(t.view.dependents(replaces)) > 0:
-		return errStale
-	}
-	transaction.Replaces, commit.Removed = nil, Totals{}
-	for _, f := range replaces {
-		transaction.Replaces = append(transaction.Replaces, f.Add)
-		commit.Removed.count(f, 1)
-	}
-	if c.advances != nil {
-		if transaction.Advances, err = c.advances(t.State().Apps); err != nil {
-			return err
-		}
-	}
-	transaction.Metrics = commit.metrics(time.Since(start))
-	transaction.Metadata, err = d.metadata(t.State())
-	return err
+	called := time.Now()
+	tags, err := hooks.Run(ctx, t.options.Hooks, hooks.Commit{Table: t.Location(), Operation: transaction.Operation, Actions: transaction.Actions()})
+	commit.Hooks = time.Since(called)
+	return tags, err
 }
 
-// metrics uses the names that Spark gives the same operations.
-func (c *Commit) metrics(took time.Duration) map[string]string {
-	text := func(n int64) string { return strconv.FormatInt(n, 10) }
-	metrics := map[string]string{"numOutputRows": text(c.Added.Rows), "executionTimeMs": text(took.Milliseconds())}
-	switch c.Kind {
-	case Amend:
-		return nil
-	case Index, Merge, Delete, Rebuild:
-		metrics["numAddedFiles"], metrics["numAddedBytes"] = text(c.Added.Files), text(c.Added.Bytes)
-	default:
-		metrics["numFiles"], metrics["numOutputBytes"] = text(c.Added.Files), text(c.Added.Bytes)
+// rebase fits a change to the table as the log now has it, and describes it in commit. The table is locked.
+func (d *Draft) rebase(c Change, tags hooks.Tags, commit *Commit) (*txn.Transaction, error) {
+	if err := d.Table.sync(); err != nil {
+		return nil, err
 	}
-	if c.Kind == Delete && c.Removed.Rows > c.Added.Rows {
-		metrics["numDeletedRows"], metrics["numCopiedRows"] = text(c.Removed.Rows-c.Added.Rows), text(c.Added.Rows)
+	now := d.Table.Snapshot()
+	if d.Base.Exists() && (!now.Exists() || now.metadata.ID != d.Base.metadata.ID) {
+		return nil, fmt.Errorf("%s was deleted while it was being written; start again to make it anew", d.Table.Location())
 	}
-	if c.Removed.Files > 0 {
-		metrics["numRemovedFiles"], metrics["numRemovedBytes"] = text(c.Removed.Files), text(c.Removed.Bytes)
+	if len(d.uploads) > 0 && d.upload.MayBeVacuumed(now.Apps) {
+		return nil, ErrStale
 	}
-	return metrics
+	effect, err := c.Rebase(d, now)
+	if err != nil {
+		return nil, err
+	}
+	commit.Kind, commit.Added, commit.Removed = effect.Kind, d.Written(), TotalsOf(effect.Removes...)
+	transaction := &txn.Transaction{
+		Operation: effect.Operation, Parameters: effect.Parameters, Metrics: effect.Metrics, Tags: tags,
+		Rearranges: effect.Rearranges, Advances: effect.Advances, Adds: addsOf(d.files), Replaces: addsOf(effect.Removes),
+	}
+	transaction.Metadata, err = now.metadataAfter(effect)
+	return transaction, err
+}
+
+func addsOf(files []*File) []*txn.Add {
+	adds := make([]*txn.Add, len(files))
+	for i, f := range files {
+		adds[i] = f.Add
+	}
+	return adds
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/convert"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/reference"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -16,11 +17,11 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
-func convert(t *testing.T, s store.Store, options table.Options) (fixture, table.Conversion) {
+func converted(t *testing.T, s store.Store, options table.Options) (fixture, convert.Result) {
 	t.Helper()
 	opened, err := table.OpenDelta(t.Context(), s, options)
 	must(t, err)
-	done, err := opened.Convert(t.Context())
+	done, err := convert.Run(t.Context(), opened)
 	must(t, err)
 	return fixture{opened, t}, done
 }
@@ -44,20 +45,20 @@ func TestConvertKeepsTheFilesAndPropertiesOfAPlainTable(t *testing.T) {
 
 	options := indexedOn(t, "y:quantiles,x", 30)
 	options.Index.ColumnStats = `{"y_quantiles":[0,1,9]}`
-	converted, done := convert(t, f.Store(), options)
-	if !done.Declared || addedBy(converted.lastCommit()) != nil || converted.State().Staged.Rows != 100 {
-		t.Errorf("got %+v and %+v", done, converted.inspect())
+	after, done := converted(t, f.Store(), options)
+	if !done.Declared || addedBy(after.lastCommit()) != nil || after.Snapshot().Staged.Rows != 100 {
+		t.Errorf("got %+v and %+v", done, after.inspect())
 	}
-	if again, done := convert(t, f.Store(), options); done != (table.Conversion{}) || again.State().Version != 2 {
+	if again, done := converted(t, f.Store(), options); done != (convert.Result{}) || again.Snapshot().Version != 2 {
 		t.Errorf("a second conversion did %+v", done)
 	}
 
 	later := open(t, f.Store(), table.Options{})
 	later.optimize(later.files())
-	if report := later.inspect(); report.Columns != "y:quantiles,x:linear" || report.CubeSize != 30 || report.Staged.Files > 0 || later.State().Property("owner") != "sales" {
+	if report := later.inspect(); report.Columns != "y:quantiles,x:linear" || report.CubeSize != 30 || report.Staged.Files > 0 || later.Snapshot().Property("owner") != "sales" {
 		t.Errorf("got %+v", report)
 	}
-	if revision := later.State().Property("qbeast.revision.1"); !strings.Contains(revision, "[0.0,1.0,9.0]") {
+	if revision := later.Snapshot().Property("qbeast.revision.1"); !strings.Contains(revision, "[0.0,1.0,9.0]") {
 		t.Errorf("the quantiles are lost: %s", revision)
 	}
 	f.wantRows(rows...)
@@ -68,9 +69,9 @@ func TestConvertWithAutoLeavesTheChoiceToTheFirstIndexing(t *testing.T) {
 	f.stage(rows...)
 	makePlain(f, nil)
 	options := table.Options{Index: qbeast.Settings{Auto: 3}}
-	convert(t, f.Store(), options)
-	again, done := convert(t, f.Store(), options)
-	if again.optimize(again.files()); done.Declared || len(again.State().Index.Settings.Columns) != 2 {
+	converted(t, f.Store(), options)
+	again, done := converted(t, f.Store(), options)
+	if again.optimize(again.files()); done.Declared || len(again.Snapshot().Index.Settings.Columns) != 2 {
 		t.Errorf("got %+v and %+v", done, again.inspect())
 	}
 	f.wantRows(rows...)
@@ -91,13 +92,13 @@ func TestConvertUpgradesTagsFromBefore060(t *testing.T) {
 		}
 		old = append(old, txn.Action{Add: &add})
 	}
-	plain(t, f.Store(), f.State().Version+1, old...)
+	plain(t, f.Store(), f.Snapshot().Version+1, old...)
 
-	converted, done := convert(t, f.Store(), table.Options{})
-	if done != (table.Conversion{Upgraded: 30}) || !slices.Equal(addedBy(converted.lastCommit()), addedBy(old)) {
+	after, done := converted(t, f.Store(), table.Options{})
+	if done != (convert.Result{Upgraded: 30}) || !slices.Equal(addedBy(after.lastCommit()), addedBy(old)) {
 		t.Errorf("got %+v", done)
 	}
-	for _, file := range converted.files() {
+	for _, file := range after.files() {
 		if len(file.Tags) != 2 || file.Tags["blocks"] == "" {
 			t.Errorf("got the tags %v", file.Tags)
 		}
@@ -122,12 +123,11 @@ func TestTablesOfQbeastSparkTakeAppendsAndRewrites(t *testing.T) {
 				return !slices.ContainsFunc(file.Blocks, func(b qbeast.Block) bool { return b.Cube == "" })
 			}))
 			for _, file := range f.files() {
-				if missing := f.State().Index.MissingCuts(file.Blocks); missing != nil {
+				if missing := f.Snapshot().Index.MissingCuts(file.Blocks); missing != nil {
 					t.Fatalf("%s is left without the cuts %v", file.Path, missing)
 				}
 			}
-			staged, err := f.Staged(t.Context())
-			must(t, err)
+			staged := f.Snapshot().StagedFiles()
 			f.optimize(staged)
 			f.wantRows(rows...)
 		})
@@ -145,10 +145,10 @@ func TestTablesOfSparkAreConvertedWithTheirRows(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			source, dir := reference.Golden(t, "delta-tables/"+name), t.TempDir()
 			must(t, os.CopyFS(dir, os.DirFS(source)))
-			f, _ := convert(t, inDirectory(t, dir), indexedOn(t, columns, 20))
+			f, _ := converted(t, inDirectory(t, dir), indexedOn(t, columns, 20))
 			before := f.rows()
 			f.optimize(f.files())
-			if state := f.State(); !slices.Equal(f.rows(), before) || state.Indexed.Rows == 0 || state.Staged.Files > 0 {
+			if state := f.Snapshot(); !slices.Equal(f.rows(), before) || state.Indexed.Rows == 0 || state.Staged.Files > 0 {
 				t.Errorf("%d rows became %+v", len(before), f.inspect())
 			}
 			f.wantNoFaults()

@@ -12,9 +12,12 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/reindex"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -40,7 +43,7 @@ func createVisits(t *testing.T) fixture {
 	f := create(t, "seq:long,user:long,at:timestamp", options)
 	f.index(visits(0, 160)...)
 	f.stage(visits(160, 180)...)
-	_, err := f.Append(t.Context(), f.batch(visits(180, 200)...), false, table.Fixed(txn.Advance{AppID: "kafka", From: txn.None, To: 199}))
+	_, err := f.Commit(t.Context(), change.Append{Rows: f.batch(visits(180, 200)...), Progress: change.Progress{change.Fixed{{AppID: "kafka", From: txn.None, To: 199}}}})
 	must(t, err)
 	return f
 }
@@ -83,21 +86,21 @@ var byUser = qbeast.Settings{Columns: qbeast.Columns{{Name: "user"}}}
 
 // corrections each make a table of 200 visits into the rows that they list.
 var corrections = map[string]struct {
-	run  func(context.Context, *table.Table, table.Correction) error
+	run  func(context.Context, *table.Table, change.Correction) error
 	want []string
 }{
-	"delete": {func(ctx context.Context, t *table.Table, c table.Correction) error {
-		_, err := t.Delete(ctx, table.Deletion{Correction: c, Where: "user = 3 OR seq >= 180"})
+	"delete": {func(ctx context.Context, t *table.Table, c change.Correction) error {
+		_, err := deletion.Deletion{Correction: c, Where: matching("user = 3 OR seq >= 180")}.Run(ctx, t)
 		return err
 	}, visits(0, 180, 3)},
-	"alter": {func(ctx context.Context, t *table.Table, c table.Correction) error {
-		if _, err := t.Alter(ctx, table.Alteration{Correction: c, Changes: retype("seq", schema.String)}); !errors.Is(err, table.ErrNoChange) {
+	"alter": {func(ctx context.Context, t *table.Table, c change.Correction) error {
+		if _, err := (alter.Job{Correction: c, Changes: retype("seq", schema.String)}).Run(ctx, t); !errors.Is(err, alter.ErrNoChange) {
 			return err
 		}
 		return nil
 	}, visits(0, 200)},
-	"reindex": {func(ctx context.Context, t *table.Table, c table.Correction) error {
-		_, err := t.Reindex(ctx, byUser, c)
+	"reindex": {func(ctx context.Context, t *table.Table, c change.Correction) error {
+		_, err := reindex.Run(ctx, t, byUser, c)
 		return err
 	}, visits(0, 200)},
 }
@@ -106,7 +109,7 @@ func TestADryRunWritesNothing(t *testing.T) {
 	for name, c := range corrections {
 		f := createVisits(t)
 		before := f.objects()
-		if must(t, c.run(t.Context(), f.Table, table.Correction{DryRun: true})); !slices.Equal(f.objects(), before) {
+		if must(t, c.run(t.Context(), f.Table, change.Correction{DryRun: true})); !slices.Equal(f.objects(), before) {
 			t.Errorf("a dry run of %s changed the store", name)
 		}
 	}
@@ -115,7 +118,7 @@ func TestADryRunWritesNothing(t *testing.T) {
 func TestProgressCountsWhatIsReadAndWritten(t *testing.T) {
 	for name, c := range corrections {
 		var shares []float64
-		must(t, c.run(t.Context(), createVisits(t).Table, table.Correction{Progress: func(activity string, done, total int64) {
+		must(t, c.run(t.Context(), createVisits(t).Table, change.Correction{Progress: func(activity string, done, total int64) {
 			if activity == "rewriting" {
 				shares = append(shares, float64(done)/float64(total))
 			}
@@ -140,7 +143,7 @@ func TestAKilledCorrectionLeavesTheTableWhole(t *testing.T) {
 					return storetest.Outcome{}
 				}}, table.Options{})
 				if err == nil {
-					err = c.run(t.Context(), victim, table.Correction{})
+					err = c.run(t.Context(), victim, change.Correction{})
 				}
 				if killed = calls.Load() > last; !killed {
 					must(t, err)
@@ -150,9 +153,9 @@ func TestAKilledCorrectionLeavesTheTableWhole(t *testing.T) {
 				if f.wantNoFaults(); len(f.rows()) < len(c.want) {
 					t.Errorf("a kill after %d calls left %d rows", last, len(f.rows()))
 				}
-				must(t, c.run(t.Context(), f.Table, table.Correction{}))
-				if f.wantRows(c.want...); f.State().Apps.Of("kafka") != 199 {
-					t.Errorf("the offsets are %v", f.State().Apps)
+				must(t, c.run(t.Context(), f.Table, change.Correction{}))
+				if f.wantRows(c.want...); f.Snapshot().Apps.Of("kafka") != 199 {
+					t.Errorf("the offsets are %v", f.Snapshot().Apps)
 				}
 			}
 		})
@@ -171,7 +174,7 @@ func TestTheLastPauseOfADeadCorrectionEndsByItself(t *testing.T) {
 			}
 			return storetest.Outcome{}
 		}}, table.Options{})
-		_, err := victim.Delete(t.Context(), table.Deletion{Where: "seq = 170"})
+		_, err := deletion.Deletion{Where: matching("seq = 170")}.Run(t.Context(), victim.Table)
 		wantError(t, err, "killed")
 
 		f.stage(visits(200, 210)...)
@@ -193,12 +196,12 @@ func TestATableThatPromisesMoreIsNotCorrected(t *testing.T) {
 		must(t, err)
 		metadata := log.Snapshot().Metadata
 		metadata.Configuration[property] = "true"
-		plain(t, f.Store(), f.State().Version+1, txn.Action{Protocol: &txn.Protocol{MinReaderVersion: 1, MinWriterVersion: 4}}, txn.Action{Metadata: metadata})
+		plain(t, f.Store(), f.Snapshot().Version+1, txn.Action{Protocol: &txn.Protocol{MinReaderVersion: 1, MinWriterVersion: 4}}, txn.Action{Metadata: metadata})
 
-		wantError(t, corrections["delete"].run(t.Context(), f.Table, table.Correction{}), reason)
-		wantError(t, corrections["alter"].run(t.Context(), f.Table, table.Correction{}), reason)
-		wantError(t, f.CheckRetention(table.Retention{Column: "at", MaxAge: day}), reason)
-		must(t, corrections["reindex"].run(t.Context(), f.Table, table.Correction{})) // It changes no row.
+		wantError(t, corrections["delete"].run(t.Context(), f.Table, change.Correction{}), reason)
+		wantError(t, corrections["alter"].run(t.Context(), f.Table, change.Correction{}), reason)
+		wantError(t, deletion.Retention{Column: "at", MaxAge: day}.Check(f.Table), reason)
+		must(t, corrections["reindex"].run(t.Context(), f.Table, change.Correction{})) // It changes no row.
 		f.wantRows(visits(0, 200)...)
 	}
 }

@@ -15,27 +15,25 @@ const (
 	coverageValues = 256
 )
 
-// coverage returns an [indexer.Writer]'s Coverage, from the statistics of the indexed files that stay.
+// Coverage returns a [qbeast.Writer]'s Coverage, from the statistics of the indexed files that stay.
 // A batch of a stream covers all of most columns, but only a sliver of time.
-func (v *view) coverage(leaving []*File) func(*column.Column, int) float64 {
-	rows, isLeaving := v.indexedTotals.Rows, map[string]bool{}
+func (s *Snapshot) Coverage(leaving []*File) func(*column.Column, int) float64 {
+	rows, isLeaving := s.Indexed.Rows, map[string]bool{}
 	for _, f := range leaving {
-		if isLeaving[f.Path] = true; f.isIndexed() {
+		isLeaving[f.Path] = true
+		if f.IsIndexed() {
 			rows -= f.Rows
 		}
 	}
 	var files []*File
-	for _, f := range v.files {
-		if len(files) == coverageFiles {
-			break
-		} else if f.isIndexed() && !isLeaving[f.Path] {
+	for i := 0; i < len(s.indexed); i += 1 + len(s.indexed)/coverageFiles {
+		if f := s.indexed[i]; !isLeaving[f.Path] {
 			files = append(files, f)
 		}
 	}
-	s := v.schema
 	ranges := sync.OnceValue(func() (ranges []stats.Ranges) {
 		for _, f := range files {
-			ranges = append(ranges, stats.Summarize(s, f.Stats))
+			ranges = append(ranges, stats.Summarize(s.Schema, f.Stats))
 		}
 		return ranges
 	})
@@ -56,8 +54,8 @@ func (v *view) coverage(leaving []*File) func(*column.Column, int) float64 {
 	}
 }
 
-// inBacklog allows for the rows that are sure to follow a full buffer. A column that rises within it will go on rising.
-func inBacklog(coverage func(*column.Column, int) float64) func(*column.Column, int) float64 {
+// InBacklog allows for the rows that are sure to follow a full buffer. A column that rises within it will go on rising.
+func InBacklog(coverage func(*column.Column, int) float64) func(*column.Column, int) float64 {
 	return func(c *column.Column, rows int) float64 {
 		const quarters = 4
 		_, early := bulk(c, 0, c.Len()/quarters)

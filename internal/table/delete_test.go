@@ -15,22 +15,25 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/vacuum"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
-func (f fixture) delete(where string) table.Deleted {
+func (f fixture) delete(where string) deletion.Result {
 	f.t.Helper()
-	deleted, err := f.Delete(f.t.Context(), table.Deletion{Where: where})
+	deleted, err := deletion.Deletion{Where: matching(where)}.Run(f.t.Context(), f.Table)
 	must(f.t, err)
 	return deleted
 }
 
-func (f fixture) purge(condition string) table.Purged {
+func (f fixture) purge(condition string) vacuum.Purged {
 	f.t.Helper()
 	where, err := filter.Compile(condition, f.Schema())
 	must(f.t, err)
-	purged, err := f.Purge(f.t.Context(), where, table.Vacuum{})
+	purged, err := vacuum.Vacuum{Table: f.Table}.Purge(f.t.Context(), where)
 	must(f.t, err)
 	return purged
 }
@@ -71,13 +74,13 @@ func TestDeleteRewritesOnlyTheFilesThatHoldAMatch(t *testing.T) {
 	if gone := slices.DeleteFunc(before, func(old *table.File) bool { return slices.Contains(f.files(), old) }); len(gone) != 3 {
 		t.Errorf("%d files were replaced", len(gone))
 	}
-	if state := f.State(); state.Indexed.Rows != 159 || state.Staged.Rows != 19 {
+	if state := f.Snapshot(); state.Indexed.Rows != 159 || state.Staged.Rows != 19 {
 		t.Errorf("%d rows are indexed and %d staged", state.Indexed.Rows, state.Staged.Rows)
 	}
 	f.wantRows(slices.Concat(visits(0, 7), visits(8, 170), visits(171, 180))...)
 
-	version := f.State().Version
-	if f.delete("seq = 7").Rows != 0 || f.State().Version != version {
+	version := f.Snapshot().Version
+	if f.delete("seq = 7").Rows != 0 || f.Snapshot().Version != version {
 		t.Error("a delete of nothing made a commit")
 	}
 	f.delete("TRUE")
@@ -88,7 +91,7 @@ func TestDeleteRewritesOnlyTheFilesThatHoldAMatch(t *testing.T) {
 func TestDeleteReadsAColumnThatAFileLacksAsNull(t *testing.T) {
 	f := createVisits(t)
 	late := []string{`{"seq":200,"spam":true}`, `{"seq":201,"spam":false}`}
-	_, err := f.Append(t.Context(), rowtest.Batch(t, rowtest.Schema(t, "seq:long,user:long,at:timestamp,spam:boolean"), late...), false, nil)
+	_, err := f.Commit(t.Context(), change.Append{Rows: rowtest.Batch(t, rowtest.Schema(t, "seq:long,user:long,at:timestamp,spam:boolean"), late...)})
 	must(t, err)
 	f.delete("NOT spam")
 	f.wantRows(append(visits(0, 200), late[0])...)
@@ -98,7 +101,7 @@ func TestDeleteReadsAColumnThatAFileLacksAsNull(t *testing.T) {
 
 func TestARewriteFromBeforeADeleteCannotBringARowBack(t *testing.T) {
 	f := createVisits(t)
-	_, err := f.interrupted("OPTIMIZE", func() { f.delete("user = 3") }).IndexFiles(t.Context(), f.files())
+	_, err := f.interrupted("OPTIMIZE", func() { f.delete("user = 3") }).Commit(t.Context(), change.Rewrite{Files: f.files()})
 	if !errors.Is(err, txn.ErrConflict) {
 		t.Errorf("the indexing ended with %v", err)
 	}
@@ -140,7 +143,7 @@ func TestPurgeErasesEveryCopyAndNothingElse(t *testing.T) {
 
 func TestPurgeFindsCopiesFromBeforeAnAlteration(t *testing.T) {
 	f := createVisits(t)
-	_, err := f.Alter(t.Context(), table.Alteration{Changes: []alter.Change{{Column: "user", Name: "visitor"}}})
+	_, err := f.run(t.Context(), alter.Job{Changes: []alter.Change{{Column: "user", Name: "visitor"}}})
 	must(t, err)
 	f.delete("visitor = 3")
 	f.purge("visitor = 3")
@@ -152,7 +155,7 @@ func TestPurgeFindsCopiesFromBeforeAnAlteration(t *testing.T) {
 
 func TestAnAppendWhoseUploadIsPurgedWritesItAgain(t *testing.T) {
 	f := createVisits(t)
-	var purged table.Purged
+	var purged vacuum.Purged
 	f.interrupted("STREAMING UPDATE", func() { purged = f.purge("seq >= 200") }).stage(visits(200, 210)...)
 	if purged.Erased.Files != 1 {
 		t.Errorf("the purge erased %d files, want the upload", purged.Erased.Files)
@@ -180,7 +183,7 @@ func TestRetentionDropsWholeFilesAndRewritesOnlyAfterAGrace(t *testing.T) {
 			{1000 * time.Hour, 0, 1, 60},
 		} {
 			time.Sleep(time.Until(epoch.Add(step.now)))
-			deleted, err := f.Expire(t.Context(), table.Retention{Column: "at", MaxAge: age}, 0)
+			deleted, err := deletion.Retention{Column: "at", MaxAge: age}.Expire(t.Context(), f.Table, 0)
 			if must(t, err); deleted.Dropped.Files != step.dropped || deleted.Rewritten.Files != step.rewritten {
 				t.Errorf("at %s: got %+v", step.now, deleted)
 			}
@@ -193,18 +196,18 @@ func TestRetentionWaitsForTheEndOfADateAndFollowsARename(t *testing.T) {
 	emptyPools()
 	defer emptyPools()
 	synctest.Test(t, func(t *testing.T) {
-		f, rule := create(t, "x:long,day:date,local:timestamp_ntz", indexedOn(t, "x", 100)), table.Retention{Column: "day", MaxAge: day}
-		wantError(t, f.CheckRetention(table.Retention{Column: "x", MaxAge: day}), "must be a timestamp or a date")
-		wantError(t, f.CheckRetention(table.Retention{Column: "y", MaxAge: day}), `no column "y"`)
+		f, rule := create(t, "x:long,day:date,local:timestamp_ntz", indexedOn(t, "x", 100)), deletion.Retention{Column: "day", MaxAge: day}
+		wantError(t, deletion.Retention{Column: "x", MaxAge: day}.Check(f.Table), "must be a timestamp or a date")
+		wantError(t, deletion.Retention{Column: "y", MaxAge: day}.Check(f.Table), `no column "y"`)
 		rows := []string{`{"day":"2000-01-01"}`, `{"day":"2000-01-02"}`, `{"local":"2000-01-02T00:00:00"}`}
 		f.stage(rows...)
-		_, err := f.Alter(t.Context(), table.Alteration{Changes: []alter.Change{{Column: "day", Name: "a`date"}}})
+		_, err := f.run(t.Context(), alter.Job{Changes: []alter.Change{{Column: "day", Name: "a`date"}}})
 		must(t, err)
 		time.Sleep(3*day - time.Minute)
-		_, err = f.Expire(t.Context(), rule, 0)
+		_, err = rule.Expire(t.Context(), f.Table, 0)
 		must(t, err)
 		f.wantRows(rows[1:]...)
-		_, err = f.Expire(t.Context(), table.Retention{Column: "local", MaxAge: day}, 0)
+		_, err = deletion.Retention{Column: "local", MaxAge: day}.Expire(t.Context(), f.Table, 0)
 		must(t, err)
 		f.wantRows(rows[1])
 	})

@@ -3,8 +3,9 @@ package table
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -29,114 +30,121 @@ const stagedPrefix = "staged-"
 
 var encoders = sync.Pool{New: func() any { return new(datafile.Encoder) }}
 
-// draft is a commit in the making: files that are written, but that no reader sees yet.
-type draft struct {
-	table *Table
-	// base is the state that the files were made for.
-	base   *State
-	upload Upload
-	schema *schema.Schema
-	index  *qbeast.Writer
-	// properties are base's, with those that the user has asked for.
-	properties map[string]string
-	// packing, if set, is the tag of every batch. Otherwise each has its own.
-	packing string
-	// overwrites means that the draft replaces all files and revisions, and the schema.
-	overwrites bool
-	// rebuild is set if it does so with the table's own rows.
-	rebuild *rebuild
-	// sources are the files that a rewrite takes its rows from. It ends if one is removed, or if yields holds.
-	sources []*File
-	yields  pause
-	onWrite func(*File)
+// Draft is a commit in the making: files that are written, but that no reader sees yet.
+// A change first says where its rows go, with one of the methods whose names start with To.
+type Draft struct {
+	Table *Table
+	// Base is the snapshot that the files are made for.
+	Base    *Snapshot
+	Started time.Time
+	Schema  *schema.Schema
+	Index   *qbeast.Writer
+	// Properties say which columns get statistics. They start as those of Base.
+	Properties map[string]string
+	// Packing, if set, is that of every batch. Otherwise each has its own.
+	Packing string
+	// StartsAfresh means that no row of Base stays, in any form.
+	StartsAfresh bool
+	// CheckViable, if set, can end the draft before each upload of indexed files. It is given a fresh snapshot.
+	CheckViable func(*Snapshot) error
+	// OnWrite, if set, hears of each file, one at a time.
+	OnWrite func(*File)
 
+	upload Upload
 	// mu guards the rest while files are being written.
-	mu      sync.Mutex
-	adds    []*txn.Add
-	written Totals
+	mu    sync.Mutex
+	files []*File
 	// uploads are the objects that only this draft knows of.
 	uploads []string
 }
 
-// newDraft starts a commit of rows of s. open makes its index writer, and has the turn.
-func (t *Table) newDraft(ctx context.Context, s *schema.Schema, open func(*qbeast.Index) (*qbeast.Writer, error)) (*draft, error) {
-	d := &draft{table: t, schema: s}
-	return d, t.withTurn(ctx, func() (err error) {
-		d.base = t.State()
-		d.upload = d.base.NewUpload()
-		d.properties = t.properties(d.base)
-		d.index, err = open(d.base.Index)
-		if errors.Is(err, txn.ErrConflict) || errors.Is(err, ErrSchemaChanged) {
-			return err
-		}
+func (t *Table) newDraft() *Draft {
+	base := t.Snapshot()
+	return &Draft{Table: t, Base: base, Started: time.Now(), Properties: base.Properties(), upload: base.NewUpload()}
+}
+
+// ToStaging prepares for rows of s that will not be indexed.
+func (d *Draft) ToStaging(s *schema.Schema) error { return d.toNewest(s, nil) }
+
+// ToNewestRevision prepares for rows of s that take the place of the leaving files. They may outgrow the revision.
+func (d *Draft) ToNewestRevision(s *schema.Schema, leaving []*File) error {
+	err := cmp.Or(d.Base.CheckHas(leaving), d.toNewest(s, d.Table.trees.of(d.Base, d.Base.Index.Newest)))
+	if err == nil {
+		d.Index.Coverage = d.Base.Coverage(leaving)
+	}
+	return err
+}
+
+func (d *Draft) toNewest(s *schema.Schema, tree *qbeast.Tree) error {
+	if err := d.Base.CheckFits(s); err != nil {
+		return err
+	}
+	if _, err := d.Base.Index.Changes(d.Base.pending.index); err != nil { // Another writer may have created the table.
 		return fault.Usage(err)
-	})
+	}
+	return d.to(s, d.Base.Index, tree, d.Base.pending.index)
 }
 
-// newAppend starts a commit to the newest revision, in place of the leaving
-// files. Only one that will index needs a copy of its tree.
-func (t *Table) newAppend(ctx context.Context, s *schema.Schema, willIndex bool, leaving ...*File) (*draft, error) {
-	return t.newDraft(ctx, s, func(index *qbeast.Index) (*qbeast.Writer, error) {
-		if err := cmp.Or(t.view.checkHas(leaving), t.State().CheckFits(s)); err != nil {
-			return nil, err
-		}
-		var tree *qbeast.Tree
-		if willIndex {
-			tree = t.view.tree(index.Newest)
-		}
-		if _, err := index.Changes(t.changes); err != nil { // Another writer may have created the table.
-			return nil, err
-		}
-		w, err := index.Append(t.Location(), s, tree, t.changes)
-		if err == nil && willIndex {
-			w.Coverage = t.view.coverage(leaving)
-		}
-		return w, err
-	})
+// ToRevision prepares for the rows of the leaving files to go back into their own revision.
+func (d *Draft) ToRevision(id int64, leaving []*File) (err error) {
+	revision := d.Base.Index.Revisions[id]
+	if revision == nil {
+		return fmt.Errorf("%w: revision %d is gone", txn.ErrConflict, id)
+	}
+	d.Schema = d.Base.Schema
+	d.Index, err = d.Base.Index.Rewrite(d.Schema, revision, d.Table.trees.of(d.Base, id))
+	if err == nil {
+		d.Index.Coverage = d.Base.Coverage(leaving)
+	}
+	return fault.Usage(err)
 }
 
-// stage writes batch as one unindexed file.
-func (d *draft) stage(ctx context.Context, batch *column.Batch) error {
+// ToNewIndex prepares for rows of s that fill an index without revisions, after changes to its settings.
+func (d *Draft) ToNewIndex(s *schema.Schema, index *qbeast.Index, changes qbeast.Settings) error {
+	return d.to(s, index, nil, changes)
+}
+
+func (d *Draft) to(s *schema.Schema, index *qbeast.Index, tree *qbeast.Tree, changes qbeast.Settings) (err error) {
+	d.Schema = s
+	d.Index, err = index.Append(d.Table.Location(), s, tree, changes)
+	return fault.Usage(err)
+}
+
+// Written counts the draft's files.
+func (d *Draft) Written() Totals { return TotalsOf(d.files...) }
+
+// IsIndexed reports whether the draft has an indexed file.
+func (d *Draft) IsIndexed() bool { return slices.ContainsFunc(d.files, (*File).IsIndexed) }
+
+// Stage writes batch as one file of the staging area.
+func (d *Draft) Stage(ctx context.Context, batch *column.Batch) error {
 	if batch.Rows() == 0 {
 		return nil
 	}
-	return d.write(ctx, batch, [][]uint32{column.Sequence(batch.Rows())}, nil)
+	return d.write(ctx, batch, qbeast.File{Runs: [][]uint32{column.Sequence(batch.Rows())}}, "")
 }
 
-// indexBatch writes batch as indexed files.
-func (d *draft) indexBatch(ctx context.Context, batch *column.Batch) error {
-	files, err := d.index.Index(batch)
+// IndexBatch writes batch as indexed files.
+func (d *Draft) IndexBatch(ctx context.Context, batch *column.Batch) error {
+	files, err := d.Index.Index(batch)
 	if err != nil {
 		return fault.Usage(err)
 	}
-	return d.writeIndexed(ctx, batch, files, cmp.Or(d.packing, newPacking()))
+	return d.writeIndexed(ctx, batch, files, cmp.Or(d.Packing, NewPacking()))
 }
 
-func (d *draft) writeIndexed(ctx context.Context, batch *column.Batch, files []qbeast.File, packing string) error {
-	if len(d.sources) > 0 && len(files) > 0 {
-		if err := d.checkViable(ctx); err != nil {
+func (d *Draft) writeIndexed(ctx context.Context, batch *column.Batch, files []qbeast.File, packing string) error {
+	if d.CheckViable != nil && len(files) > 0 {
+		now, err := d.Table.Refresh(ctx)
+		if err := cmp.Or(err, d.CheckViable(now)); err != nil {
 			return err
 		}
 	}
-	return inParallel(ctx, files, func(ctx context.Context, _ int, file qbeast.File) error {
-		tags := file.AsTags()
-		tags[packingTag] = packing
-		return d.write(ctx, batch, file.Runs, tags)
-	})
+	return InParallel(ctx, files, func(ctx context.Context, _ int, file qbeast.File) error { return d.write(ctx, batch, file, packing) })
 }
 
-// checkViable ends a rewrite that has lost already, before it uploads rows that a purge may just have looked for.
-func (d *draft) checkViable(ctx context.Context) error {
-	t := d.table
-	if state, err := t.Refresh(ctx); err != nil {
-		return err
-	} else if d.yields.holds(state) {
-		return errPaused
-	}
-	return t.withTurn(ctx, func() error { return t.view.checkHas(d.sources) })
-}
-
-func inParallel[T any](ctx context.Context, items []T, do func(context.Context, int, T) error) error {
+// InParallel does work that takes both the processors and the store, for each item.
+func InParallel[T any](ctx context.Context, items []T, do func(context.Context, int, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0) + 1) // One more, to use the time spent waiting for the store.
 	for i, item := range items {
@@ -145,47 +153,51 @@ func inParallel[T any](ctx context.Context, items []T, do func(context.Context, 
 	return group.Wait()
 }
 
-func newPacking() string { return strconv.FormatInt(chance.ID(), 36) }
+// NewPacking returns a name for files that are indexed together.
+func NewPacking() string { return strconv.FormatInt(chance.ID(), 36) }
 
-func (d *draft) write(ctx context.Context, batch *column.Batch, runs [][]uint32, tags map[string]string) error {
+func (d *Draft) write(ctx context.Context, batch *column.Batch, file qbeast.File, packing string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	encoder, _ := encoders.Get().(*datafile.Encoder)
 	defer encoders.Put(encoder)
-	encoded, err := encoder.Encode(batch, runs)
+	encoded, err := encoder.Encode(batch, file.Runs)
 	if err != nil {
 		return err
 	}
-	add := &txn.Add{
+	f := &File{Placement: file.Placement, Rows: int64(encoded.Rows), Add: &txn.Add{
 		Path: uuid.NewString() + ".parquet", Size: int64(len(encoded.Data)), ModificationTime: time.Now().UnixMilli(),
-		Stats: encoded.Stats(d.statsColumns()), Tags: tags,
-	}
-	if tags == nil {
-		add.Path = stagedPrefix + add.Path
+		Stats: encoded.Stats(d.statsColumns()), Tags: file.AsTags(),
+	}}
+	if f.IsIndexed() {
+		f.Tags[packingTag] = packing
+	} else {
+		f.Path = stagedPrefix + f.Path
 	}
 	d.mu.Lock()
-	d.add(add, int64(encoded.Rows))
-	d.uploads = append(d.uploads, add.Path)
+	d.Add(f)
+	d.uploads = append(d.uploads, f.Path)
 	d.mu.Unlock()
-	return d.table.store.Put(ctx, add.Path, encoded.Data)
+	return d.Table.store.Put(ctx, f.Path, encoded.Data)
 }
 
-func (d *draft) add(add *txn.Add, rows int64) {
-	f := &File{Add: add, Rows: rows}
-	d.adds = append(d.adds, add)
-	if d.written.count(f, 1); d.onWrite != nil {
-		d.onWrite(f)
+// Add puts a file that is already in the store into the draft. It is kept whatever the outcome.
+func (d *Draft) Add(f *File) {
+	d.files = append(d.files, f)
+	if d.OnWrite != nil {
+		d.OnWrite(f)
 	}
 }
 
 // discard deletes the files of a draft that is certain never to be committed.
 // What it cannot delete in a moment does no harm but take space.
-func (d *draft) discard(ctx context.Context) {
+func (d *Draft) discard(ctx context.Context) {
 	for _, name := range d.uploads {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		err := d.table.store.Delete(ctx, name)
-		if cancel(); err != nil {
+		err := d.Table.store.Delete(ctx, name)
+		cancel()
+		if err != nil {
 			return
 		}
 	}

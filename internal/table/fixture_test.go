@@ -1,20 +1,30 @@
 package table_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inspect"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/optimize"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/reindex"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/verify"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/merge"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -80,34 +90,45 @@ func (f fixture) batch(records ...string) *column.Batch {
 
 func (f fixture) stage(records ...string) {
 	f.t.Helper()
-	_, err := f.Append(f.t.Context(), f.batch(records...), false, nil)
+	_, err := f.Commit(f.t.Context(), change.Append{Rows: f.batch(records...)})
 	must(f.t, err)
 }
 
 func (f fixture) index(records ...string) {
 	f.t.Helper()
-	_, err := f.Append(f.t.Context(), f.batch(records...), true, nil)
+	_, err := f.Commit(f.t.Context(), change.Append{Rows: f.batch(records...), Direct: true})
 	must(f.t, err)
 }
 
-func (f fixture) files() []*table.File {
-	f.t.Helper()
-	files, err := f.Files(f.t.Context())
-	must(f.t, err)
-	return files
-}
+func (f fixture) files() []*table.File { return f.Snapshot().Files() }
 
 func (f fixture) optimize(files []*table.File) {
 	f.t.Helper()
-	_, _, err := f.Optimize(f.t.Context(), files, table.Optimization{RoundSize: 1 << 30})
+	_, _, err := optimize.Job{RoundSize: 1 << 30}.Run(f.t.Context(), f.Table, files)
 	must(f.t, err)
 }
 
-func (f fixture) inspect() table.Report {
-	f.t.Helper()
-	report, err := f.Inspect(f.t.Context())
-	must(f.t, err)
-	return report
+func (f fixture) inspect() inspect.Report { return inspect.Table(f.Table) }
+
+func (f fixture) run(ctx context.Context, job alter.Job) (table.Commit, error) {
+	return job.Run(ctx, f.Table)
+}
+
+func (f fixture) reindex(ctx context.Context, given qbeast.Settings, c change.Correction) (table.Commit, error) {
+	return reindex.Run(ctx, f.Table, given, c)
+}
+
+// mergeOnce reports whether there was anything to merge.
+func (f fixture) mergeOnce(ctx context.Context) (found bool, err error) {
+	next, found := merge.Next(f.Snapshot())
+	if found {
+		_, err = f.Commit(ctx, next)
+	}
+	return found, err
+}
+
+func matching(condition string) deletion.Condition {
+	return func(s *schema.Schema) (*filter.Filter, error) { return filter.Compile(condition, s) }
 }
 
 // rows returns the table's rows as JSON, sorted.
@@ -142,7 +163,7 @@ func (f fixture) wantNoFaults() {
 // lastCommit returns the actions of the newest commit that the writer knows.
 func (f fixture) lastCommit() (actions []txn.Action) {
 	f.t.Helper()
-	text, err := f.Store().Get(f.t.Context(), fmt.Sprintf("_delta_log/%020d.json", f.State().Version))
+	text, err := f.Store().Get(f.t.Context(), fmt.Sprintf("_delta_log/%020d.json", f.Snapshot().Version))
 	must(f.t, err)
 	for line := range strings.Lines(string(text)) {
 		actions = append(actions, txn.Action{})

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/optimize"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -29,7 +31,7 @@ func TestAHookRunsBetweenTheFilesAndTheCommit(t *testing.T) {
 	hooked := open(t, f.Store(), table.Options{Hooks: []hooks.Hook{hook(func(ctx context.Context, commit hooks.Commit) (hooks.Tags, error) {
 		operations = append(operations, commit.Operation)
 		// This commit wins the race, which must not make the hook fire again for the same files.
-		if _, err := f.Append(ctx, f.batch(), false, nil); err != nil {
+		if _, err := f.Commit(ctx, change.Append{Rows: f.batch()}); err != nil {
 			return nil, err
 		}
 		paths := addedBy(commit.Actions)
@@ -79,19 +81,19 @@ func TestAHookThatFailsOrHangsLosesNothing(t *testing.T) {
 				must(t, err)
 				return len(found)
 			}
-			before, advances := objects(), table.Fixed(txn.Advance{AppID: "app", From: f.State().Apps.Of("app"), To: 49})
+			before, advances := objects(), change.Progress{change.Fixed{{AppID: "app", From: f.Snapshot().Apps.Of("app"), To: 49}}}
 
 			hooked := open(t, f.Store(), table.Options{Hooks: []hooks.Hook{hooks.WithTimeout(bad, 10*time.Millisecond)}})
-			_, err := hooked.Append(t.Context(), f.batch(rows[50:]...), true, advances)
+			_, err := hooked.Commit(t.Context(), change.Append{Rows: f.batch(rows[50:]...), Direct: true, Progress: advances})
 			wantError(t, err, `hook "audit" aborted the commit`)
-			_, _, err = hooked.Optimize(t.Context(), hooked.files(), table.Optimization{})
+			_, _, err = optimize.Job{}.Run(t.Context(), hooked.Table, hooked.files())
 			wantError(t, err, `hook "audit" aborted the commit`)
 			if objects() != before {
 				t.Errorf("the store has %d objects, and had %d", objects(), before)
 			}
 			f.wantRows(rows[:50]...)
 
-			_, err = f.Append(t.Context(), f.batch(rows[50:]...), true, advances)
+			_, err = f.Commit(t.Context(), change.Append{Rows: f.batch(rows[50:]...), Direct: true, Progress: advances})
 			must(t, err)
 			f.wantRows(rows...)
 		})

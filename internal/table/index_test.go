@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/optimize"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
@@ -42,7 +43,7 @@ func TestThirtyAppendsWithGrowingTimesNeedFewRevisions(t *testing.T) {
 		if last := revisions[len(revisions)-1]; len(revisions) > 1+6 || last.ID != qbeast.Overflow || last.Rows != 5 {
 			t.Errorf("got %d revisions, the last %d with %d rows", len(revisions), last.ID, last.Rows)
 		}
-		index := f.State().Index
+		index := f.Snapshot().Index
 		for i, span := range []float64{appends * each * 1000, 1000} {
 			var stored struct{ MinNumber, MaxNumber float64 }
 			text, err := json.Marshal(index.Revisions[index.Newest].Transformations[i])
@@ -76,7 +77,7 @@ func TestOptimizeBringsInnerCubesToTheCubeSize(t *testing.T) {
 	before := fill()
 	// Rounds and batches far smaller than the table must reach the same tree.
 	small := open(t, f.Store(), table.Options{BatchSize: 16 << 10})
-	_, _, err := small.Optimize(t.Context(), small.files(), table.Optimization{RoundSize: 40 << 10})
+	_, _, err := optimize.Job{RoundSize: 40 << 10}.Run(t.Context(), small.Table, small.files())
 	must(t, err)
 	_, err = f.Refresh(t.Context())
 	must(t, err)
@@ -90,7 +91,7 @@ func TestOptimizeBringsInnerCubesToTheCubeSize(t *testing.T) {
 			t.Fatalf("optimize changed data: %+v %+v", action.Add, action.Remove)
 		}
 	}
-	if left := table.Unsettled(f.files()); len(left) > 0 {
+	if left, err := (optimize.Selection{All: true}).Of(f.Table); err != nil || len(left) > 0 {
 		t.Errorf("%d files are left to optimize", len(left))
 	}
 	f.wantRows(all...)
@@ -104,7 +105,7 @@ func TestOptimizeYieldsToAWriterThatGotThereFirst(t *testing.T) {
 	f.optimize(f.files()[:1])
 	f.index(rows[200:]...)
 	late.optimize(late.files())
-	if staged := late.State().Staged; staged.Files > 0 {
+	if staged := late.Snapshot().Staged; staged.Files > 0 {
 		t.Errorf("%+v are still staged", staged)
 	}
 	f.wantRows(rows...)
@@ -118,7 +119,7 @@ func TestWritersThatRaceForARevisionBothKeepTheirRows(t *testing.T) {
 	first.index(rows[2])
 	second.index(rows[3])
 	third.index(rows[4])
-	if newest := third.State().Index.Newest; newest != 3 {
+	if newest := third.Snapshot().Index.Newest; newest != 3 {
 		t.Errorf("the newest revision is %d", newest)
 	}
 	first.wantRows(rows...)
@@ -132,7 +133,7 @@ func TestSettingsAreAppliedOnceAndThenTheTableDecides(t *testing.T) {
 		rolledOut.index(rows...)
 		old.index(rows...)
 	}
-	if index := old.State().Index; index.Newest != 2 || index.Settings.CubeSize != 80 {
+	if index := old.Snapshot().Index; index.Newest != 2 || index.Settings.CubeSize != 80 {
 		t.Errorf("the newest revision is %d, with %+v", index.Newest, index.Settings)
 	}
 	for _, action := range old.lastCommit() {
@@ -189,8 +190,8 @@ func TestIndexedColumnsHaveStatisticsWhereverTheyStand(t *testing.T) {
 				t.Errorf("the staged file has statistics for %v", got)
 			}
 			f.optimize(f.files())
-			if got := columnsWithStats(t, f.files()[0]); !slices.Equal(got, c.want) || f.State().Property(count) != c.wantCount {
-				t.Errorf("the indexed file has statistics for %v, and the count is %q", got, f.State().Property(count))
+			if got := columnsWithStats(t, f.files()[0]); !slices.Equal(got, c.want) || f.Snapshot().Property(count) != c.wantCount {
+				t.Errorf("the indexed file has statistics for %v, and the count is %q", got, f.Snapshot().Property(count))
 			}
 		})
 	}

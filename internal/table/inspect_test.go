@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inspect"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/reference"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
@@ -23,7 +24,7 @@ func TestInspectGivesTheMetricsOfQbeastSpark(t *testing.T) {
 				report.Staged.Rows+report.Indexed.Rows != want.RowCount || report.Staged.Files+report.Indexed.Files != want.FileCount {
 				t.Errorf("got %+v, want %+v", report, want)
 			}
-			measured := slices.DeleteFunc(report.Revisions, func(r table.RevisionReport) bool { return r.Metrics == nil })
+			measured := slices.DeleteFunc(report.Revisions, func(r inspect.RevisionReport) bool { return r.Metrics == nil })
 			if len(measured) != len(want.IndexMetrics) {
 				t.Errorf("%d revisions have metrics, want %d", len(measured), len(want.IndexMetrics))
 			}

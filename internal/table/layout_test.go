@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 )
 
 const stream = "at:long,x:long,y:long,name:string,tags:array<string>"
@@ -42,8 +43,7 @@ func TestABatchThatIsNarrowInTimeIsCutByOtherColumns(t *testing.T) {
 	f := create(t, stream, indexedOn(t, "at,x", 200))
 	for i := range 10 {
 		f.stage(events(1800*i, 1800)...)
-		staged, err := f.Staged(t.Context())
-		must(t, err)
+		staged := f.Snapshot().StagedFiles()
 		f.optimize(staged)
 	}
 	var last []*table.File
@@ -91,7 +91,7 @@ func TestPassesSayWhenThereIsNoTemporaryDirectory(t *testing.T) {
 	options.BatchSize = 10_000
 	f, rows := create(t, stream, options), events(0, 1000)
 	f.stage(rows...)
-	_, err := f.IndexFiles(t.Context(), f.files())
+	_, err := f.Commit(t.Context(), change.Rewrite{Files: f.files()})
 	wantError(t, err, "point TMPDIR at a disk")
 	f.wantRows(rows...)
 }

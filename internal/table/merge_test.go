@@ -14,7 +14,7 @@ func (f fixture) mergeAll() (rows int64) {
 	merger := open(f.t, f.Store(), table.Options{OnCommit: func(c table.Commit) { rows += c.Added.Rows }})
 	for merged := true; merged; {
 		var err error
-		merged, err = merger.Merge(f.t.Context())
+		merged, err = merger.mergeOnce(f.t.Context())
 		must(f.t, err)
 	}
 	_, err := f.Refresh(f.t.Context())

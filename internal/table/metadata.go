@@ -21,58 +21,63 @@ var ErrSchemaChanged = errors.New("the table's schema has changed")
 // creatorProperty marks the tables that this program made.
 const creatorProperty = "qbeast.ingest.createdBy"
 
-// metadata returns what the table's metadata, as it now stands, must become for
-// the draft, or nil if it can stay. An append by qbeast-spark can be lost to needless changes.
-func (d *draft) metadata(now *State) (*txn.Metadata, error) {
-	if d.base.Exists() && (!now.Exists() || now.metadata.ID != d.base.metadata.ID) {
-		return nil, fmt.Errorf("%s was deleted while it was being written; start again to make it anew", d.table.Location())
-	}
-	s, err := d.tableSchema(now)
+// Extend returns the effect of adding the draft's columns and revisions to those of now. Racing writers thus keep each other's.
+func (d *Draft) Extend(now *Snapshot) (Effect, error) {
+	s, err := now.merged(d.Schema)
 	if err != nil {
-		return nil, err
+		return Effect{}, err
 	}
-	properties := d.table.properties(now)
-	if d.overwrites {
-		maps.DeleteFunc(properties, func(key, _ string) bool { return qbeast.Owns(key) })
-	} else if d.index.IsStale(now.Index) {
-		return nil, errStale
+	if d.Index.IsStale(now.Index) {
+		return Effect{}, ErrStale
 	}
-	if err := d.index.Declare(properties); err != nil {
-		return nil, err
-	}
-	d.declareStatsCount(properties)
-	if d.rebuild != nil {
-		d.noteReplacedIndex(properties)
-		d.relistStats(properties)
-	}
+	return d.declare(s, now.Properties())
+}
 
-	m := txn.Metadata{ID: uuid.NewString(), Format: txn.Format{Provider: "parquet"}, CreatedTime: time.Now().UnixMilli()}
-	if now.Exists() {
-		m = *now.metadata
-	} else {
-		properties[creatorProperty] = "qbeast-ingest"
+// Supersede returns the effect of putting the draft's schema and index in place of those of now.
+// If another writer has changed the schema since the draft's base, its columns are kept.
+func (d *Draft) Supersede(now *Snapshot) (effect Effect, err error) {
+	s := d.Schema
+	if now.Schema != d.Base.Schema {
+		s, err = now.merged(s)
 	}
-	if s == now.Schema && maps.Equal(properties, m.Configuration) {
+	if err != nil {
+		return Effect{}, err
+	}
+	properties := now.Properties()
+	maps.DeleteFunc(properties, func(key, _ string) bool { return qbeast.Owns(key) })
+	return d.declare(s, properties)
+}
+
+func (d *Draft) declare(s *schema.Schema, properties map[string]string) (Effect, error) {
+	err := d.Index.Declare(properties)
+	d.declareStatsCount(properties)
+	return Effect{Schema: s, Properties: properties}, err
+}
+
+// metadataAfter returns nil if the metadata can stay, since a needless change can make an append by qbeast-spark fail.
+func (s *Snapshot) metadataAfter(effect Effect) (*txn.Metadata, error) {
+	m := txn.Metadata{ID: uuid.NewString(), Format: txn.Format{Provider: "parquet"}, CreatedTime: time.Now().UnixMilli()}
+	if s.Exists() {
+		m = *s.metadata
+	} else {
+		effect.Properties[creatorProperty] = "qbeast-ingest"
+	}
+	if effect.Schema == s.Schema && maps.Equal(effect.Properties, m.Configuration) {
 		return nil, nil
 	}
-	m.Configuration = properties
-	if s != now.Schema {
-		text, err := json.Marshal(s)
-		m.SchemaString = string(text)
-		return &m, err
+	m.Configuration = effect.Properties
+	if effect.Schema == s.Schema {
+		return &m, nil
 	}
-	return &m, nil
+	text, err := json.Marshal(effect.Schema)
+	m.SchemaString = string(text)
+	return &m, err
 }
 
-// tableSchema returns the table's schema with the draft's new columns. Racing writers thus keep each other's.
-func (d *draft) tableSchema(now *State) (*schema.Schema, error) {
-	if !now.Exists() || d.overwrites && now.Schema == d.base.Schema {
-		return d.schema, nil
+func (s *Snapshot) merged(rows *schema.Schema) (*schema.Schema, error) {
+	if !s.Exists() {
+		return rows, nil
 	}
-	return now.merged(d.schema)
-}
-
-func (s *State) merged(rows *schema.Schema) (*schema.Schema, error) {
 	if s.Schema.Equal(rows) {
 		return s.Schema, nil
 	}
@@ -87,8 +92,8 @@ func (s *State) merged(rows *schema.Schema) (*schema.Schema, error) {
 }
 
 // CheckFits fails with [ErrSchemaChanged] if the table's columns have been altered away from those of rows, which may be nil.
-func (s *State) CheckFits(rows *schema.Schema) error {
-	if s.Schema == nil || rows == nil {
+func (s *Snapshot) CheckFits(rows *schema.Schema) error {
+	if rows == nil {
 		return nil
 	}
 	_, err := s.merged(rows)
@@ -106,21 +111,4 @@ func reads(table, file *schema.Node) bool {
 		}
 		return !column.Nullable
 	})
-}
-
-// properties returns a copy of a state's properties, with those that the user has asked for. It has the turn.
-func (t *Table) properties(s *State) map[string]string {
-	properties := map[string]string{}
-	if s.Exists() {
-		maps.Copy(properties, s.metadata.Configuration)
-	}
-	maps.Copy(properties, t.pendingProperties)
-	return properties
-}
-
-// HasNewSettings reports whether the table exists and lacks index settings that the options give. Only an indexing records them.
-func (t *Table) HasNewSettings() bool {
-	state := t.State()
-	changes, _ := state.Index.Changes(t.options.Index) // Opening the table has refused a conflict.
-	return state.Exists() && (changes.Columns != nil || changes.CubeSize != 0 || changes.ColumnStats != "")
 }

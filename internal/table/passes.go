@@ -16,20 +16,20 @@ import (
 // sampleRows is the most that a plan is made from.
 const sampleRows = 1 << 17
 
-// batches yields rows in any schema that fits the table's. A batch is valid until the next.
-type batches = iter.Seq2[*column.Batch, error]
+// Batches yields rows in any schema that fits the table's. A batch is valid until the next.
+type Batches = iter.Seq2[*column.Batch, error]
 
-// source is rows that can be read many times. Columns other than the wanted ones may be left out.
-type source func(wanted *schema.Schema) batches
+// Source is rows that can be read many times. Columns other than the wanted ones may be left out.
+type Source func(wanted *schema.Schema) Batches
 
-func (d *draft) memory() int64 {
-	return min(cmp.Or(d.table.options.BatchSize, column.MaxSize), column.MaxSize)
+func (d *Draft) memory() int64 {
+	return min(cmp.Or(d.Table.options.BatchSize, column.MaxSize), column.MaxSize)
 }
 
-// collect returns all the rows if they fit in memory. If not, it indexes them, and returns none.
-func (d *draft) collect(ctx context.Context, rows source) (*column.Batch, error) {
-	batch := column.NewBatch(d.schema)
-	for part, err := range rows(d.schema) {
+// Collect returns all the rows if they fit in memory. If not, it indexes them, and returns none.
+func (d *Draft) Collect(ctx context.Context, rows Source) (*column.Batch, error) {
+	batch := column.NewBatch(d.Schema)
+	for part, err := range rows(d.Schema) {
 		if err == nil {
 			err = cmp.Or(ctx.Err(), batch.Append(part))
 		}
@@ -48,7 +48,7 @@ func (d *draft) collect(ctx context.Context, rows source) (*column.Batch, error)
 
 // indexInPasses samples the rows, sorts them into parts on disk, and indexes each
 // part. batch holds as many of them as fit in memory, and is left empty.
-func (d *draft) indexInPasses(ctx context.Context, rows source, batch *column.Batch) error {
+func (d *Draft) indexInPasses(ctx context.Context, rows Source, batch *column.Batch) error {
 	plan, err := d.plan(ctx, rows, batch)
 	if err != nil {
 		return err
@@ -60,20 +60,20 @@ func (d *draft) indexInPasses(ctx context.Context, rows source, batch *column.Ba
 	defer spill.file.Close()
 
 	var parts int
-	err = d.fill(ctx, batch, rows(d.schema), func() error {
+	err = d.fill(ctx, batch, rows(d.Schema), func() error {
 		split, err := plan.Split(batch)
 		if err != nil {
 			return err
 		}
 		parts = len(split)
-		return inParallel(ctx, split, func(_ context.Context, part int, rows []uint32) error {
+		return InParallel(ctx, split, func(_ context.Context, part int, rows []uint32) error {
 			if len(rows) == 0 {
 				return nil
 			}
 			return spill.write(part, batch, rows)
 		})
 	})
-	packing := cmp.Or(d.packing, newPacking())
+	packing := cmp.Or(d.Packing, NewPacking())
 	for part := 0; part < parts && err == nil; part++ {
 		err = d.fill(ctx, batch, spill.read(part), func() error {
 			files, err := plan.Index(batch)
@@ -87,7 +87,7 @@ func (d *draft) indexInPasses(ctx context.Context, rows source, batch *column.Ba
 }
 
 // fill calls full each time that batch has taken the memory allowed, and for the rest. It leaves batch empty.
-func (d *draft) fill(ctx context.Context, batch *column.Batch, rows batches, full func() error) error {
+func (d *Draft) fill(ctx context.Context, batch *column.Batch, rows Batches, full func() error) error {
 	batch.Truncate(0)
 	defer batch.Truncate(0)
 	for part, err := range rows {
@@ -108,18 +108,19 @@ func (d *draft) fill(ctx context.Context, batch *column.Batch, rows batches, ful
 	return full()
 }
 
-func (d *draft) plan(ctx context.Context, rows source, first *column.Batch) (*qbeast.Plan, error) {
-	indexed, err := d.index.Columns(first)
+func (d *Draft) plan(ctx context.Context, rows Source, first *column.Batch) (*qbeast.Plan, error) {
+	indexed, err := d.Index.Columns(first)
 	if err != nil {
 		return nil, fault.Usage(err)
 	}
-	keys := d.schema.Select(func(n *schema.Node) bool {
-		return slices.ContainsFunc(indexed, func(c qbeast.Column) bool { return d.schema.Root.Child(c.Name) == n })
+	keys := d.Schema.Select(func(n *schema.Node) bool {
+		return slices.ContainsFunc(indexed, func(c qbeast.Column) bool { return d.Schema.Root.Child(c.Name) == n })
 	})
 	s := sampler{rows: column.NewBatch(keys), stride: 1, memory: d.memory() / 2, random: rand.New(rand.NewPCG(0, 0))}
 	conformed := column.NewBatch(keys)
 	for part, err := range rows(keys) {
-		if conformed.Truncate(0); err == nil {
+		conformed.Truncate(0)
+		if err == nil {
 			err = cmp.Or(ctx.Err(), conformed.Append(part))
 		}
 		if err != nil {
@@ -128,7 +129,7 @@ func (d *draft) plan(ctx context.Context, rows source, first *column.Batch) (*qb
 		s.add(conformed)
 	}
 	// A part's size is known only from the sample, and its rows may be wider than the first.
-	plan, err := d.index.Plan(s.rows, s.stride, first.Rows()*7/8)
+	plan, err := d.Index.Plan(s.rows, s.stride, first.Rows()*7/8)
 	return plan, fault.Usage(err)
 }
 

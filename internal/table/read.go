@@ -2,12 +2,12 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"iter"
 	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
@@ -21,7 +21,7 @@ import (
 const wholeFileBytes = 8 << 20
 
 // Read yields those columns of a file that s has, in the file's own schema. A batch is valid until the next.
-func (t *Table) Read(ctx context.Context, f *File, s *schema.Schema) iter.Seq2[*column.Batch, error] {
+func (t *Table) Read(ctx context.Context, f *File, s *schema.Schema) Batches {
 	return func(yield func(*column.Batch, error) bool) {
 		fail := func(err error) {
 			if errors.Is(err, fs.ErrNotExist) && t.hasLost(ctx, f) {
@@ -46,14 +46,30 @@ func (t *Table) Read(ctx context.Context, f *File, s *schema.Schema) iter.Seq2[*
 	}
 }
 
+// ReadAs is [Table.Read] in s itself, with nulls for the columns that the file lacks.
+func (t *Table) ReadAs(ctx context.Context, f *File, s *schema.Schema) Batches {
+	return func(yield func(*column.Batch, error) bool) {
+		rows := column.NewBatch(s)
+		for part, err := range t.Read(ctx, f, s) {
+			rows.Truncate(0)
+			if err == nil {
+				err = cmp.Or(ctx.Err(), rows.Append(part))
+			}
+			if !yield(rows, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
 // hasLost reports whether a file is known to have left the table.
-func (t *Table) hasLost(ctx context.Context, f *File) (lost bool) {
-	_, err := t.Refresh(ctx)
-	return err == nil && t.withTurn(ctx, func() error { lost = t.view.files[txn.DecodePath(f.Path)] == nil; return nil }) == nil && lost
+func (t *Table) hasLost(ctx context.Context, f *File) bool {
+	now, err := t.Refresh(ctx)
+	return err == nil && !now.Has(f)
 }
 
 func (t *Table) open(ctx context.Context, f *File, s *schema.Schema) (*datafile.Reader, error) {
-	name, err := t.objectName(f.Path)
+	name, err := t.ObjectName(f.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -77,19 +93,18 @@ func (t *Table) open(ctx context.Context, f *File, s *schema.Schema) (*datafile.
 
 // Ranged returns a file's bytes, each read of which is one request.
 func (t *Table) Ranged(ctx context.Context, f *File) (io.ReaderAt, error) {
-	name, err := t.objectName(f.Path)
+	name, err := t.ObjectName(f.Path)
 	return store.ReaderAt{Context: ctx, Store: t.store, Name: name}, err
 }
 
-// objectName returns the name in the store of the file at a path from the log, which may be absolute.
-func (t *Table) objectName(path string) (string, error) {
+// ObjectName returns the name in the store of the file at a path from the log, which may be absolute.
+// The scheme is passed over, since engines have several for one store.
+func (t *Table) ObjectName(path string) (string, error) {
 	name := txn.DecodePath(path)
-	if scheme, rest, ok := strings.Cut(name, ":/"); ok || strings.HasPrefix(name, "/") {
-		if !ok {
-			rest = scheme
-		}
-		root := strings.TrimLeft(strings.TrimPrefix(t.Location(), "s3:"), "/")
-		if name, ok = strings.CutPrefix(strings.TrimLeft(rest, "/"), root+"/"); !ok {
+	if strings.Contains(name, ":/") || strings.HasPrefix(name, "/") {
+		var isInside bool
+		name, isInside = strings.CutPrefix(withoutScheme(name), withoutScheme(t.Location())+"/")
+		if !isInside {
 			name = ".."
 		}
 	}
@@ -99,20 +114,38 @@ func (t *Table) objectName(path string) (string, error) {
 	return name, nil
 }
 
+func withoutScheme(location string) string {
+	if _, rest, ok := strings.Cut(location, ":/"); ok && !strings.HasPrefix(location, "/") {
+		location = rest
+	}
+	return strings.TrimLeft(location, "/")
+}
+
 // Scan is [Table.Read] for all the table's files.
-func (t *Table) Scan(ctx context.Context, s *schema.Schema) iter.Seq2[*column.Batch, error] {
+func (t *Table) Scan(ctx context.Context, s *schema.Schema) Batches {
 	return func(yield func(*column.Batch, error) bool) {
-		files, err := t.Files(ctx)
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		for _, f := range files {
+		for _, f := range t.Snapshot().Files() {
 			for batch, err := range t.Read(ctx, f, s) {
 				if !yield(batch, err) || err != nil {
 					return
 				}
 			}
 		}
+	}
+}
+
+// CheckSize fails if a file is longer than the log says. [Table.Read] notices that only in a small one.
+func (t *Table) CheckSize(ctx context.Context, f *File) error {
+	name, err := t.ObjectName(f.Path)
+	if err != nil || f.Size <= wholeFileBytes {
+		return err
+	}
+	switch err := t.store.ReadAt(ctx, name, make([]byte, 2), f.Size-1); {
+	case err == nil:
+		return fmt.Errorf("it has more than the %d bytes that the log says", f.Size)
+	case errors.Is(err, store.ErrShort):
+		return nil
+	default:
+		return err
 	}
 }

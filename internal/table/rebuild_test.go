@@ -15,13 +15,14 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 func (f fixture) alter(changes ...alter.Change) {
 	f.t.Helper()
-	_, err := f.Alter(f.t.Context(), table.Alteration{Changes: changes})
+	_, err := f.run(f.t.Context(), alter.Job{Changes: changes})
 	must(f.t, err)
 }
 
@@ -39,7 +40,7 @@ func TestAnAlterationCoversTheRowsAndColumnsThatCameMeanwhile(t *testing.T) {
 	f.interrupted("CHANGE COLUMN", func() {
 		f.stage(visits(200, 210)...)
 		f.index(visits(210, 220)...)
-		_, err := f.Append(t.Context(), rowtest.Batch(t, rowtest.Schema(t, "seq:long,user:long,at:timestamp,new:boolean"), late), false, nil)
+		_, err := f.Commit(t.Context(), change.Append{Rows: rowtest.Batch(t, rowtest.Schema(t, "seq:long,user:long,at:timestamp,new:boolean"), late)})
 		must(t, err)
 	}).alter(alter.Change{Column: "seq", Name: "id", Type: &schema.Type{Kind: schema.String}})
 	f.wantIndex("at:linear,id:hashing")
@@ -48,8 +49,8 @@ func TestAnAlterationCoversTheRowsAndColumnsThatCameMeanwhile(t *testing.T) {
 
 func TestAValueThatDoesNotFitChangesNothing(t *testing.T) {
 	const misfit = `{"seq":200,"user":9007199254740993}`
-	f, toDouble := createVisits(t), table.Alteration{Changes: retype("user", schema.Double)}
-	_, err := f.interrupted("CHANGE COLUMN", func() { f.stage(misfit) }).Alter(t.Context(), toDouble)
+	f, toDouble := createVisits(t), alter.Job{Changes: retype("user", schema.Double)}
+	_, err := f.interrupted("CHANGE COLUMN", func() { f.stage(misfit) }).run(t.Context(), toDouble)
 	wantError(t, err, "9007199254740993")
 	f.wantRows(append(visits(0, 200), misfit)...)
 	if got := f.holding(`"seq"`); len(got) != len(f.files()) {
@@ -57,11 +58,11 @@ func TestAValueThatDoesNotFitChangesNothing(t *testing.T) {
 	}
 
 	before := f.objects()
-	_, err = f.Alter(t.Context(), toDouble)
+	_, err = f.run(t.Context(), toDouble)
 	if wantError(t, err, "9007199254740993"); !slices.Equal(f.objects(), before) {
 		t.Error("a value that was there from the start was found only after writing")
 	}
-	_, err = f.Alter(t.Context(), table.Alteration{Changes: []alter.Change{{Column: "seq"}}})
+	_, err = f.run(t.Context(), alter.Job{Changes: []alter.Change{{Column: "seq"}}})
 	wantError(t, err, "is indexed, so it cannot be dropped")
 }
 
@@ -72,7 +73,7 @@ func TestTheColumnsWithStatisticsFollowAnAlteration(t *testing.T) {
 	f := create(t, "seq:long,user:long,at:timestamp", options)
 	f.index(visits(0, 10)...)
 	f.alter(alter.Change{Column: "user", Name: "the-visitor"}, alter.Change{Column: "at"})
-	if got := f.State().Property(property); got != "`the-visitor`,seq,later" {
+	if got := f.Snapshot().Property(property); got != "`the-visitor`,seq,later" {
 		t.Errorf("the list is %q", got)
 	}
 	if stats := f.files()[0].Stats; !strings.Contains(stats, `"the-visitor":9`) {
@@ -81,11 +82,11 @@ func TestTheColumnsWithStatisticsFollowAnAlteration(t *testing.T) {
 }
 
 func TestAnAppendThatLosesToAnAlterationFails(t *testing.T) {
-	for name, change := range map[string]alter.Change{"retype": retype("user", schema.Double)[0], "rename": {Column: "user", Name: "visitor"}, "drop": {Column: "user"}} {
+	for name, alteration := range map[string]alter.Change{"retype": retype("user", schema.Double)[0], "rename": {Column: "user", Name: "visitor"}, "drop": {Column: "user"}} {
 		for _, direct := range []bool{false, true} {
 			f := createVisits(t)
-			replica := f.interrupted("STREAMING UPDATE", func() { f.alter(change) })
-			if _, err := replica.Append(t.Context(), replica.batch(visits(200, 210)...), direct, nil); !errors.Is(err, table.ErrSchemaChanged) {
+			replica := f.interrupted("STREAMING UPDATE", func() { f.alter(alteration) })
+			if _, err := replica.Commit(t.Context(), change.Append{Rows: replica.batch(visits(200, 210)...), Direct: direct}); !errors.Is(err, table.ErrSchemaChanged) {
 				t.Errorf("%s: the append ended with %v", name, err)
 			}
 			replica.stage(visits(200, 210)...)
@@ -99,10 +100,10 @@ func TestReindexingLeavesNewStagedFilesAloneAndIsNoChangeOfData(t *testing.T) {
 	commit, err := f.interrupted("REINDEX", func() {
 		f.stage(visits(200, 210)...)
 		f.index(visits(210, 220)...)
-	}).Reindex(t.Context(), byUser, table.Correction{})
+	}).reindex(t.Context(), byUser, change.Correction{})
 	must(t, err)
-	if f.wantIndex("user:linear"); commit.Added.Rows != 210 || f.State().Staged.Rows != 10 {
-		t.Errorf("it rewrote %d rows, and left %d staged", commit.Added.Rows, f.State().Staged.Rows)
+	if f.wantIndex("user:linear"); commit.Added.Rows != 210 || f.Snapshot().Staged.Rows != 10 {
+		t.Errorf("it rewrote %d rows, and left %d staged", commit.Added.Rows, f.Snapshot().Staged.Rows)
 	}
 	if slices.ContainsFunc(f.files(), func(f *table.File) bool { return f.Revision != qbeast.Staging && f.DataChange }) {
 		t.Error("a streaming reader would get the rows again")
@@ -112,7 +113,7 @@ func TestReindexingLeavesNewStagedFilesAloneAndIsNoChangeOfData(t *testing.T) {
 
 func TestAWriterWithTheOldIndexTakesUpTheNew(t *testing.T) {
 	f := createVisits(t)
-	f.interrupted("STREAMING UPDATE", func() { must(t, corrections["reindex"].run(t.Context(), f.Table, table.Correction{})) }).index(visits(200, 210)...)
+	f.interrupted("STREAMING UPDATE", func() { must(t, corrections["reindex"].run(t.Context(), f.Table, change.Correction{})) }).index(visits(200, 210)...)
 	open(t, f.Store(), indexedOn(t, "at,seq", 7)).index(visits(210, 220)...) // It restarts with the settings that it always had.
 	f.wantIndex("user:linear")
 	f.wantRows(visits(0, 220)...)
@@ -121,11 +122,11 @@ func TestAWriterWithTheOldIndexTakesUpTheNew(t *testing.T) {
 func TestARebuildStartsAgainAfterADeleteOrAPurge(t *testing.T) {
 	for name, operation := range map[string]string{"alter": "CHANGE COLUMN", "reindex": "REINDEX"} {
 		f := createVisits(t)
-		must(t, corrections[name].run(t.Context(), f.interrupted(operation, func() { f.delete("user = 3") }).Table, table.Correction{}))
+		must(t, corrections[name].run(t.Context(), f.interrupted(operation, func() { f.delete("user = 3") }).Table, change.Correction{}))
 		f.wantRows(visits(0, 200, 3)...)
 
 		f = createVisits(t)
-		must(t, corrections[name].run(t.Context(), f.interrupted(operation, func() { f.purge("user = 3") }).Table, table.Correction{}))
+		must(t, corrections[name].run(t.Context(), f.interrupted(operation, func() { f.purge("user = 3") }).Table, change.Correction{}))
 		f.wantRows(visits(0, 200)...)
 	}
 }
@@ -142,7 +143,7 @@ func TestACorrectionEndsBesideAReplicaThatIsFaster(t *testing.T) {
 			var replica sync.WaitGroup
 			replica.Go(func() {
 				for ; ctx.Err() == nil; time.Sleep(40 * time.Millisecond) {
-					_, err := f.Append(t.Context(), f.batch(visits(sent, sent+1)...), sent%2 == 0, nil)
+					_, err := f.Commit(t.Context(), change.Append{Rows: f.batch(visits(sent, sent+1)...), Direct: sent%2 == 0})
 					if err == nil {
 						sent++
 					} else if !errors.Is(err, table.ErrSchemaChanged) {
@@ -152,7 +153,7 @@ func TestACorrectionEndsBesideAReplicaThatIsFaster(t *testing.T) {
 			})
 			replica.Go(func() {
 				for ; ctx.Err() == nil; time.Sleep(130 * time.Millisecond) {
-					if _, err := f.Merge(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, txn.ErrConflict) {
+					if _, err := f.mergeOnce(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, txn.ErrConflict) {
 						t.Error(err)
 					}
 				}
@@ -160,7 +161,7 @@ func TestACorrectionEndsBesideAReplicaThatIsFaster(t *testing.T) {
 			slow := open(t, storetest.Faulty{Store: f.Store(), Hook: func(context.Context, storetest.Call) storetest.Outcome {
 				return storetest.Outcome{Delay: 11 * time.Millisecond}
 			}}, table.Options{})
-			err := corrections[name].run(ctx, slow.Table, table.Correction{})
+			err := corrections[name].run(ctx, slow.Table, change.Correction{})
 			stop()
 			replica.Wait()
 			must(t, err)

@@ -59,7 +59,7 @@ func (s *spill) write(part int, batch *column.Batch, rows []uint32) error {
 }
 
 // read yields the rows of a part in the order that they were written.
-func (s *spill) read(part int) batches {
+func (s *spill) read(part int) Batches {
 	return func(yield func(*column.Batch, error) bool) {
 		var data []byte
 		for _, at := range s.parts[part] {

@@ -1,5 +1,5 @@
-// Package table joins the Delta log, the index and the data files. The daemon
-// and every command write through it.
+// Package table joins the Delta log, the index and the data files. It gives
+// immutable snapshots of a table, and has the one way to commit a [Change] to it.
 package table
 
 import (
@@ -8,14 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
@@ -40,17 +38,17 @@ type Options struct {
 
 // Table is one Qbeast table. It is safe for concurrent use.
 type Table struct {
-	store   store.Store
-	options Options
-	state   atomic.Pointer[State]
+	store    store.Store
+	options  Options
+	snapshot atomic.Pointer[Snapshot]
+	trees    treeCache
 
-	// turn guards the fields below. It is held through a commit, and so through an outage.
-	turn *semaphore.Weighted
+	// lock guards the fields below. It is held through a commit, and so through an outage of the store.
+	lock *semaphore.Weighted
 	log  *txn.Log
-	view view
-	// These are the user's settings that the table does not have yet.
-	changes           qbeast.Settings
-	pendingProperties map[string]string
+	// byPath has the files of the latest snapshot.
+	byPath  map[string]*File
+	pending pending
 }
 
 // Open returns the Qbeast table at s for writing, after checking the options against it. It need not exist.
@@ -68,8 +66,10 @@ func Open(ctx context.Context, s store.Store, options Options) (*Table, error) {
 // OpenDelta returns whatever Delta table is at s, if any, with the options unchecked.
 func OpenDelta(ctx context.Context, s store.Store, options Options) (_ *Table, err error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	t := &Table{store: s, options: options, turn: semaphore.NewWeighted(1), view: newView(), pendingProperties: options.Properties}
-	if t.log, err = txn.Open(ctx, s); err == nil {
+	t := &Table{store: s, options: options, lock: semaphore.NewWeighted(1), byPath: map[string]*File{}, pending: pending{properties: options.Properties}}
+	t.snapshot.Store(&Snapshot{Version: -1, Index: &qbeast.Index{}, pending: t.pending, outdated: make(chan struct{})})
+	t.log, err = txn.Open(ctx, s)
+	if err == nil {
 		err = t.sync()
 	}
 	if err != nil {
@@ -80,7 +80,7 @@ func OpenDelta(ctx context.Context, s store.Store, options Options) (_ *Table, e
 
 // RequireQbeast refuses a plain Delta table.
 func (t *Table) RequireQbeast() error {
-	if state := t.State(); state.Exists() && !state.Index.IsQbeast() {
+	if s := t.Snapshot(); s.Exists() && !s.Index.IsQbeast() {
 		return fmt.Errorf("%s is a plain Delta table; make it a Qbeast table first, with 'qbeast-ingest convert'", t.Location())
 	}
 	return nil
@@ -88,24 +88,10 @@ func (t *Table) RequireQbeast() error {
 
 // RequireExists refuses a table that has had no commit.
 func (t *Table) RequireExists() error {
-	if !t.State().Exists() {
+	if !t.Snapshot().Exists() {
 		return fmt.Errorf("there is no Delta table at %s", t.Location())
 	}
 	return nil
-}
-
-// ApplySettings notes the index settings that the table does not have yet, if they suit it.
-func (t *Table) ApplySettings() (err error) {
-	index := t.State().Index
-	if t.State().hasReplaced(t.options.Index.Columns) {
-		t.options.Logger.Warn("the index settings are those from before the table was reindexed or altered, and are ignored; update or remove them",
-			"given", t.options.Index.Columns.String(), "table", index.Settings.Columns.String())
-		t.options.Index = qbeast.Settings{}
-	}
-	if t.changes, err = index.Changes(t.options.Index); err == nil {
-		err = index.Check(t.Schema(), t.changes)
-	}
-	return fault.Usage(err)
 }
 
 // Store is where the table is kept.
@@ -114,71 +100,70 @@ func (t *Table) Store() store.Store { return t.store }
 // Location is the table's absolute path or URL.
 func (t *Table) Location() string { return t.store.Location() }
 
-// State returns what was last read of the table. It never blocks.
-func (t *Table) State() *State { return t.state.Load() }
+// Logger is the one that the options gave.
+func (t *Table) Logger() *slog.Logger { return t.options.Logger }
+
+// Snapshot returns what was last read of the table. It never blocks.
+func (t *Table) Snapshot() *Snapshot { return t.snapshot.Load() }
 
 // Schema returns the schema that new rows must have, or nil if they may bring their own.
-func (t *Table) Schema() *schema.Schema { return cmp.Or(t.State().Schema, t.options.Schema) }
+func (t *Table) Schema() *schema.Schema { return cmp.Or(t.Snapshot().Schema, t.options.Schema) }
 
-// Refresh reads what other writers have committed.
-func (t *Table) Refresh(ctx context.Context) (*State, error) {
-	err := t.withTurn(ctx, func() error { return errors.Join(t.log.Refresh(ctx), t.sync()) })
-	return t.State(), err
+// Refresh reads what other writers have committed. It returns a snapshot even when it fails.
+func (t *Table) Refresh(ctx context.Context) (*Snapshot, error) {
+	err := t.locked(ctx, func() error { return errors.Join(t.log.Refresh(ctx), t.sync()) })
+	return t.Snapshot(), err
 }
 
-// Files returns the table's files, oldest first.
-func (t *Table) Files(ctx context.Context) ([]*File, error) { return t.list(ctx, t.view.files) }
-
-// Staged returns the files in the staging area, oldest first.
-func (t *Table) Staged(ctx context.Context) ([]*File, error) { return t.list(ctx, t.view.staged) }
-
-func (t *Table) list(ctx context.Context, from map[string]*File) (files []*File, err error) {
-	err = t.withTurn(ctx, func() error {
-		files = slices.Collect(maps.Values(from))
-		return nil
-	})
-	slices.SortFunc(files, byAge)
-	return files, err
-}
-
-func byAge(a, b *File) int {
-	return cmp.Or(cmp.Compare(a.ModificationTime, b.ModificationTime), cmp.Compare(a.Path, b.Path))
-}
-
-// latest refreshes the table, and returns a state with its files, oldest first.
-func (t *Table) latest(ctx context.Context) (state *State, files []*File, err error) {
-	err = t.withTurn(ctx, func() error {
+// Tombstones is [Table.Refresh], and also returns the files that the snapshot's log records as removed.
+func (t *Table) Tombstones(ctx context.Context) (s *Snapshot, removed []*txn.Remove, err error) {
+	err = t.locked(ctx, func() error {
 		err := errors.Join(t.log.Refresh(ctx), t.sync())
-		state, files = t.State(), slices.Collect(maps.Values(t.view.files))
+		s, removed = t.Snapshot(), slices.Collect(t.log.Snapshot().Tombstones())
 		return err
 	})
-	slices.SortFunc(files, byAge)
-	return state, files, err
+	return s, removed, err
 }
 
-func (t *Table) withTurn(ctx context.Context, f func() error) error {
-	if err := t.turn.Acquire(ctx, 1); err != nil {
+func (t *Table) locked(ctx context.Context, f func() error) error {
+	if err := t.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer t.turn.Release(1)
+	defer t.lock.Release(1)
 	return f()
 }
 
-// sync brings the view up to the log, and publishes the new state.
+// sync publishes a snapshot of what the log has read. It parses only the files that have changed.
 func (t *Table) sync() error {
-	if err := t.view.update(t.log); err != nil {
+	old, log := t.Snapshot(), t.log.Snapshot()
+	if old.Version == log.Version && old.metadata == log.Metadata {
+		return nil
+	}
+	next, err := old.withMetadataOf(log)
+	if err != nil {
 		return err
 	}
-	old := t.State()
-	if snapshot := t.log.Snapshot(); old == nil || old.Version != snapshot.Version || old.metadata != snapshot.Metadata {
-		next := t.view.state(snapshot)
-		t.state.Store(next)
-		if old != nil {
-			close(old.outdated)
+	var removed, added []*File
+	for path, add := range t.log.Changes() {
+		if f := t.byPath[path]; f != nil {
+			removed = append(removed, f)
+			delete(t.byPath, path)
 		}
-		if old != nil && next.isRebuiltSince(old) || next.hasReplaced(t.changes.Columns) {
-			t.changes = qbeast.Settings{} // They would undo a later decision.
+		if add != nil {
+			t.byPath[path] = newFile(add)
+			added = append(added, t.byPath[path])
 		}
 	}
+	next.replaceFiles(removed, added)
+	if next.IsRebuiltSince(old) { // The user's settings would undo a later decision.
+		t.pending.index = qbeast.Settings{}
+	}
+	t.pending.index, _ = qbeast.WithoutReplaced(t.pending.index, next.Properties())
+	t.publish(next)
 	return nil
+}
+
+func (t *Table) publish(next *Snapshot) {
+	next.pending, next.outdated = t.pending, make(chan struct{})
+	close(t.snapshot.Swap(next).outdated)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/vacuum"
 )
 
 const day = 24 * time.Hour
@@ -24,16 +25,16 @@ func emptyPools() {
 
 func (f fixture) vacuum(dryRun bool) (names []string) {
 	f.t.Helper()
-	_, err := f.Vacuum(f.t.Context(), table.Vacuum{DryRun: dryRun, Deleted: func(name string) { names = append(names, name) }})
+	_, err := vacuum.Vacuum{Table: f.Table, DryRun: dryRun, Deleted: func(name string) { names = append(names, name) }}.Run(f.t.Context())
 	must(f.t, err)
 	return names
 }
 
 func (f fixture) wantVacuum(want ...string) {
 	f.t.Helper()
-	version := f.State().Version
-	if got := f.vacuum(true); !slices.Equal(got, want) || f.State().Version != version {
-		f.t.Errorf("a dry run lists %q and ends at version %d, want %q and %d", got, f.State().Version, want, version)
+	version := f.Snapshot().Version
+	if got := f.vacuum(true); !slices.Equal(got, want) || f.Snapshot().Version != version {
+		f.t.Errorf("a dry run lists %q and ends at version %d, want %q and %d", got, f.Snapshot().Version, want, version)
 	}
 	if got := f.vacuum(false); !slices.Equal(got, want) {
 		f.t.Errorf("a vacuum took %q, want %q", got, want)

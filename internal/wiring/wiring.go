@@ -16,15 +16,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store/s3"
-
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/s3"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -126,7 +125,7 @@ func readSchema(path string) (*schema.Schema, error) {
 
 // DeadLetters opens the dead letters of a pipeline's table. Once there are any, the table knows where.
 func DeadLetters(ctx context.Context, c config.Config, p config.Pipeline, main *table.Table, logger *slog.Logger) (*deadletter.Table, error) {
-	state := main.State()
+	state := main.Snapshot()
 	recorded := cmp.Or(state.Property(deadLettersProperty), main.Location()+"/_dead_letters")
 	s, err := Store(c, cmp.Or(p.DeadLetters.Table, recorded), logger)
 	if err != nil {
@@ -138,5 +137,5 @@ func DeadLetters(ctx context.Context, c config.Config, p config.Pipeline, main *
 	if mainStore, ok := main.Store().(*store.Retrying); ok {
 		s.Patience = mainStore.Patience
 	}
-	return deadletter.Open(ctx, s, main, batchSize(c), logger)
+	return deadletter.Open(ctx, s, main, batchSize(c))
 }

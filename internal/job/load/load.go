@@ -14,6 +14,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -55,11 +56,11 @@ func (j *Job) Open(ctx context.Context, s store.Store, options table.Options) (*
 
 // Run commits all the rows or none.
 func (j *Job) Run(ctx context.Context, t *table.Table) (table.Commit, error) {
-	if _, err := j.advances(t.State().Apps); err != nil {
+	if _, err := j.advances(t.Snapshot().Apps); err != nil {
 		return table.Commit{}, err
 	}
 	reading := j.Reading
-	reading.Decode.NoTimestampNTZ = t.State().NoTimestampNTZ
+	reading.Decode.NoTimestampNTZ = t.Snapshot().NoTimestampNTZ
 	files, err := inputfile.Open(j.Paths, reading)
 	if err != nil {
 		return table.Commit{}, err
@@ -74,25 +75,24 @@ func (j *Job) Run(ctx context.Context, t *table.Table) (table.Commit, error) {
 	size := files.Size()
 	j.Progress(0, size)
 	rows := files.Batches(s, func(done int64) { j.Progress(done, size) })
-	if j.Overwrite && !j.AllowEmpty && t.State().Exists() {
+	if j.Overwrite && !j.AllowEmpty && t.Snapshot().Exists() {
 		rows = requireRows(rows)
 	}
-	load := table.Load{Schema: s, Rows: rows, StagingSize: j.Staging.Size, Advances: j.advances, Overwrite: j.Overwrite}
-	if !j.Overwrite && t.HasNewSettings() {
+	load := change.Load{Schema: s, Rows: rows, StagingSize: j.Staging.Size, Progress: change.Progress{change.AdvancerFunc(j.advances)}}
+	if j.Overwrite {
+		return t.Commit(ctx, change.Overwrite{Load: load})
+	}
+	if t.HasNewSettings() {
 		load.StagingSize = 0 // Staging the rows would drop the settings.
 	}
-	return t.Load(ctx, load)
+	return t.Commit(ctx, load)
 }
 
 // Due returns the staged files that the daemon would now index because the staging area is full.
-func (j *Job) Due(ctx context.Context, t *table.Table) ([]*table.File, error) {
-	staged, err := t.Staged(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (j *Job) Due(t *table.Table) []*table.File {
 	bySize := j.Staging
 	bySize.MaxAge = 0
-	return slices.Concat(staging.Rounds(bySize, staged, time.Now())...), nil
+	return slices.Concat(staging.Rounds(bySize, t.Snapshot().StagedFiles(), time.Now())...)
 }
 
 func (j *Job) advances(stored txn.AppVersions) ([]txn.Advance, error) {
@@ -116,7 +116,7 @@ func (j *Job) schemaFor(t *table.Table, files *inputfile.Files) (*schema.Schema,
 		return base, nil
 	}
 	s, err := files.Schema(base)
-	if err == nil && j.Overwrite && !j.OverwriteSchema && t.State().Exists() && !s.Equal(base) {
+	if err == nil && j.Overwrite && !j.OverwriteSchema && t.Snapshot().Exists() && !s.Equal(base) {
 		return nil, errors.New("the files have columns that the table lacks, and an overwrite keeps the schema; add --overwrite-schema to replace it")
 	}
 	return s, err

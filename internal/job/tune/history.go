@@ -55,7 +55,7 @@ type flush struct {
 
 // Read measures the stream that has been writing t.
 func Read(ctx context.Context, t *table.Table) (History, error) {
-	state := t.State()
+	state := t.Snapshot()
 	flushes, err := recentFlushes(ctx, t.Store(), state.Version)
 	if err != nil {
 		return History{}, err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/indexer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/merge"
 )
 
 const (
@@ -112,7 +113,7 @@ func (h History) steps(f *Forecast) (steps []step) {
 	for {
 		add(size.indexed(rows, f.CubeSize))
 		last := steps[len(steps)-1]
-		least, most := table.PackingsPerMerge(last.rows, last.bytes, f.CubeSize)
+		least, most := merge.PackingsPerMerge(last.rows, last.bytes, f.CubeSize)
 		if least == 0 {
 			return steps
 		}

@@ -22,6 +22,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -59,7 +60,7 @@ func (l *lake) committed(c table.Commit) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.files += float64(c.Added.Files)
-	if c.Kind == table.Index || c.Kind == table.Merge {
+	if c.Kind == change.Indexed || c.Kind == change.Merged {
 		l.bytesRewritten += float64(c.Added.Bytes)
 	}
 }
@@ -82,7 +83,7 @@ func (l *lake) destination(t *testing.T, s Settings) *sink.Destination {
 	options.OnCommit = l.committed
 	d.Table, err = table.Open(t.Context(), l.main, options)
 	check(t, err)
-	d.Letters, err = deadletter.Open(t.Context(), l.letters, d.Table, options.BatchSize, logger)
+	d.Letters, err = deadletter.Open(t.Context(), l.letters, d.Table, options.BatchSize)
 	check(t, err)
 	return d
 }
@@ -103,7 +104,7 @@ func (in stream) run(t *testing.T, s Settings, span time.Duration) *lake {
 		partition := func(replica int) offsets.Partition { return offsets.Partition{Topic: "events", Number: int32(replica)} }
 		for i := range sinks {
 			d := l.destination(t, s)
-			upkeep := &sink.Upkeep{Destination: d, Logger: slog.Default(), Owns: func(string) bool { return i == 0 }, Vacuums: (*table.State).IsOurs}
+			upkeep := &sink.Upkeep{Destination: d, Logger: slog.Default(), Owns: func(string) bool { return i == 0 }, Vacuums: (*table.Snapshot).IsOurs}
 			background.Go(func() { _ = upkeep.Run(ctx, nil) })
 			var err error
 			sinks[i], err = sink.New(d, func(error) {})

@@ -16,12 +16,12 @@ import (
 // subject is one version of a table.
 type subject struct {
 	table *table.Table
-	state *table.State
+	state *table.Snapshot
 	cuts  map[int64]qbeast.Cuts
 }
 
 func newSubject(t *table.Table, files []*table.File) *subject {
-	s := &subject{t, t.State(), map[int64]qbeast.Cuts{}}
+	s := &subject{t, t.Snapshot(), map[int64]qbeast.Cuts{}}
 	for _, f := range files {
 		if s.cuts[f.Revision] == nil {
 			s.cuts[f.Revision] = qbeast.Cuts{}

@@ -59,10 +59,7 @@ func Table(ctx context.Context, t *table.Table, options Options) ([]Fault, error
 }
 
 func files(ctx context.Context, t *table.Table, progress func(*table.File)) (faults []Fault, err error) {
-	all, err := t.Files(ctx)
-	if err != nil {
-		return nil, err
-	}
+	all := t.Snapshot().Files()
 	s := newSubject(t, all)
 	if revisions := s.state.Index.Revisions; len(revisions) > 0 && revisions[qbeast.Staging] == nil {
 		faults = append(faults, Fault{Table: t.Location(), Problem: "revision 0, the staging area, is not declared"})

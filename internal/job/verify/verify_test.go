@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -23,6 +22,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -49,10 +49,9 @@ func write(t *testing.T, s store.Store, fields string, indexed bool, records ...
 	t.Helper()
 	tbl, err := table.Open(t.Context(), s, table.Options{Index: qbeast.Settings{Columns: qbeast.Columns{{Name: "id"}}, CubeSize: 100}})
 	must(t, err)
-	_, err = tbl.Append(t.Context(), rowtest.Batch(t, rowtest.Schema(t, fields), records...), indexed, nil)
+	_, err = tbl.Commit(t.Context(), change.Append{Rows: rowtest.Batch(t, rowtest.Schema(t, fields), records...), Direct: indexed})
 	must(t, err)
-	files, err := tbl.Files(t.Context())
-	must(t, err)
+	files := tbl.Snapshot().Files()
 	return tbl, slices.MaxFunc(files, func(a, b *table.File) int { return len(a.Blocks) - len(b.Blocks) })
 }
 
@@ -73,7 +72,7 @@ func amend(t *testing.T, tbl *table.Table, f *table.File, change func(*txn.Add))
 	change(&add)
 	line, err := json.Marshal(map[string]txn.Add{"add": add})
 	must(t, err)
-	must(t, tbl.Store().Create(t.Context(), fmt.Sprintf("_delta_log/%020d.json", tbl.State().Version+1), line))
+	must(t, tbl.Store().Create(t.Context(), fmt.Sprintf("_delta_log/%020d.json", tbl.Snapshot().Version+1), line))
 	_, err = tbl.Refresh(t.Context())
 	must(t, err)
 }
@@ -90,7 +89,7 @@ func TestReferenceTablesPass(t *testing.T) {
 		must(t, err)
 		var checked int64
 		expect(t, tbl, verify.Options{Progress: func(*table.File) { checked++ }}, "")
-		if want := tbl.State().Staged.Files + tbl.State().Indexed.Files; checked != want {
+		if want := tbl.Snapshot().Staged.Files + tbl.Snapshot().Indexed.Files; checked != want {
 			t.Errorf("%s: checked %d files of %d", s.Location(), checked, want)
 		}
 	}
@@ -199,7 +198,7 @@ func TestBlocks(t *testing.T) {
 func TestDeadLetters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tbl, _ := writeIndexed(t, storetest.NewMemory())
-		letters, err := deadletter.Open(t.Context(), storetest.NewMemory(), tbl, 1<<20, slog.New(slog.DiscardHandler))
+		letters, err := deadletter.Open(t.Context(), storetest.NewMemory(), tbl, 1<<20)
 		must(t, err)
 		options := verify.Options{DeadLetters: letters, Patience: time.Second}
 		expect(t, tbl, options, "")
@@ -207,20 +206,16 @@ func TestDeadLetters(t *testing.T) {
 		batch := deadletter.NewBatch()
 		batch.Add(&kgo.Record{Topic: "events", Value: []byte("{")}, errors.New("not JSON"))
 		// An outcome that the writer never learns leaves the hand-over half done.
-		if err := letters.Commit(t.Context(), "app", batch, func(advances table.Advances) error {
-			_, err := tbl.Record(t.Context(), "WRITE", advances)
-			must(t, err)
-			return txn.ErrUndecided
-		}); err == nil {
-			t.Fatal("the hand-over was finished")
-		}
+		upload, err := letters.Upload(t.Context(), "app", batch)
+		must(t, err)
+		_, err = tbl.Commit(t.Context(), change.Amend{Operation: "WRITE", Progress: change.Progress{upload}})
+		must(t, err)
 		expect(t, tbl, options, `recorded as "app/events/0/dead", is not published`)
 
 		time.AfterFunc(options.Patience/2, func() { _ = letters.Publish(t.Context()) })
 		expect(t, tbl, options, "")
 
-		files, err := letters.Files(t.Context())
-		must(t, err)
+		files := letters.Snapshot().Files()
 		must(t, letters.Store().Delete(t.Context(), files[0].Path))
 		expect(t, tbl, options, fmt.Sprintf("file %q: it is missing", files[0].Path))
 	})

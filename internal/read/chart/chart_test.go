@@ -20,6 +20,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
@@ -37,7 +38,7 @@ func stage(t *testing.T, batches ...*column.Batch) *table.Table {
 	tbl, err := table.Open(t.Context(), storetest.NewMemory(), table.Options{Index: index})
 	must(t, err)
 	for _, batch := range batches {
-		_, err = tbl.Append(t.Context(), batch, false, nil)
+		_, err = tbl.Commit(t.Context(), change.Append{Rows: batch})
 		must(t, err)
 	}
 	return tbl
@@ -55,7 +56,7 @@ func newTable(t *testing.T, fields string, records ...string) *table.Table {
 
 func run(t *testing.T, tbl *table.Table, text string, sample qbeast.Sample) (*chart.Chart, error) {
 	t.Helper()
-	plan, err := query.New(t.Context(), tbl, filter.All, sample)
+	plan, err := query.New(tbl, filter.All, sample)
 	must(t, err)
 	return chart.Run(t.Context(), plan, text)
 }

@@ -5,7 +5,6 @@
 package query
 
 import (
-	"context"
 	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
@@ -21,7 +20,7 @@ const Whole qbeast.Sample = 1
 // Plan is the files of one version of a table that may hold a query's rows.
 type Plan struct {
 	// State is that version.
-	State  *table.State
+	State  *table.Snapshot
 	Sample qbeast.Sample
 
 	table  *table.Table
@@ -33,14 +32,13 @@ type Plan struct {
 	report  Report
 }
 
-// New chooses the files to read. The table must not be refreshed meanwhile.
-func New(ctx context.Context, t *table.Table, where *filter.Filter, sample qbeast.Sample) (*Plan, error) {
-	p := &Plan{State: t.State(), Sample: sample, table: t, filter: where, pruner: qbeast.NewPruner(where)}
+// New chooses the files to read.
+func New(t *table.Table, where *filter.Filter, sample qbeast.Sample) (*Plan, error) {
+	p := &Plan{State: t.Snapshot(), Sample: sample, table: t, filter: where, pruner: qbeast.NewPruner(where)}
 	if err := p.findIndexed(); err != nil {
 		return nil, err
 	}
-	files, err := t.Files(ctx)
-	for _, f := range files {
+	for _, f := range p.State.Files() {
 		p.report.Table.addFile(f)
 		if reason := p.reasonToSkip(f); reason != nil {
 			reason.addFile(f)
@@ -48,7 +46,7 @@ func New(ctx context.Context, t *table.Table, where *filter.Filter, sample qbeas
 			p.files = append(p.files, f)
 		}
 	}
-	return p, err
+	return p, nil
 }
 
 func (p *Plan) findIndexed() error {

@@ -161,7 +161,7 @@ func TestSkippingNeverChangesAnAnswer(t *testing.T) {
 				write(t, tbl, batch, i < 3)
 			}
 			var indexed []*column.Column
-			for _, c := range tbl.State().Index.Settings.Columns {
+			for _, c := range tbl.Snapshot().Index.Settings.Columns {
 				leaf := s.Root.Child(c.Name).FirstLeaf
 				indexed, g.favoured = append(indexed, all.Columns[leaf]), append(g.favoured, leaf-1)
 			}

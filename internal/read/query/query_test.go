@@ -20,6 +20,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
@@ -41,7 +42,7 @@ func newTable(t *testing.T, s store.Store, columns string, cubeSize int) *table.
 
 func write(t *testing.T, tbl *table.Table, batch *column.Batch, indexed bool) {
 	t.Helper()
-	_, err := tbl.Append(t.Context(), batch, indexed, nil)
+	_, err := tbl.Commit(t.Context(), change.Append{Rows: batch, Direct: indexed})
 	must(t, err)
 }
 
@@ -55,7 +56,7 @@ func plan(t *testing.T, tbl *table.Table, where string, sample qbeast.Sample) *q
 			t.Fatalf("%s: %v", where, err)
 		}
 	}
-	p, err := query.New(t.Context(), tbl, f, sample)
+	p, err := query.New(tbl, f, sample)
 	must(t, err)
 	return p
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -77,14 +78,11 @@ func (r *Replay) attempt(ctx context.Context) error {
 		return err
 	}
 	// Only a replay makes rows of letters, and another one would fence this. So these files stay true, even once replaced.
-	files, err := r.from.Files(ctx)
-	if err != nil {
-		return err
-	}
+	files := r.from.Snapshot().Files()
 	options := buffer.Options{Layout: r.Layout, Memory: r.Policy.BufferSize}
-	options.Layout.NoTimestampNTZ = r.from.main.State().NoTimestampNTZ
+	options.Layout.NoTimestampNTZ = r.from.Main.Snapshot().NoTimestampNTZ
 	r.Left, r.pending = 0, nil
-	r.buffer, err = buffer.New(options, r.from.main.Schema())
+	r.buffer, err = buffer.New(options, r.from.Main.Schema())
 	if err != nil {
 		return err
 	}
@@ -117,7 +115,7 @@ func (r *Replay) add(ctx context.Context, l Letter) error {
 func (r *Replay) flush(ctx context.Context, likely []*table.File) error {
 	for len(r.pending) > 0 {
 		direct := r.Policy.IsDirect(r.buffer.Measure(r.Policy.Size))
-		batch, err := r.buffer.Seal(r.from.main.Schema())
+		batch, err := r.buffer.Seal(r.from.Main.Schema())
 		if err == nil {
 			err = r.commit(ctx, batch, direct, likely)
 		}
@@ -150,7 +148,7 @@ func (r *Replay) commit(ctx context.Context, batch *buffer.Batch, direct bool, l
 	if err := r.from.Store().Put(ctx, receiptName(number), receipt); err != nil {
 		return err
 	}
-	if _, err := r.from.main.Append(ctx, batch.Rows, direct, table.Fixed(txn.Advance{AppID: replayApp, From: r.number, To: number})); err != nil {
+	if _, err := r.from.Main.Commit(ctx, change.Append{Rows: batch.Rows, Direct: direct, Progress: change.Progress{change.Fixed{{AppID: replayApp, From: r.number, To: number}}}}); err != nil {
 		return err
 	}
 	r.Moved += int64(len(moved))
@@ -177,9 +175,9 @@ func (t *Table) settle(ctx context.Context, likely []*table.File) (number int64,
 		if err != nil {
 			return 0, err
 		}
-		recorded, err := t.main.Refresh(ctx)
+		recorded, err := t.Main.Refresh(ctx)
 		advance := txn.Advance{AppID: replayApp, From: settled.Apps.Of(replayApp), To: recorded.Apps.Of(replayApp)}
-		if err != nil || advance.From == advance.To || advance.To == txn.None || IsTable(t.main) {
+		if err != nil || advance.From == advance.To || advance.To == txn.None || IsTable(t.Main) {
 			return advance.To, err
 		}
 		if err := t.takeOut(ctx, advance, likely); err != nil && !errors.Is(err, txn.ErrConflict) && !errors.Is(err, txn.ErrFenced) {
@@ -202,8 +200,8 @@ func (t *Table) takeOut(ctx context.Context, advance txn.Advance, likely []*tabl
 		return err
 	}
 	const partRows = 1024
-	_, err = t.Load(ctx, table.Load{
-		Schema: letterSchema, StagingSize: math.MaxInt64, Replaces: holders, Advances: table.Fixed(advance),
+	_, err = t.Commit(ctx, change.Load{
+		Schema: letterSchema, StagingSize: math.MaxInt64, Replaces: holders, Progress: change.Progress{change.Fixed{advance}},
 		Rows: func(yield func(*column.Batch, error) bool) {
 			rest := column.NewBatch(letterSchema)
 			for l, err := range t.Letters(ctx, holders...) {
@@ -246,10 +244,7 @@ func (t *Table) readReceipt(ctx context.Context, number int64) (map[letterID]boo
 
 // find returns the table's files that hold any of the letters.
 func (t *Table) find(ctx context.Context, letters map[letterID]bool, likely []*table.File) (holders []*table.File, err error) {
-	files, err := t.Files(ctx)
-	if err != nil {
-		return nil, err
-	}
+	files := t.Snapshot().Files()
 	rank := map[*table.File]int{}
 	for _, f := range likely {
 		rank[f] = -1

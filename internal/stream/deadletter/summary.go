@@ -23,17 +23,8 @@ type Group struct {
 	Detail    string `json:"detail"`
 }
 
-// Groups counts the published letters by reason, the commonest first.
-func (t *Table) Groups(ctx context.Context) ([]*Group, error) {
-	files, err := t.Files(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return t.GroupsIn(ctx, files)
-}
-
-// GroupsIn is [Table.Groups] for some of the table's files.
-func (t *Table) GroupsIn(ctx context.Context, files []*table.File) ([]*Group, error) {
+// Groups counts the letters in some of the table's files by reason, the commonest first.
+func (t *Table) Groups(ctx context.Context, files []*table.File) ([]*Group, error) {
 	groups := map[string]*Group{}
 	for l, err := range t.read(ctx, withoutPayload, files) {
 		if err != nil {

@@ -19,18 +19,18 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
-	"log/slog"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -38,15 +38,14 @@ import (
 // Table is the dead letters of a main table. It is created with its first letter.
 type Table struct {
 	*table.Table
-	main   *table.Table
-	logger *slog.Logger
+	Main *table.Table
 }
 
 // Open returns main's dead-letter table, which is kept in s.
-func Open(ctx context.Context, s store.Store, main *table.Table, batchSize int64, logger *slog.Logger) (*Table, error) {
+func Open(ctx context.Context, s store.Store, main *table.Table, batchSize int64) (*Table, error) {
 	t, err := table.Open(ctx, s, table.Options{
 		Schema: letterSchema, Index: qbeast.Settings{Columns: qbeast.Columns{{Name: "rejected_at"}, {Name: "offset"}}},
-		BatchSize: batchSize, Logger: logger,
+		BatchSize: batchSize, Logger: main.Logger(),
 	})
 	if err == nil && !t.Schema().Equal(letterSchema) {
 		err = fmt.Errorf("%s does not have the columns of a dead-letter table", s.Location())
@@ -54,7 +53,7 @@ func Open(ctx context.Context, s store.Store, main *table.Table, batchSize int64
 	if err != nil {
 		return nil, fmt.Errorf("dead letters: %w", err)
 	}
-	return &Table{t, main, logger}, nil
+	return &Table{t, main}, nil
 }
 
 // IsTable reports whether t holds dead letters. A command may be given such a table, which has none of its own.
@@ -62,40 +61,55 @@ func IsTable(t *table.Table) bool { return t.Schema() != nil && t.Schema().Equal
 
 func fileName(number int64) string { return fmt.Sprintf("dead-%d.parquet", number) }
 
-// Commit hands over letters around commit, which must add the advances that it is given to the main table's.
-func (t *Table) Commit(ctx context.Context, app offsets.App, letters *Batch, commit func(table.Advances) error) error {
+// Upload is a file of letters that neither table names yet. As a [change.Advancer], it has the main commit name it.
+type Upload struct {
+	to      *Table
+	app     offsets.App
+	letters *Batch
+	size    fileSize
+	upload  table.Upload
+}
+
+// Upload is the first step of a hand-over. Without letters, it and the other steps do nothing.
+func (t *Table) Upload(ctx context.Context, app offsets.App, letters *Batch) (*Upload, error) {
+	u := &Upload{to: t, app: app, letters: letters, upload: t.Main.Snapshot().NewUpload()}
 	if letters.rows.Rows() == 0 {
-		return commit(table.Fixed())
+		return u, nil
 	}
 	file, err := new(datafile.Encoder).Encode(letters.rows, [][]uint32{column.Sequence(letters.rows.Rows())})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	name, upload := fileName(letters.number), t.main.State().NewUpload()
-	if err := t.Store().Put(ctx, name, file.Data); err != nil {
-		return err
+	u.size = fileSize{int64(len(file.Data)), int64(file.Rows)}
+	return u, t.Store().Put(ctx, fileName(letters.number), file.Data)
+}
+
+// Advances implements [change.Advancer].
+func (u *Upload) Advances(stored txn.AppVersions) (advances []txn.Advance, _ error) {
+	if u.size.rows > 0 && u.upload.MayBeVacuumed(stored) {
+		return nil, fmt.Errorf("%w: a vacuum may have taken this batch's dead letters", txn.ErrFenced)
 	}
-	err = commit(func(stored txn.AppVersions) (advances []txn.Advance, _ error) {
-		if upload.MayBeVacuumed(stored) {
-			return nil, fmt.Errorf("%w: a vacuum may have taken this batch's dead letters", txn.ErrFenced)
+	for _, p := range slices.SortedFunc(maps.Keys(u.letters.partitions), offsets.Compare) {
+		// Starting from the published number fences this commit if that is not the stored one.
+		advance := txn.Advance{AppID: u.app.Dead(p), From: u.to.Snapshot().Apps.Of(u.app.Dead(p)), To: u.letters.number}
+		if stored.Of(advance.AppID) == txn.None {
+			advance.From = txn.None
 		}
-		for _, p := range slices.SortedFunc(maps.Keys(letters.partitions), offsets.Compare) {
-			// Starting from the published number fences this commit if that is not the stored one.
-			advance := txn.Advance{AppID: app.Dead(p), From: t.State().Apps.Of(app.Dead(p)), To: letters.number}
-			if stored.Of(advance.AppID) == txn.None {
-				advance.From = txn.None
-			}
-			advances = append(advances, advance)
-		}
-		return advances, nil
-	})
-	if err != nil {
-		if !errors.Is(err, txn.ErrUndecided) && ctx.Err() == nil {
-			_ = t.Store().Delete(ctx, name) // If it stays, nobody reads it.
-		}
-		return err
+		advances = append(advances, advance)
 	}
-	return t.publish(ctx, map[int64]fileSize{letters.number: {int64(len(file.Data)), int64(file.Rows)}})
+	return advances, nil
+}
+
+// Finish publishes the file if the main commit was made, and otherwise returns how that ended.
+func (u *Upload) Finish(ctx context.Context, mainCommit error) error {
+	switch {
+	case u.size.rows == 0:
+	case mainCommit == nil:
+		return u.to.publish(ctx, map[int64]fileSize{u.letters.number: u.size})
+	case !errors.Is(mainCommit, txn.ErrUndecided) && ctx.Err() == nil:
+		_ = u.to.Store().Delete(ctx, fileName(u.letters.number)) // If it stays, nobody reads it.
+	}
+	return mainCommit
 }
 
 type fileSize struct{ bytes, rows int64 }
@@ -130,7 +144,7 @@ func (t *Table) publish(ctx context.Context, known map[int64]fileSize) error {
 
 // Unpublished returns the advances that the dead-letter table lacks, by the number of their file.
 func (t *Table) Unpublished(ctx context.Context) (map[int64][]txn.Advance, error) {
-	if IsTable(t.main) {
+	if IsTable(t.Main) {
 		return nil, nil
 	}
 	// Read the other way round, an old number of the main table's would look new.
@@ -138,7 +152,7 @@ func (t *Table) Unpublished(ctx context.Context) (map[int64][]txn.Advance, error
 	if err != nil {
 		return nil, err
 	}
-	recorded, err := t.main.Refresh(ctx)
+	recorded, err := t.Main.Refresh(ctx)
 	pending := map[int64][]txn.Advance{}
 	for _, appID := range slices.Sorted(maps.Keys(recorded.Apps)) {
 		if number, from := recorded.Apps[appID], published.Apps.Of(appID); number != from && offsets.IsDead(appID) {
@@ -149,18 +163,19 @@ func (t *Table) Unpublished(ctx context.Context) (map[int64][]txn.Advance, error
 }
 
 func (t *Table) publishFile(ctx context.Context, number int64, size fileSize, advances []txn.Advance) (err error) {
-	name := fileName(number)
+	name, progress := fileName(number), change.Progress{change.Fixed(advances)}
 	if size.rows == 0 {
 		size, err = t.measure(ctx, name)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		// If another replica has published it and a vacuum taken it since, this is fenced.
-		if _, err = t.Record(ctx, "STREAMING UPDATE", table.Fixed(advances...)); err == nil {
-			t.logger.Error("a file of dead letters has been deleted, so they are lost; going on without them", "table", t.Location(), "file", name)
+		_, err = t.Commit(ctx, change.Amend{Operation: "STREAMING UPDATE", Progress: progress})
+		if err == nil {
+			t.Logger().Error("a file of dead letters has been deleted, so they are lost; going on without them", "table", t.Location(), "file", name)
 		}
 	case err == nil:
-		_, err = t.AppendFile(ctx, name, size.bytes, size.rows, table.Fixed(advances...))
+		_, err = t.Commit(ctx, change.AddFile{Name: name, Size: size.bytes, Rows: size.rows, Progress: progress})
 	}
 	return err
 }
@@ -177,37 +192,20 @@ func (t *Table) measure(ctx context.Context, name string) (fileSize, error) {
 	return fileSize{int64(len(data)), reader.Rows()}, nil
 }
 
-// Vacuum is [table.Table.Vacuum], sparing the files that only the main table names yet.
-func (t *Table) Vacuum(ctx context.Context, v table.Vacuum) (table.Totals, error) {
-	return t.Table.Vacuum(ctx, t.sponsored(v))
-}
-
-// Purge erases every old copy of letters that have been replayed or have expired. It finds no row in a letter's value.
-func (t *Table) Purge(ctx context.Context, v table.Vacuum) (table.Purged, error) {
-	if !v.DryRun { // A replay that was killed leaves its letters behind.
-		if err := t.Settle(ctx); err != nil {
-			return table.Purged{}, err
+// UnpublishedFiles lists the files that only the main table names, as far as is known.
+func (t *Table) UnpublishedFiles(ctx context.Context) (names []string, _ error) {
+	main, err := t.Main.Refresh(ctx)
+	for appID, number := range main.Apps {
+		if offsets.IsDead(appID) && t.Snapshot().Apps.Of(appID) != number {
+			names = append(names, fileName(number))
 		}
 	}
-	return t.Table.Purge(ctx, filter.All, t.sponsored(v))
-}
-
-func (t *Table) sponsored(v table.Vacuum) table.Vacuum {
-	v.Sponsor = t.main
-	v.Sponsored = func(stored txn.AppVersions) (names []string) {
-		for appID, number := range stored {
-			if offsets.IsDead(appID) && t.State().Apps.Of(appID) != number {
-				names = append(names, fileName(number))
-			}
-		}
-		return names
-	}
-	return v
+	return names, err
 }
 
 // Retention returns the rule that expires letters of that age, or none for 0.
-func Retention(maxAge time.Duration) table.Retention {
-	return table.Retention{Column: "rejected_at", MaxAge: maxAge}
+func Retention(maxAge time.Duration) deletion.Retention {
+	return deletion.Retention{Column: "rejected_at", MaxAge: maxAge}
 }
 
 // Letters yields the letters in some of the table's files.

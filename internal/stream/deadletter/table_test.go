@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"testing"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
@@ -70,7 +70,7 @@ func open(t *testing.T, dir string) *process {
 		}
 		return outcome
 	}}
-	p.letters, err = deadletter.Open(t.Context(), faulty, p.main, 1<<20, slog.New(slog.DiscardHandler))
+	p.letters, err = deadletter.Open(t.Context(), faulty, p.main, 1<<20)
 	must(t, err)
 	return p
 }
@@ -81,10 +81,10 @@ func (p *process) reject(offset int64, values ...string) error {
 	for i, value := range values {
 		letters.Add(&kgo.Record{Topic: "t", Offset: offset + int64(i), Value: []byte(value)}, json.Format{}.NewDecoder(rows.Schema).Decode(rows, "", []byte(value)))
 	}
-	return p.letters.Commit(p.ctx, "app", letters, func(handOver table.Advances) error {
-		_, err := p.main.Append(p.ctx, rows, false, handOver)
-		return err
-	})
+	upload, err := p.letters.Upload(p.ctx, "app", letters)
+	must(p.t, err)
+	_, err = p.main.Commit(p.ctx, change.Append{Rows: rows, Progress: change.Progress{upload}})
+	return upload.Finish(p.ctx, err)
 }
 
 // replay takes numbers for times, which reject does not.
@@ -122,7 +122,9 @@ func TestAHandOverThatWasCutOffIsFinishedOnce(t *testing.T) {
 func TestLettersOfAFailedCommitAreNeverPublished(t *testing.T) {
 	p, letters := open(t, t.TempDir()), deadletter.NewBatch()
 	letters.Add(&kgo.Record{Topic: "t"}, errors.New("a misfit"))
-	if err := p.letters.Commit(t.Context(), "app", letters, func(table.Advances) error { return errCrash }); !errors.Is(err, errCrash) {
+	upload, err := p.letters.Upload(t.Context(), "app", letters)
+	must(t, err)
+	if err := upload.Finish(t.Context(), errCrash); !errors.Is(err, errCrash) {
 		t.Fatalf("got %v", err)
 	}
 	must(t, p.letters.Publish(t.Context()))
@@ -132,7 +134,7 @@ func TestLettersOfAFailedCommitAreNeverPublished(t *testing.T) {
 func TestGroupsShareAReasonWhateverTheValues(t *testing.T) {
 	p := open(t, t.TempDir())
 	must(t, p.reject(0, `{"at":1}`, "junk"), p.reject(2, "\xff"))
-	groups, err := p.letters.Groups(t.Context())
+	groups, err := p.letters.Groups(t.Context(), p.letters.Snapshot().Files())
 	var got []string
 	for _, g := range groups {
 		got = append(got, fmt.Sprintf("%d, the last at %d: %.24s", g.Count, g.Offset, g.Reason))

@@ -10,21 +10,25 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/reindex"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/vacuum"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
-// deletion is how far the deleting of a record has come.
-type deletion int
+// deleting is how far the deleting of a record has come.
+type deleting int
 
 const (
-	never deletion = iota
+	never deleting = iota
 	// begun leaves the outcome open: the delete was killed, or the record may have come after it.
 	begun
 	done
@@ -39,7 +43,7 @@ var corrections = []correction{deleteRows, deleteRows, rebuild}
 func (w *world) correct(run correction) *process {
 	p := w.spawn(randomFaults, func(ctx context.Context, p *process) error {
 		main, letters, err := p.open(ctx)
-		if err != nil || !main.State().Exists() {
+		if err != nil || !main.Snapshot().Exists() {
 			return err
 		}
 		return run(ctx, p, main, letters)
@@ -56,8 +60,9 @@ func (w *world) correct(run correction) *process {
 // deleteRows deletes a run of records, and may purge them.
 func deleteRows(ctx context.Context, p *process, main *table.Table, letters *deadletter.Table) error {
 	first, end := p.beginDeletion()
-	condition, stored := fmt.Sprintf("seq >= %d AND seq < %d", first, end), main.State().Apps
-	if _, err := main.Delete(ctx, table.Deletion{Where: condition, RoundSize: 4000}); err != nil {
+	condition, stored := fmt.Sprintf("seq >= %d AND seq < %d", first, end), main.Snapshot().Apps
+	matching := func(s *schema.Schema) (*filter.Filter, error) { return filter.Compile(condition, s) }
+	if _, err := (deletion.Deletion{Where: matching, RoundSize: 4000}).Run(ctx, main); err != nil {
 		return err
 	}
 	gone := p.endDeletion(first, end, stored)
@@ -71,10 +76,10 @@ func deleteRows(ctx context.Context, p *process, main *table.Table, letters *dea
 	}
 	where, err := filter.Compile(condition, main.Schema())
 	if err == nil {
-		_, err = main.Purge(ctx, where, table.Vacuum{})
+		_, err = vacuum.Vacuum{Table: main}.Purge(ctx, where)
 	}
 	if err == nil {
-		_, err = letters.Purge(ctx, table.Vacuum{})
+		_, err = vacuum.Vacuum{}.OfLetters(letters).Purge(ctx, filter.All)
 	}
 	if err != nil {
 		return err
@@ -88,7 +93,7 @@ func (w *world) beginDeletion() (first, end int) {
 	first = w.random.IntN(len(w.records) + 1)
 	end = min(first+1+w.random.IntN(30), len(w.records))
 	for seq := first; seq < end; seq++ {
-		w.records[seq].deletion = max(w.records[seq].deletion, begun)
+		w.records[seq].deleting = max(w.records[seq].deleting, begun)
 	}
 	return first, end
 }
@@ -99,7 +104,7 @@ func (w *world) endDeletion(first, end int, stored txn.AppVersions) (gone []int)
 	defer w.mu.Unlock()
 	for seq := first; seq < end; seq++ {
 		if r := &w.records[seq]; r.fate == asRow && r.offset <= ledger.Last(stored, r.partition) {
-			r.deletion, gone = done, append(gone, seq)
+			r.deleting, gone = done, append(gone, seq)
 		}
 	}
 	return gone
@@ -134,14 +139,14 @@ func (w *world) checkPurged(ctx context.Context, before []fs.FileInfo, gone []in
 func rebuild(ctx context.Context, p *process, main *table.Table, _ *deadletter.Table) (err error) {
 	if p.intN(2) == 0 {
 		columns := []qbeast.Columns{{{Name: "price"}, {Name: "seq"}}, {{Name: "at"}}}[p.intN(2)]
-		_, err = main.Reindex(ctx, qbeast.Settings{Columns: columns}, table.Correction{})
+		_, err = reindex.Run(ctx, main, qbeast.Settings{Columns: columns}, change.Correction{})
 		return err
 	}
 	to := schema.Type{Kind: schema.Long}
 	if main.Schema().Root.Child("seq").Type.Kind == schema.Long {
 		to.Kind = schema.Integer
 	}
-	if _, err = main.Alter(ctx, table.Alteration{Changes: []alter.Change{{Column: "seq", Type: &to}}}); errors.Is(err, table.ErrNoChange) {
+	if _, err = (alter.Job{Changes: []alter.Change{{Column: "seq", Type: &to}}}).Run(ctx, main); errors.Is(err, alter.ErrNoChange) {
 		return nil
 	}
 	return err

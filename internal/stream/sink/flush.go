@@ -2,12 +2,11 @@ package sink
 
 import (
 	"context"
-	"errors"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -25,21 +24,21 @@ func (f flush) commit(ctx context.Context) error {
 	for _, m := range f.batch.Misfits {
 		rejects.Add(m.Record, m.Cause)
 	}
-	return d.Letters.Commit(ctx, d.Ledger.App, rejects, func(handOver table.Advances) error {
-		advances := func(stored txn.AppVersions) ([]txn.Advance, error) {
-			consumed, err := d.Ledger.Advances(stored, f.moves, f.topicIDs)
-			rejected, handOverErr := handOver(stored)
-			return append(consumed, rejected...), errors.Join(err, handOverErr)
-		}
-		err := d.Outlast(ctx, func() error {
-			_, err := d.Table.Append(ctx, f.batch.Rows, f.direct, advances)
-			return err
-		})
-		if err == nil {
-			d.Committed(f.batch)
-		}
+	letters, err := d.Letters.Upload(ctx, d.Ledger.App, rejects)
+	if err != nil {
+		return err
+	}
+	consumed := change.AdvancerFunc(func(stored txn.AppVersions) ([]txn.Advance, error) {
+		return d.Ledger.Advances(stored, f.moves, f.topicIDs)
+	})
+	err = d.Outlast(ctx, func() error {
+		_, err := d.Table.Commit(ctx, change.Append{Rows: f.batch.Rows, Direct: f.direct, Progress: change.Progress{consumed, letters}})
 		return err
 	})
+	if err == nil {
+		d.Committed(f.batch)
+	}
+	return letters.Finish(ctx, err)
 }
 
 // The breaker trips when, in breakerFlushes in a row, over half of the records and at least breakerLetters are rejected.

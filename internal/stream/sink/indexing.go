@@ -10,6 +10,9 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/merge"
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -28,7 +31,7 @@ const (
 type indexing struct {
 	*Upkeep
 	table     *table.Table
-	retention table.Retention
+	retention deletion.Retention
 
 	lastExpiry  time.Time
 	lastMerge   time.Time
@@ -41,7 +44,7 @@ func (x *indexing) run(ctx context.Context, finish <-chan struct{}) error {
 	refresh := time.After(chance.Around(refreshInterval))
 	for ctx.Err() == nil {
 		expiry := x.expireIfDue(ctx)
-		state, reloaded, started := x.table.State(), x.Policy.replaced(), time.Now()
+		state, reloaded, started := x.table.Snapshot(), x.Policy.replaced(), time.Now()
 		outdated, due := state.Outdated(), (<-chan time.Time)(nil)
 		if waiting, err := x.indexDue(ctx, x.Owns); err != nil && ctx.Err() == nil {
 			x.Logger.Error("staged files were not indexed; they stay queryable, and will be tried again", "error", err)
@@ -50,7 +53,7 @@ func (x *indexing) run(ctx context.Context, finish <-chan struct{}) error {
 			continue
 		} else if waiting {
 			due = time.After(recheckInterval)
-		} else if at, ok := x.Policy.Get().IndexAt(state.OldestStaged, started); ok && at.After(started) {
+		} else if at, ok := x.Policy.Get().IndexAt(state.OldestStaged(), started); ok && at.After(started) {
 			due = time.After(time.Until(at))
 		}
 
@@ -86,17 +89,17 @@ func (x *indexing) finish(ctx context.Context) error {
 
 // indexDue reports whether a round that is due was left to, or lost to, another writer.
 func (x *indexing) indexDue(ctx context.Context, owns func(string) bool) (waiting bool, err error) {
-	state := x.table.State()
-	if !x.Policy.Get().IsIndexDue(state.Staged.Bytes, state.OldestStaged, time.Now()) || x.table.AwaitsRows(state.Staged.Rows) {
+	state := x.table.Snapshot()
+	if !x.Policy.Get().IsIndexDue(state.Staged.Bytes, state.OldestStaged(), time.Now()) || x.table.AwaitsRows(state.Staged.Rows) {
 		return false, nil
 	}
-	files, err := x.table.Staged(ctx)
+	files := state.StagedFiles()
 	for _, round := range staging.Rounds(x.Policy.Get(), files, time.Now()) {
 		if !owns(round[0].Path) {
 			waiting = true
 			continue
 		}
-		if _, failure := x.table.IndexFiles(ctx, round); errors.Is(failure, txn.ErrConflict) || errors.Is(failure, txn.ErrUndecided) {
+		if _, failure := x.table.Commit(ctx, change.Rewrite{Files: round}); errors.Is(failure, txn.ErrConflict) || errors.Is(failure, txn.ErrUndecided) {
 			return true, err
 		} else if failure != nil {
 			err = failure // One damaged file must not hold up the rounds after it.
@@ -120,7 +123,7 @@ func (x *indexing) expireIfDue(ctx context.Context) <-chan time.Time {
 }
 
 func (x *indexing) expire(ctx context.Context) error {
-	deleted, err := x.table.Expire(ctx, x.retention, x.Policy.Get().Size)
+	deleted, err := x.retention.Expire(ctx, x.table, x.Policy.Get().Size)
 	if deleted.Rows > 0 {
 		x.Logger.Info("expired", "table", x.table.Location(), "rows", deleted.Rows, "dropped_files", deleted.Dropped.Files, "rewritten_files", deleted.Rewritten.Files)
 	}
@@ -129,12 +132,16 @@ func (x *indexing) expire(ctx context.Context) error {
 
 // merge does at most one, so that indexing gets its turn between any two. It reports whether there may be more.
 func (x *indexing) merge(ctx context.Context) bool {
-	indexed := x.table.State().Indexed
+	indexed := x.table.Snapshot().Indexed
 	if x.OnlyIndexes || indexed == x.merged || !x.Owns(tableWide) ||
 		(x.mergeFailed || x.hasBacklog()) && time.Since(x.lastMerge) < slowMergeInterval {
 		return false
 	}
-	found, err := x.table.Merge(ctx)
+	var err error
+	next, found := merge.Next(x.table.Snapshot())
+	if found {
+		_, err = x.table.Commit(ctx, next)
+	}
 	if x.mergeFailed = isFailure(ctx, err); x.mergeFailed {
 		x.Logger.Error("small files were not merged; they stay queryable, and will be tried again", "error", err)
 	}

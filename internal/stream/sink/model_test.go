@@ -20,9 +20,9 @@ func (w *world) settle() {
 		for deadline := time.Now().Add(10 * time.Minute); err == nil; {
 			time.Sleep(5*time.Second + p.upTo(time.Second))
 			unpublished, readErr := letters.Unpublished(ctx)
-			state := main.State()
+			state := main.Snapshot()
 			const replay = "qbeast-ingest/replay"
-			replayed := state.Apps.Of(replay) == letters.State().Apps.Of(replay)
+			replayed := state.Apps.Of(replay) == letters.Snapshot().Apps.Of(replay)
 			if err = readErr; len(unpublished) == 0 && replayed && w.caughtUp(state.Apps) && state.Staged.Files == 0 {
 				break
 			}
@@ -53,10 +53,7 @@ func (p *process) check(ctx context.Context, overdue time.Time) error {
 	if err != nil {
 		return err
 	}
-	files, err := letters.Files(ctx)
-	if err != nil {
-		return err
-	}
+	files := letters.Snapshot().Files()
 	rejected := map[int]int{}
 	for l, err := range letters.Letters(ctx, files...) {
 		var record struct{ Seq int }
@@ -91,7 +88,7 @@ func (p *process) check(ctx context.Context, overdue time.Time) error {
 
 // judge says what is wrong with a record's being so many rows and letters, if anything.
 func (w *world) judge(r produced, rows, letters int, overdue time.Time) string {
-	mayBeGone := r.deletion != never && r.fate != asLetter || w.maxAge > 0 && time.Since(r.at) > w.maxAge
+	mayBeGone := r.deleting != never && r.fate != asLetter || w.maxAge > 0 && time.Since(r.at) > w.maxAge
 	switch {
 	case rows+letters > 1:
 		return "is repeated"
@@ -99,7 +96,7 @@ func (w *world) judge(r produced, rows, letters int, overdue time.Time) string {
 		return "is lost"
 	case r.fate == asRow && letters > 0, r.fate == asLetter && rows > 0:
 		return "is in the wrong table"
-	case rows > 0 && r.deletion == done:
+	case rows > 0 && r.deleting == done:
 		return "has outlived its deletion"
 	case rows > 0 && w.maxAge > 0 && r.at.Before(overdue):
 		return "has not expired"

@@ -12,12 +12,13 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/optimize"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/vacuum"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -107,7 +108,7 @@ func (w *world) skipMonth(all []*process) *process {
 		p.pause(month + w.upTo(10*time.Second))
 	}
 	time.Sleep(month)
-	return w.spawn(randomFaults, vacuum)
+	return w.spawn(randomFaults, vacuumBoth)
 }
 
 func (w *world) addPartition() {
@@ -143,15 +144,15 @@ func randomFaults(p *process, call storetest.Call, inner store.Store) storetest.
 	return outcome
 }
 
-var foreignWriters = []func(context.Context, *process) error{replayLetters, optimizeAll, setProperty, compactForeign, vacuum, vacuum}
+var foreignWriters = []func(context.Context, *process) error{replayLetters, optimizeAll, setProperty, compactForeign, vacuumBoth, vacuumBoth}
 
-func vacuum(ctx context.Context, p *process) error {
+func vacuumBoth(ctx context.Context, p *process) error {
 	main, letters, err := p.open(ctx)
 	if err == nil {
-		_, err = letters.Vacuum(ctx, table.Vacuum{})
+		_, err = vacuum.Vacuum{}.OfLetters(letters).Run(ctx)
 	}
 	if err == nil {
-		_, err = main.Vacuum(ctx, table.Vacuum{})
+		_, err = vacuum.Vacuum{Table: main}.Run(ctx)
 	}
 	return err
 }
@@ -171,10 +172,7 @@ func optimizeAll(ctx context.Context, p *process) error {
 	if err != nil {
 		return err
 	}
-	files, err := main.Files(ctx)
-	if err == nil {
-		_, _, err = main.Optimize(ctx, files, table.Optimization{RoundSize: 8000})
-	}
+	_, _, err = optimize.Job{RoundSize: 8000}.Run(ctx, main, main.Snapshot().Files())
 	return err
 }
 

@@ -98,7 +98,7 @@ func New(to *Destination, landed func(error)) (*Sink, error) {
 		to: to, landed: landed,
 		positions: map[offsets.Partition]*position{}, topicIDs: map[string]int64{},
 	}
-	state := to.Table.State()
+	state := to.Table.Snapshot()
 	options := buffer.Options{Layout: to.Layout, Memory: to.Policy.Get().BufferSize, StopOnMisfit: to.StopOnMisfit}
 	options.Layout.NoTimestampNTZ = state.NoTimestampNTZ
 	var err error
@@ -115,7 +115,7 @@ func (s *Sink) Assign(ctx context.Context, partitions []offsets.Partition, topic
 	if err := s.to.Letters.Publish(ctx); err != nil {
 		return nil, s.fail(err)
 	}
-	stored, last := s.to.Table.State().Apps, map[offsets.Partition]int64{}
+	stored, last := s.to.Table.Snapshot().Apps, map[offsets.Partition]int64{}
 	for _, p := range partitions {
 		last[p] = s.to.Ledger.Last(stored, p)
 		s.positions[p], s.topicIDs[p.Topic] = &position{last[p], last[p]}, topicIDs[p.Topic]
@@ -151,7 +151,7 @@ func (s *Sink) Last(p offsets.Partition) int64 {
 	if at := s.positions[p]; at != nil {
 		return at.consumed
 	}
-	return s.to.Ledger.Last(s.to.Table.State().Apps, p)
+	return s.to.Ledger.Last(s.to.Table.Snapshot().Apps, p)
 }
 
 // NoteEarliest says where p's log starts, so that a gap before the first record ever consumed is counted too.

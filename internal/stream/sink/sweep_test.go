@@ -8,6 +8,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 )
 
 // flushAndIndex creates the tables with one flush, adds to them with another, and indexes the staging area.
@@ -31,10 +32,7 @@ func flushAndIndex(ctx context.Context, p *process) error {
 	if err != nil {
 		return err
 	}
-	staged, err := d.Table.Staged(ctx)
-	if err == nil {
-		_, err = d.Table.IndexFiles(ctx, staged)
-	}
+	_, err = d.Table.Commit(ctx, change.Rewrite{Files: d.Table.Snapshot().StagedFiles()})
 	return err
 }
 

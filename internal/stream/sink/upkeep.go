@@ -12,6 +12,8 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/vacuum"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -31,9 +33,9 @@ type Upkeep struct {
 	// That only saves work: if two replicas rewrite a file, one commit conflicts.
 	Owns func(name string) bool
 	// Vacuums reports whether a table's expired files and log may be deleted.
-	Vacuums func(*table.State) bool
+	Vacuums func(*table.Snapshot) bool
 	// Retention expires the table's rows, and LetterAge, unless it is 0, its dead letters.
-	Retention table.Retention
+	Retention deletion.Retention
 	LetterAge time.Duration
 	// OnlyIndexes is for a run that is meant to end. It expires rows once, at the finish.
 	OnlyIndexes bool
@@ -55,7 +57,7 @@ func (u *Upkeep) Run(ctx context.Context, finish <-chan struct{}) error {
 		err := u.Letters.Settle(ctx)
 		if time.Since(vacuumed) >= vacuumInterval {
 			vacuumed = time.Now()
-			err = errors.Join(err, u.vacuum(ctx, u.Table, u.Table.Vacuum), u.vacuum(ctx, u.Letters.Table, u.Letters.Vacuum))
+			err = errors.Join(err, u.vacuum(ctx, vacuum.Vacuum{Table: u.Table}), u.vacuum(ctx, vacuum.Vacuum{}.OfLetters(u.Letters)))
 		}
 		if isFailure(ctx, err) {
 			u.Logger.Error("the table's upkeep failed, and will be tried again", "error", err)
@@ -79,11 +81,12 @@ func isFailure(ctx context.Context, err error) bool {
 	return err != nil && ctx.Err() == nil && !IsRecoverable(err) && !errors.Is(err, txn.ErrConflict)
 }
 
-func (u *Upkeep) vacuum(ctx context.Context, t *table.Table, vacuum func(context.Context, table.Vacuum) (table.Totals, error)) error {
-	if !u.Vacuums(t.State()) {
+func (u *Upkeep) vacuum(ctx context.Context, v vacuum.Vacuum) error {
+	t := v.Table
+	if !u.Vacuums(t.Snapshot()) {
 		return nil
 	}
-	deleted, err := vacuum(ctx, table.Vacuum{})
+	deleted, err := v.Run(ctx)
 	if deleted.Files > 0 {
 		u.Logger.Info("vacuumed", "table", t.Location(), "files", deleted.Files, "size", humanize.IBytes(uint64(deleted.Bytes)))
 	}

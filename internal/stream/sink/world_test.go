@@ -27,6 +27,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
@@ -71,7 +72,7 @@ type produced struct {
 	// at is the time that it holds, which is never after it was produced.
 	at       time.Time
 	fate     fate
-	deletion deletion
+	deleting deleting
 }
 
 // fate is where a record must end, unless it is deleted or expires.
@@ -262,7 +263,7 @@ func (p *process) open(ctx context.Context) (*table.Table, *deadletter.Table, er
 	if err != nil {
 		return nil, nil, err
 	}
-	letters, err := deadletter.Open(ctx, p.store(p.dead), main, 1<<20, quiet)
+	letters, err := deadletter.Open(ctx, p.store(p.dead), main, 1<<20)
 	return main, letters, err
 }
 
@@ -290,8 +291,8 @@ func replica(ctx context.Context, p *process) error {
 		return err
 	}
 	upkeep := &sink.Upkeep{
-		Destination: d, Logger: failOnError(ctx, p.t), Owns: p.owns, Vacuums: (*table.State).IsOurs,
-		Retention: table.Retention{Column: "at", MaxAge: p.maxAge}, LetterAge: p.maxAge,
+		Destination: d, Logger: failOnError(ctx, p.t), Owns: p.owns, Vacuums: (*table.Snapshot).IsOurs,
+		Retention: deletion.Retention{Column: "at", MaxAge: p.maxAge}, LetterAge: p.maxAge,
 	}
 	p.running.Go(func() { _ = upkeep.Run(ctx, nil) })
 	p.setMember(p, true)

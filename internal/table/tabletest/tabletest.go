@@ -30,7 +30,7 @@ func Open(tb testing.TB, dir string) *table.Table {
 func Rows(tb testing.TB, dir string, columns ...string) []string {
 	tb.Helper()
 	t := Open(tb, dir)
-	if !t.State().Exists() {
+	if !t.Snapshot().Exists() {
 		return nil
 	}
 	rows := column.NewBatch(t.Schema().Select(func(n *schema.Node) bool { return columns == nil || slices.Contains(columns, n.Name) }))

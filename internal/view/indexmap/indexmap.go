@@ -4,7 +4,6 @@ package indexmap
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -50,12 +49,8 @@ type Options struct {
 }
 
 // Draw maps a table from its log.
-func Draw(ctx context.Context, t *table.Table, options Options) (*Map, error) {
-	files, err := t.Files(ctx)
-	if err != nil {
-		return nil, err
-	}
-	state, m := t.State(), &Map{}
+func Draw(state *table.Snapshot, options Options) (*Map, error) {
+	files, m := state.Files(), &Map{}
 	for _, c := range state.Index.Settings.Columns {
 		m.Columns = append(m.Columns, c.Name)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inspect"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/indexmap"
@@ -56,9 +57,9 @@ func Status(out io.Writer, pipelines []Pipeline) error {
 }
 
 // Index writes a page with a table's map.
-func Index(out io.Writer, report table.Report, m *indexmap.Map) error {
+func Index(out io.Writer, report inspect.Report, m *indexmap.Map) error {
 	return templates.ExecuteTemplate(out, "index", struct {
-		table.Report
+		inspect.Report
 		Map *indexmap.Map
 	}{report, m})
 }

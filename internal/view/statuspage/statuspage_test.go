@@ -17,8 +17,10 @@ import (
 
 	"golang.org/x/net/html"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inspect"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/indexmap"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/statuspage"
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
@@ -124,7 +126,7 @@ func TestTheStatusPageKeepsTextAsText(t *testing.T) {
 	pipelines := []statuspage.Pipeline{
 		{
 			Name: marked("name"), Topics: marked("topic"), Table: marked("table"), Problem: marked("problem"), Stopped: true, Map: markedMap(),
-			RowsPerSecond: 1234.5, Commits: []statuspage.Commit{{Commit: table.Commit{Kind: table.Direct}}},
+			RowsPerSecond: 1234.5, Commits: []statuspage.Commit{{Commit: table.Commit{Kind: change.Direct}}},
 			DeadLetters: 1, Reasons: []*deadletter.Group{{Reason: marked("reason"), Detail: "a payload"}},
 		},
 		{Name: "new", Policy: staging.Policy{Size: 1024}, NoMap: errors.New(marked("no map"))},
@@ -147,7 +149,7 @@ func TestTheStatusPageKeepsTextAsText(t *testing.T) {
 }
 
 func TestTheIndexPageKeepsTextAsText(t *testing.T) {
-	report := table.Report{Location: marked("table"), Columns: marked("columns")}
+	report := inspect.Report{Location: marked("table"), Columns: marked("columns")}
 	write := func(out io.Writer) error { return statuspage.Index(out, report, markedMap()) }
 	check(t, write, []string{marked("table"), marked("columns")}, func(t *testing.T, d document) {
 		t.Helper()

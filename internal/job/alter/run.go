@@ -1,4 +1,4 @@
-package table
+package alter
 
 import (
 	"context"
@@ -9,46 +9,47 @@ import (
 	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
-	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 // ErrNoChange means that the table is already as an alteration would leave it.
 var ErrNoChange = errors.New("the table has that schema already")
 
-// Alteration says how to change a table's columns.
-type Alteration struct {
-	Correction
-	Changes []alter.Change
+// Job changes a table's columns.
+type Job struct {
+	change.Correction
+	Changes []Change
 	// Decode says how text and numbers are read as times.
 	Decode decode.Options
 }
 
-// Alter rewrites the table with other columns, in one commit. It first reads every
+// Run rewrites the table with other columns, in one commit. It first reads every
 // value that changes type. A dry run reports only the files that would be removed.
-func (t *Table) Alter(ctx context.Context, a Alteration) (Commit, error) {
-	if err := untilUnopposed(func() error { return a.check(ctx, t) }); err != nil || a.DryRun {
-		return t.State().dryRebuild(), err
+func (j Job) Run(ctx context.Context, t *table.Table) (table.Commit, error) {
+	if err := change.RetryConflicts(ctx, func() error { return j.check(ctx, t) }); err != nil {
+		return table.Commit{}, err
 	}
-	return t.rebuild(ctx, rebuild{Correction: a.Correction, transaction: txn.Transaction{Operation: "CHANGE COLUMN"}, design: a.design})
+	return change.Rebuild{Correction: j.Correction, Operation: "CHANGE COLUMN", Design: j.design}.Run(ctx, t)
 }
 
 // check finds a value that does not fit, at the cost of reading only its column, and before anybody is paused.
-func (a Alteration) check(ctx context.Context, t *Table) error {
-	state, files, err := t.latest(ctx)
+func (j Job) check(ctx context.Context, t *table.Table) error {
+	now, err := t.Refresh(ctx)
 	if err != nil {
 		return err
 	}
-	design, err := a.design(state)
-	if err != nil || design.retyped == nil {
+	plan, err := j.plan(now)
+	if err != nil || plan.Retyped() == nil {
 		return err
 	}
-	progress := a.track("checking", files, readOnly)
+	files := now.Files()
+	progress := j.Track("checking", files, change.ReadOnly)
 	for _, f := range files {
-		for _, err := range t.readEdited(ctx, f, design.retyped, design.edit) {
+		for _, err := range change.RowEdit(plan.edit).Read(ctx, t, f, plan.Retyped()) {
 			if err != nil {
 				return err
 			}
@@ -58,25 +59,39 @@ func (a Alteration) check(ctx context.Context, t *Table) error {
 	return nil
 }
 
-func (a Alteration) design(s *State) (design, error) {
-	if err := s.requireMutable(); err != nil {
-		return design{}, err
+func (j Job) plan(s *table.Snapshot) (*Plan, error) {
+	if err := s.CheckMutable(); err != nil {
+		return nil, err
 	}
-	plan, err := alter.New(s.Schema, a.Changes, a.Decode)
+	plan, err := New(s.Schema, j.Changes, j.Decode)
 	switch {
 	case err != nil:
-		return design{}, fault.Usage(err)
+		return nil, fault.Usage(err)
 	case plan.IsIdle():
-		return design{}, ErrNoChange
+		return nil, ErrNoChange
 	case hasWallClock(plan.To) && !hasWallClock(plan.From):
-		return design{}, fault.Usagef("timestamp_ntz needs a Delta feature that would shut out older readers; use timestamp")
+		return nil, fault.Usagef("timestamp_ntz needs a Delta feature that would shut out older readers; use timestamp")
+	}
+	return plan, nil
+}
+
+func (j Job) design(s *table.Snapshot) (change.Design, error) {
+	plan, err := j.plan(s)
+	if err != nil {
+		return change.Design{}, err
 	}
 	settings, err := alteredIndex(s.Index.Settings, plan)
 	index := &qbeast.Index{Settings: settings}
 	if err == nil {
 		err = index.Check(plan.To, qbeast.Settings{})
 	}
-	return design{schema: plan.To, edit: converted(plan), retyped: plan.Retyped(), index: index}, fault.Usage(err)
+	return change.Design{Schema: plan.To, Edit: plan.edit, Index: index}, fault.Usage(err)
+}
+
+// edit is the [change.RowEdit] that gives rows their new columns.
+func (p *Plan) edit(wanted *schema.Schema) (*schema.Schema, change.RowEditor) {
+	converter := p.Converter(wanted)
+	return converter.Reads, converter.Convert
 }
 
 func hasWallClock(s *schema.Schema) bool {
@@ -85,7 +100,7 @@ func hasWallClock(s *schema.Schema) bool {
 
 // alteredIndex makes index settings follow their columns. One that changes type loses its
 // column stats, and keeps its transformation only if that was a choice and still suits it.
-func alteredIndex(settings qbeast.Settings, plan *alter.Plan) (qbeast.Settings, error) {
+func alteredIndex(settings qbeast.Settings, plan *Plan) (qbeast.Settings, error) {
 	stats, _ := qbeast.ParseColumnStats(settings.ColumnStats) // There may be none.
 	kept := qbeast.ColumnStats{}
 	settings.Columns = slices.Clone(settings.Columns)
@@ -109,7 +124,8 @@ func alteredIndex(settings qbeast.Settings, plan *alter.Plan) (qbeast.Settings, 
 			}
 		}
 	}
-	if settings.ColumnStats = ""; len(kept) == 0 {
+	settings.ColumnStats = ""
+	if len(kept) == 0 {
 		return settings, nil
 	}
 	text, err := json.Marshal(kept)

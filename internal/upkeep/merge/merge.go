@@ -1,19 +1,22 @@
-package table
+// Package merge chooses the indexed files to pack again as one.
+//
+// The more rows are packed together, the less of each column a file spans. So
+// merging gathers packings of like size. Each merge makes a packing mergeWidth
+// times larger, which bounds how often a row is rewritten, and one that is half
+// full is never touched again.
+package merge
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"math"
 	"slices"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
-// The more rows are packed together, the less of each column a file spans. So
-// merging gathers packings of like size, and packs their rows again as one.
-// Each merge makes a packing mergeWidth times larger, which bounds how often a
-// row is rewritten, and one that is half full is never touched again.
 const (
 	mergeWidth = 8
 	// A packing is full at this many cube sizes of rows, or this many bytes.
@@ -29,7 +32,7 @@ func fullnessOf(rows, bytes float64, cubeSize int) float64 {
 
 // packing is files that were indexed together.
 type packing struct {
-	files []*File
+	files []*table.File
 	// fullness is 1 for a packing that is full.
 	fullness float64
 }
@@ -40,23 +43,17 @@ type tier struct {
 	overflow bool
 }
 
-// Merge does the most pressing merge, and reports whether there was one. It
-// fails with [txn.ErrConflict] if another writer gets to one of the files first.
-func (t *Table) Merge(ctx context.Context) (merged bool, err error) {
-	files, err := t.Files(ctx)
-	if files = nextMerge(files, t.State().Index); err != nil || len(files) == 0 {
-		return false, err
+// Next returns the most pressing merge, or false if there is none.
+func Next(s *table.Snapshot) (change.Rewrite, bool) {
+	merge := change.Rewrite{Files: nextMerge(s.Files(), s.Index)}
+	if len(merge.Files) > 0 && merge.Files[0].Revision == qbeast.Overflow {
+		merge.Revision = qbeast.Overflow
 	}
-	r := rewrite{files: files}
-	if files[0].Revision == qbeast.Overflow {
-		r.revision = qbeast.Overflow
-	}
-	_, err = t.rearrange(ctx, r)
-	return true, err
+	return merge, len(merge.Files) > 0
 }
 
 // nextMerge chooses among files, which are oldest first. Small tiers go first: they gain the most for their cost.
-func nextMerge(files []*File, index *qbeast.Index) []*File {
+func nextMerge(files []*table.File, index *qbeast.Index) []*table.File {
 	if index.Newest == qbeast.Staging {
 		return nil
 	}
@@ -84,7 +81,7 @@ func nextMerge(files []*File, index *qbeast.Index) []*File {
 }
 
 // packings groups the indexed files. They stay in order, so that neighbours are close in time.
-func packings(files []*File, cubeSize int) (all []*packing) {
+func packings(files []*table.File, cubeSize int) (all []*packing) {
 	type key struct {
 		tag      string
 		overflow bool
@@ -94,7 +91,7 @@ func packings(files []*File, cubeSize int) (all []*packing) {
 		if f.Revision == qbeast.Staging {
 			continue
 		}
-		k := key{cmp.Or(f.Tags[packingTag], f.Path), f.Revision == qbeast.Overflow}
+		k := key{cmp.Or(f.Packing(), f.Path), f.Revision == qbeast.Overflow}
 		if byKey[k] == nil {
 			byKey[k] = &packing{}
 			all = append(all, byKey[k])
@@ -106,7 +103,7 @@ func packings(files []*File, cubeSize int) (all []*packing) {
 }
 
 // smallOldRevisions returns the files of those that have less than a cube of rows. Every sample walks each revision.
-func smallOldRevisions(files []*File, index *qbeast.Index) (small []*File) {
+func smallOldRevisions(files []*table.File, index *qbeast.Index) (small []*table.File) {
 	rows := map[int64]int64{}
 	for _, f := range files {
 		rows[f.Revision] += f.Rows
@@ -117,4 +114,15 @@ func smallOldRevisions(files []*File, index *qbeast.Index) (small []*File) {
 		}
 	}
 	return small
+}
+
+// PackingsPerMerge returns how many packings of that size start a merge, and how
+// many it takes if more are waiting. Both are 0 for a size that is never merged.
+func PackingsPerMerge(rows, bytes float64, cubeSize int) (least, most int) {
+	fullness := fullnessOf(rows, bytes, cubeSize)
+	if fullness >= goodFullness {
+		return 0, 0
+	}
+	most = int(math.Ceil(1 / fullness))
+	return min(most, mergeWidth), most
 }

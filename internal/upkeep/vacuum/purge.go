@@ -1,49 +1,59 @@
-package table
+package vacuum
 
 import (
 	"context"
 	"net/url"
 	"regexp"
 	"slices"
-	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 // fencedUpload matches the uploads of writers that respect a purge's fence.
-// Those of dead letters do so only in the table that sponsors them.
+// Those of dead letters do so only in their main table.
 var (
-	fencedUpload    = regexp.MustCompile(`^(?:(?:staged-)?[0-9a-f-]{36}\.parquet|\.[A-Z2-7]{26}\.tmp)$`)
-	sponsoredUpload = regexp.MustCompile(`^dead-\d+\.parquet$`)
+	fencedUpload  = regexp.MustCompile(`^(?:(?:staged-)?[0-9a-f-]{36}\.parquet|\.[A-Z2-7]{26}\.tmp)$`)
+	lettersUpload = regexp.MustCompile(`^dead-\d+\.parquet$`)
 )
 
 // Purged is what a purge did.
 type Purged struct {
-	Erased Totals
+	Erased table.Totals
 	// Spared are uploads that may hold a match, but that another program may be about to commit.
 	Spared []string
 }
 
 // Purge erases at once the data files that are not in the table, removed or never
 // committed, and that hold a row which passes where. Time travel to them ends.
-func (t *Table) Purge(ctx context.Context, where *filter.Filter, v Vacuum) (p Purged, err error) {
-	v.atOnce = true
-	s := t.Schema()
-	found, err := t.findGarbage(ctx, v, time.Now())
+func (v Vacuum) Purge(ctx context.Context, where *filter.Filter) (p Purged, _ error) {
+	if v.Letters != nil && !v.DryRun { // A replay that was killed leaves its letters behind.
+		if err := v.Letters.Settle(ctx); err != nil {
+			return p, err
+		}
+	}
+	if s, err := v.Table.Refresh(ctx); err != nil || !s.Exists() {
+		return p, err
+	}
+	now, err := v.now(ctx)
 	if err != nil {
 		return p, err
 	}
-	copies, err := t.copiesOf(ctx, found.files, s, where, v.Searched)
+	found, err := v.findGarbage(ctx, now, true)
+	if err != nil {
+		return p, err
+	}
+	copies, err := v.copiesOf(ctx, found.files, where)
 	if err != nil {
 		return p, err
 	}
 	isOrphan := func(f txn.Expired) bool { _, ok := found.orphans[f.Name]; return ok }
 	copies = slices.DeleteFunc(copies, func(f txn.Expired) bool {
-		isFenced := fencedUpload.MatchString(f.Name) || v.Sponsor != nil && sponsoredUpload.MatchString(f.Name)
-		isSpared := isOrphan(f) && !isFenced && found.orphans[f.Name] < orphanAge
+		isFenced := fencedUpload.MatchString(f.Name) || v.Letters != nil && lettersUpload.MatchString(f.Name)
+		isSpared := isOrphan(f) && !isFenced && found.orphans[f.Name] < table.OrphanAge
 		if isSpared {
 			p.Spared = append(p.Spared, f.Name)
 		}
@@ -51,10 +61,11 @@ func (t *Table) Purge(ctx context.Context, where *filter.Filter, v Vacuum) (p Pu
 	})
 	// An upload that was listed began before the fence. Either it is committed by then, or it never will be.
 	if slices.ContainsFunc(copies, isOrphan) && !v.DryRun {
-		if err := v.fence(ctx, t, "PURGE START", purgeApp, func(purges int64) int64 { return max(purges, 0) + 1 }); err != nil {
+		if err := v.fence(ctx, "PURGE START", table.PurgeApp, func(purges int64) int64 { return max(purges, 0) + 1 }); err != nil {
 			return p, err
 		}
-		if found, err = t.findGarbage(ctx, v, time.Now()); err != nil {
+		found, err = v.findGarbage(ctx, now, true)
+		if err != nil {
 			return p, err
 		}
 		garbage := map[txn.Expired]bool{}
@@ -63,18 +74,18 @@ func (t *Table) Purge(ctx context.Context, where *filter.Filter, v Vacuum) (p Pu
 		}
 		copies = slices.DeleteFunc(copies, func(f txn.Expired) bool { return !garbage[f] })
 	}
-	p.Erased, err = v.erase(ctx, t, copies)
+	p.Erased, err = v.erase(ctx, copies)
 	return p, err
 }
 
 // copiesOf returns the files that may hold a match.
-func (t *Table) copiesOf(ctx context.Context, files []txn.Expired, s *schema.Schema, where *filter.Filter, searched func(done, total int64)) (copies []txn.Expired, _ error) {
+func (v Vacuum) copiesOf(ctx context.Context, files []txn.Expired, where *filter.Filter) (copies []txn.Expired, _ error) {
 	const atATime = 64
 	var done int64
 	for some := range slices.Chunk(files, atATime) {
 		holds := make([]bool, len(some))
-		err := inParallel(ctx, some, func(ctx context.Context, i int, f txn.Expired) error {
-			holds[i] = t.mayHold(ctx, f, s, where)
+		err := table.InParallel(ctx, some, func(ctx context.Context, i int, f txn.Expired) error {
+			holds[i] = mayHold(ctx, v.Table, f, where)
 			return ctx.Err()
 		})
 		if err != nil {
@@ -85,20 +96,21 @@ func (t *Table) copiesOf(ctx context.Context, files []txn.Expired, s *schema.Sch
 				copies = append(copies, f)
 			}
 		}
-		if done += int64(len(some)); searched != nil {
-			searched(done, int64(len(files)))
+		done += int64(len(some))
+		if v.Searched != nil {
+			v.Searched(done, int64(len(files)))
 		}
 	}
 	return copies, nil
 }
 
 // mayHold says yes in any doubt: a file may be cut short, or have the columns that the table had before an alteration.
-func (t *Table) mayHold(ctx context.Context, f txn.Expired, s *schema.Schema, where *filter.Filter) bool {
+func mayHold(ctx context.Context, t *table.Table, f txn.Expired, where *filter.Filter) bool {
 	if len(where.Columns()) == 0 {
 		return where.MayMatch(where.Ranges(""))
 	}
-	rows := column.NewBatch(s.Project(where.Columns()))
-	for part, err := range t.Read(ctx, &File{Add: &txn.Add{Path: (&url.URL{Path: f.Name}).EscapedPath(), Size: f.Size}}, rows.Schema) {
+	rows := column.NewBatch(t.Schema().Project(where.Columns()))
+	for part, err := range t.Read(ctx, &table.File{Add: &txn.Add{Path: (&url.URL{Path: f.Name}).EscapedPath(), Size: f.Size}}, rows.Schema) {
 		if err != nil {
 			return true
 		}

@@ -1,10 +1,11 @@
-package table
+// Package inspect measures a table and its index from the log alone.
+package inspect
 
 import (
-	"context"
 	"maps"
 	"slices"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
@@ -16,37 +17,37 @@ type Report struct {
 	Columns   string           `json:"indexedColumns"`
 	CubeSize  int              `json:"cubeSize"`
 	Newest    int64            `json:"lastRevisionID"`
-	Staged    Totals           `json:"staged"`
-	Indexed   Totals           `json:"indexed"`
+	Staged    table.Totals     `json:"staged"`
+	Indexed   table.Totals     `json:"indexed"`
 	Revisions []RevisionReport `json:"revisions"`
 }
 
 // RevisionReport describes one revision.
 type RevisionReport struct {
 	*qbeast.Revision
-	Totals
+	table.Totals
 	// Metrics is nil if the revision has no files.
 	Metrics *qbeast.Metrics `json:"indexMetrics,omitempty"`
 }
 
-// Inspect measures the table from its log.
-func (t *Table) Inspect(ctx context.Context) (Report, error) {
-	state := t.State()
-	settings := state.Index.Settings
+// Table describes what was last read of t.
+func Table(t *table.Table) Report {
+	snapshot := t.Snapshot()
+	settings := snapshot.Index.Settings
 	report := Report{
-		Location: t.Location(), Version: state.Version, Columns: settings.Columns.String(), CubeSize: settings.CubeSize,
-		Newest: state.Index.Newest, Staged: state.Staged, Indexed: state.Indexed, Revisions: []RevisionReport{},
+		Location: t.Location(), Version: snapshot.Version, Columns: settings.Columns.String(), CubeSize: settings.CubeSize,
+		Newest: snapshot.Index.Newest, Staged: snapshot.Staged, Indexed: snapshot.Indexed, Revisions: []RevisionReport{},
 	}
 	if settings.Columns == nil {
 		report.Columns = "auto"
 	}
-	files, err := t.Files(ctx)
-	for _, id := range slices.Sorted(maps.Keys(state.Index.Revisions)) {
-		r := RevisionReport{Revision: state.Index.Revisions[id]}
+	files := snapshot.Files()
+	for _, id := range slices.Sorted(maps.Keys(snapshot.Index.Revisions)) {
+		r := RevisionReport{Revision: snapshot.Index.Revisions[id]}
 		var layouts []qbeast.FileLayout
 		for _, f := range files {
 			if f.Revision == id {
-				r.count(f, 1)
+				r.Totals = r.Plus(table.TotalsOf(f))
 				layouts = append(layouts, qbeast.FileLayout{Bytes: f.Size, Blocks: f.Blocks})
 			}
 		}
@@ -55,5 +56,5 @@ func (t *Table) Inspect(ctx context.Context) (Report, error) {
 		}
 		report.Revisions = append(report.Revisions, r)
 	}
-	return report, err
+	return report
 }

@@ -1,0 +1,74 @@
+package change
+
+import (
+	"context"
+	"errors"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+)
+
+// RulesProperty holds the settings by which a table's rows are made from records.
+const RulesProperty = "qbeast.ingest.rows"
+
+// ErrRulesChanged means that the table's rows are now made by other settings than those of an append.
+var ErrRulesChanged = errors.New("the settings by which the table's rows are made have changed")
+
+// Append adds a batch of rows, and any columns that they bring. The first append creates the table.
+type Append struct {
+	yieldsToCorrections
+	Rows *column.Batch
+	// Direct indexes the rows at once. Otherwise they are staged.
+	Direct   bool
+	Progress Progress
+	// Rules, unless empty, are those by which the rows were made. A table that has none takes them.
+	Rules string
+}
+
+// Write implements [table.Change].
+func (a Append) Write(ctx context.Context, d *table.Draft) error {
+	if !a.Direct || d.Table.AwaitsRows(int64(a.Rows.Rows())) {
+		if err := d.ToStaging(a.Rows.Schema); err != nil {
+			return err
+		}
+		return d.Stage(ctx, a.Rows)
+	}
+	if err := d.ToNewestRevision(a.Rows.Schema, nil); err != nil {
+		return err
+	}
+	d.Index.Coverage = table.InBacklog(d.Index.Coverage)
+	return d.IndexBatch(ctx, a.Rows)
+}
+
+// Rebase implements [table.Change].
+func (a Append) Rebase(d *table.Draft, now *table.Snapshot) (table.Effect, error) {
+	if err := a.check(now); err != nil {
+		return table.Effect{}, err
+	}
+	if stored := now.Property(RulesProperty); a.Rules != "" && stored != "" && stored != a.Rules {
+		return table.Effect{}, ErrRulesChanged
+	}
+	effect, err := streamingUpdate(d, now, a.Progress)
+	if err == nil && a.Rules != "" {
+		effect.Properties[RulesProperty] = a.Rules
+	}
+	return effect, err
+}
+
+func streamingUpdate(d *table.Draft, now *table.Snapshot, progress Progress) (table.Effect, error) {
+	advances, err := progress.advances(now)
+	if err != nil {
+		return table.Effect{}, err
+	}
+	effect, err := d.Extend(now)
+	effect.Kind, effect.Advances, effect.Metrics = kindOfAppend(d), advances, writeMetrics(d, nil)
+	effect.Operation, effect.Parameters = "STREAMING UPDATE", map[string]string{"outputMode": "Append"}
+	return effect, err
+}
+
+func kindOfAppend(d *table.Draft) table.Kind {
+	if d.IsIndexed() {
+		return Direct
+	}
+	return Staged
+}

@@ -1,0 +1,169 @@
+package table
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
+)
+
+// Snapshot is a table at one version. It is immutable.
+type Snapshot struct {
+	// Version is -1, and Schema nil, before the first commit.
+	Version int64
+	Schema  *schema.Schema
+	Index   *qbeast.Index
+	Apps    txn.AppVersions
+
+	Staged, Indexed Totals
+	// NoTimestampNTZ is set if the table's protocol rules out a timestamp_ntz column.
+	NoTimestampNTZ bool
+	// FileRetention is how long a removed file must stay readable, and LogRetention how long a version must.
+	FileRetention, LogRetention time.Duration
+
+	metadata *txn.Metadata
+	// staged and indexed are in the order of [ByAge]. A later snapshot shares a list that has not changed.
+	staged, indexed []*File
+	pending         pending
+	outdated        chan struct{}
+}
+
+// Exists reports whether the table has had a commit.
+func (s *Snapshot) Exists() bool { return s.Version >= 0 }
+
+// IsOurs reports whether this program created the table.
+func (s *Snapshot) IsOurs() bool { return s.Property(creatorProperty) != "" }
+
+// Outdated is closed once a later snapshot has been read.
+func (s *Snapshot) Outdated() <-chan struct{} { return s.outdated }
+
+// Property returns a table property, or "".
+func (s *Snapshot) Property(key string) string {
+	if s.metadata == nil {
+		return ""
+	}
+	return s.metadata.Configuration[key]
+}
+
+// Properties returns a copy of the table's properties, with those that the user has asked for.
+func (s *Snapshot) Properties() map[string]string {
+	properties := map[string]string{}
+	if s.metadata != nil {
+		maps.Copy(properties, s.metadata.Configuration)
+	}
+	maps.Copy(properties, s.pending.properties)
+	return properties
+}
+
+// Totals counts all the files.
+func (s *Snapshot) Totals() Totals { return s.Staged.Plus(s.Indexed) }
+
+// Files returns a new list of all the files, oldest first.
+func (s *Snapshot) Files() []*File {
+	files := slices.Concat(s.indexed, s.staged)
+	slices.SortFunc(files, ByAge)
+	return files
+}
+
+// StagedFiles returns a new list of the files in the staging area, oldest first.
+func (s *Snapshot) StagedFiles() []*File { return slices.Clone(s.staged) }
+
+// OldestStaged is when the oldest staged file was written, or zero.
+func (s *Snapshot) OldestStaged() time.Time {
+	if len(s.staged) == 0 {
+		return time.Time{}
+	}
+	return s.staged[0].Written()
+}
+
+// Has reports whether a file of some snapshot is in this one.
+func (s *Snapshot) Has(f *File) bool {
+	_, isStaged := slices.BinarySearchFunc(s.staged, f, ByAge)
+	_, isIndexed := slices.BinarySearchFunc(s.indexed, f, ByAge)
+	return isStaged || isIndexed
+}
+
+// CheckHas fails with [txn.ErrConflict] unless all the files are in the table.
+func (s *Snapshot) CheckHas(files []*File) error {
+	for _, f := range files {
+		if !s.Has(f) {
+			return fmt.Errorf("%w: %q was removed", txn.ErrConflict, f.Path)
+		}
+	}
+	return nil
+}
+
+// CheckMutable refuses a table that promises its readers more than a rewrite of rows can keep.
+func (s *Snapshot) CheckMutable() error {
+	for _, promise := range []struct{ property, what string }{
+		{"delta.appendOnly", "is append-only"},
+		{"delta.enableChangeDataFeed", "has a change feed, which qbeast-ingest does not write"},
+	} {
+		if strings.EqualFold(s.Property(promise.property), "true") {
+			return fmt.Errorf("the table %s, so its rows cannot be deleted or altered; set %s to false first", promise.what, promise.property)
+		}
+	}
+	return nil
+}
+
+// HasMetadataOf reports whether no commit has changed the schema or the properties since an older snapshot.
+func (s *Snapshot) HasMetadataOf(old *Snapshot) bool { return s.metadata == old.metadata }
+
+// IsRebuiltSince reports whether all the revisions of an older snapshot have been replaced.
+func (s *Snapshot) IsRebuiltSince(old *Snapshot) bool {
+	before, now := old.Index.Revisions[qbeast.Staging], s.Index.Revisions[qbeast.Staging]
+	return before != nil && (now == nil || now.CreatedMillis != before.CreatedMillis || !slices.Equal(now.Transformers, before.Transformers))
+}
+
+// withMetadataOf returns a snapshot that has everything from the log but the files, which are still those of s.
+func (s *Snapshot) withMetadataOf(log *txn.Snapshot) (*Snapshot, error) {
+	// A commit may raise the protocol and change nothing else.
+	if err := log.Supported(); err != nil {
+		return nil, fault.Permanent(err)
+	}
+	next := *s
+	next.Version, next.Apps, next.metadata = log.Version, log.AppVersions(), log.Metadata
+	next.NoTimestampNTZ, next.FileRetention, next.LogRetention = !log.AllowsTimestampNTZ(), log.FileRetention(), log.LogRetention()
+	if next.metadata == s.metadata {
+		return &next, nil
+	}
+	next.Schema, next.Index = nil, &qbeast.Index{}
+	if next.metadata == nil {
+		return &next, nil
+	}
+	var err error
+	next.Schema, err = schema.Parse([]byte(next.metadata.SchemaString))
+	if err != nil {
+		return nil, fault.Permanent(fmt.Errorf("the table's schema: %w", err))
+	}
+	if s.Schema != nil && s.Schema.Equal(next.Schema) {
+		next.Schema = s.Schema // Buffers and decoders are kept for as long as this pointer is.
+	}
+	next.Index, err = qbeast.Load(next.metadata.Configuration)
+	return &next, fault.Permanent(err)
+}
+
+// replaceFiles is for a snapshot that is not published yet.
+func (s *Snapshot) replaceFiles(removed, added []*File) {
+	isRemoved := make(map[*File]bool, len(removed))
+	for _, f := range removed {
+		isRemoved[f] = true
+	}
+	update := func(files *[]*File, totals *Totals, indexed bool) {
+		belongs := func(f *File) bool { return f.IsIndexed() == indexed }
+		if !slices.ContainsFunc(removed, belongs) && !slices.ContainsFunc(added, belongs) {
+			return
+		}
+		*files = slices.DeleteFunc(slices.Concat(*files, added), func(f *File) bool { return isRemoved[f] || !belongs(f) })
+		slices.SortFunc(*files, ByAge)
+		*totals = TotalsOf(*files...)
+	}
+	update(&s.staged, &s.Staged, false)
+	update(&s.indexed, &s.Indexed, true)
+}
