@@ -82,14 +82,15 @@ type Pipeline struct {
 	AppID        string   `key:"app_id" default:"qbeast-ingest" help:"Name under which the table records the offsets."`
 	Group        string   `key:"group" help:"Consumer group. Defaults to a name derived from the table's location."`
 
-	Format        string   `key:"format" default:"json" oneof:"json,avro,protobuf" help:"Encoding of the records' values."`
-	Schema        string   `key:"schema" help:"File with the schema of a new table, as Delta's JSON. If unset, it is inferred at the first flush."`
-	UnknownFields string   `key:"unknown_fields" default:"add" oneof:"add,reject,ignore" help:"What a field without a column does: add one, make its record a misfit, or get dropped and counted."`
-	KafkaColumns  []string `key:"kafka_columns" oneof:"topic,partition,offset,time,key,binary_key,headers" help:"Kafka's own fields to store, each in a column named kafka_ and the field."`
-	Decode        Decode   `key:"decode"`
-	Limits        Limits   `key:"limits"`
+	Format        string            `key:"format" default:"json" oneof:"json,avro,protobuf" help:"Encoding of the records' values."`
+	Schema        string            `key:"schema" help:"File with the schema of a new table, as Delta's JSON. If unset, it is inferred at the first flush."`
+	Types         map[string]string `key:"types" stored:"true" help:"Types of some fields, by path, such as price: decimal(12,2). The other types are inferred."`
+	UnknownFields string            `key:"unknown_fields" default:"add" oneof:"add,reject,ignore,rescue" help:"What a field without a column does: add one, make its record a misfit, get dropped and counted, or go to _rescued_data."`
+	KafkaColumns  []string          `key:"kafka_columns" oneof:"topic,partition,offset,time,key,binary_key,headers" help:"Kafka's own fields to store, each in a column named kafka_ and the field."`
+	Decode        Decode            `key:"decode"`
+	Limits        Limits            `key:"limits"`
 
-	OnError     string      `key:"on_error" default:"dead_letter" oneof:"dead_letter,stop" help:"What a record that does not fit does."`
+	OnError     string      `key:"on_error" default:"dead_letter" oneof:"dead_letter,stop,rescue" help:"What a record that does not fit does. With rescue its row lands, and the values that do not fit go to _rescued_data."`
 	DeadLetters DeadLetters `key:"dead_letters"`
 
 	Table           string            `key:"table" help:"A directory, or s3://bucket/prefix."`

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
@@ -151,6 +152,8 @@ func (k *checker) source(p Pipeline) {
 	_, err = offsets.ParsePoint(p.Start)
 	k.add("start", err)
 	k.file("schema", p.Schema)
+	_, err = decode.ParseTypes(p.Types)
+	k.add("types", err)
 	k.require(p.AppID != "", "app_id", "the app-id must not be empty")
 	_, err = time.LoadLocation(p.Decode.TimeZone)
 	k.require(err == nil, "decode.time_zone", "%q is not a time zone such as UTC or Europe/Madrid", p.Decode.TimeZone)

@@ -179,6 +179,9 @@ func (p *pipeline) reportCommit(c table.Commit) {
 
 func (p *pipeline) reportBatch(b *buffer.Batch) {
 	p.metrics.countBatch(b)
+	for _, warning := range b.Warnings {
+		p.logger.Warn("the schema keeps growing", "advice", warning)
+	}
 	if len(b.Misfits) > 0 {
 		p.logger.Warn("some records did not fit; 'qbeast-ingest dead-letters list' says why", "records", len(b.Misfits))
 	}

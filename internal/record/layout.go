@@ -43,10 +43,18 @@ func (l Layout) isPayload(n *schema.Node) bool {
 	return !slices.ContainsFunc(l.Parts, func(p kafkacolumn.Part) bool { return schema.Fold(n.Name) == p.ColumnName() })
 }
 
-// Complete returns s, which may be nil, with the columns of the parts that it lacks.
+// Complete returns s, which may be nil, with the columns that it lacks for the parts and for rescued values.
 func (l Layout) Complete(s *schema.Schema) (*schema.Schema, error) {
 	if s == nil {
 		return nil, nil
+	}
+	options := l.Format.Options()
+	s, err := options.WithRescuedColumn(s)
+	if err == nil {
+		err = options.Rules.Check(s.Root)
+	}
+	if err != nil {
+		return nil, err
 	}
 	fields := slices.Clone(s.Root.Type.Fields)
 	for _, p := range l.Parts {
@@ -68,22 +76,30 @@ func (l Layout) Complete(s *schema.Schema) (*schema.Schema, error) {
 
 // Infer returns base, which may be nil, with the columns that records add.
 func (l Layout) Infer(base *schema.Schema, records iter.Seq[*kgo.Record]) (*schema.Schema, error) {
-	return l.infer(base, records, func(*kgo.Record, error) {})
+	return l.infer(base, records, &Findings{})
 }
 
-// Evolve returns a writer for base, which may be nil, with the columns that records add. It tells refused why a record adds none.
-func (l Layout) Evolve(base *schema.Schema, records iter.Seq[*kgo.Record], refused func(*kgo.Record, error)) (*Writer, error) {
+// Findings are what an inference has to say beside its schema.
+type Findings struct {
+	// Refusals say why records added no column. A decoder can only say that one is missing.
+	Refusals map[*kgo.Record]error
+	Warnings []string
+}
+
+// Evolve returns a writer for base, which may be nil, with the columns that records add.
+func (l Layout) Evolve(base *schema.Schema, records iter.Seq[*kgo.Record]) (_ *Writer, found Findings, _ error) {
 	s, err := l.Complete(base)
 	if base == nil || l.Evolves {
-		s, err = l.infer(base, records, refused)
+		s, err = l.infer(base, records, &found)
 	}
 	if err != nil {
-		return nil, err
+		return nil, found, err
 	}
-	return l.NewWriter(column.NewBatch(s)), nil
+	return l.NewWriter(column.NewBatch(s)), found, nil
 }
 
-func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], refused func(*kgo.Record, error)) (*schema.Schema, error) {
+func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], findings *Findings) (*schema.Schema, error) {
+	findings.Refusals = map[*kgo.Record]error{}
 	var known *schema.Schema
 	if base != nil {
 		known = base.Select(l.isPayload)
@@ -93,9 +109,10 @@ func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], refuse
 	for r := range records {
 		if err := inference.Observe(r.Topic, r.Value); err != nil {
 			refusal = cmp.Or(refusal, err)
-			refused(r, err)
+			findings.Refusals[r] = err
 		}
 	}
+	findings.Warnings = inference.Warnings()
 	found, err := inference.Schema()
 	if err == nil { // A field with the name of a part gets no column.
 		if found = found.Select(l.isPayload); found == nil {

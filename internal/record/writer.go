@@ -36,8 +36,11 @@ func Size(r *kgo.Record) int64 {
 
 // Writer adds records to a batch. It is not safe for concurrent use.
 type Writer struct {
-	rows    *column.Batch
-	decoder decode.Decoder
+	rows *column.Batch
+	// decoder refuses a record that lacks a column, if an inference may yet add that. final is for after the inference.
+	decoder, final decode.Decoder
+	// rescued is nil unless values are rescued.
+	rescued *schema.Node
 	// payload shares those columns of rows that the decoder fills.
 	payload *column.Batch
 	parts   []partColumn
@@ -53,7 +56,14 @@ type partColumn struct {
 // NewWriter takes a batch whose schema comes from [Layout.Complete] or [Layout.Infer].
 func (l Layout) NewWriter(rows *column.Batch) *Writer {
 	w := &Writer{payload: &column.Batch{Schema: rows.Schema.Select(l.isPayload)}}
-	w.decoder = l.format().NewDecoder(w.payload.Schema)
+	w.final = l.format().NewDecoder(w.payload.Schema)
+	w.decoder = w.final
+	if options := l.Format.Options(); options.Rescues() {
+		w.rescued = rows.Schema.Root.Child(decode.RescuedColumn)
+		if l.Evolves {
+			w.decoder = l.format().With(func(o *decode.Options) { o.RescueUnknown = false }).NewDecoder(w.payload.Schema)
+		}
+	}
 	for _, p := range l.Parts {
 		node := rows.Schema.Root.Child(p.ColumnName())
 		w.parts, w.partsSize = append(w.parts, partColumn{p, node}), w.partsSize+int64(column.EntrySize(node))
@@ -77,7 +87,12 @@ func (w *Writer) Use(rows *column.Batch) {
 
 // Write takes the first records, until their rows have used up room bytes of
 // [column.Batch.Footprint]. An error says why the record after them does not fit.
-func (w *Writer) Write(records []*kgo.Record, room int64, counts *Counts) (taken int, _ error) {
+// observed says that an inference has seen the records, so they will get no more columns.
+func (w *Writer) Write(records []*kgo.Record, observed bool, room int64, counts *Counts) (taken int, _ error) {
+	decoder := w.decoder
+	if observed {
+		decoder = w.final
+	}
 	for ; taken < len(records) && room > 0; taken++ {
 		switch r := records[taken]; {
 		case r.Attrs.IsControl():
@@ -85,22 +100,25 @@ func (w *Writer) Write(records []*kgo.Record, room int64, counts *Counts) (taken
 		case r.Value == nil:
 			counts.Tombstones++
 		default:
-			size, err := w.write(r)
+			size, err := w.write(decoder, r)
 			if err != nil {
 				return taken, err
 			}
 			counts.Written++
 			room -= size
+			if w.rescued != nil && !w.rows.Columns[w.rescued.FirstLeaf].IsNull(w.rows.Rows()-1) {
+				counts.Rescued++
+			}
 		}
 	}
 	return taken, nil
 }
 
-func (w *Writer) write(r *kgo.Record) (size int64, _ error) {
-	if err := w.decoder.Decode(w.payload, r.Topic, r.Value); err != nil {
+func (w *Writer) write(decoder decode.Decoder, r *kgo.Record) (size int64, _ error) {
+	if err := decoder.Decode(w.payload, r.Topic, r.Value); err != nil {
 		return 0, err
 	}
-	size = int64(w.decoder.RowSize()) + column.WorkingBytes
+	size = int64(decoder.RowSize()) + column.WorkingBytes
 	if w.parts == nil {
 		return size, nil
 	}

@@ -20,12 +20,14 @@ var epochUnits = map[string]time.Duration{"s": time.Second, "ms": time.Milliseco
 
 // DecodeOptions returns how a pipeline reads values.
 func DecodeOptions(p config.Pipeline) (decode.Options, error) {
-	zone, err := time.LoadLocation(p.Decode.TimeZone)
+	zone, zoneErr := time.LoadLocation(p.Decode.TimeZone)
+	rules, err := decode.ParseTypes(p.Types)
 	return decode.Options{
 		TimeZone: zone, EpochUnit: epochUnits[p.Decode.EpochUnit], TrustEpochUnit: p.Decode.TrustEpochUnit,
-		IgnoreUnknown:  p.UnknownFields == "ignore",
+		IgnoreUnknown: p.UnknownFields == "ignore", Rules: rules,
+		RescueMisfits: p.OnError == "rescue", RescueUnknown: p.UnknownFields == "rescue" || p.OnError == "rescue" && p.UnknownFields != "ignore",
 		MaxRecordBytes: int(p.Limits.RecordSize), MaxNesting: p.Limits.Nesting, MaxColumns: p.Limits.Columns,
-	}, fault.Usage(err)
+	}, fault.Usage(errors.Join(zoneErr, err))
 }
 
 // Layout returns how a pipeline's records become rows. The two counters, which may be nil, are those of [decode.Options].

@@ -30,6 +30,7 @@ type Format interface {
 	NewDecoder(s *schema.Schema) Decoder
 	// NewInference starts from base, which may be nil.
 	NewInference(base *schema.Schema) Inference
+	Options() Options
 	// With returns the same format with other options.
 	With(change func(*Options)) Format
 }
@@ -49,4 +50,6 @@ type Inference interface {
 	Observe(topic string, record []byte) error
 	// Schema returns the schema so far, which is the base itself if nothing was added.
 	Schema() (*schema.Schema, error)
+	// Warnings say what in that schema is likely to cause trouble, and how to avoid it.
+	Warnings() []string
 }

@@ -29,6 +29,10 @@ type Options struct {
 	NoTimestampNTZ bool
 	// IgnoreUnknown makes a decoder drop a field that has no column, instead of refusing its record.
 	IgnoreUnknown bool
+	// RescueUnknown moves such a field to the [RescuedColumn], and RescueMisfits a value that its column cannot hold.
+	RescueUnknown, RescueMisfits bool
+	// Rules are those of the record's fields. They may be nil.
+	Rules *Rule
 
 	MaxRecordBytes int
 	// MaxRowBytes bounds the memory that the columns take for one record, its nulls included.

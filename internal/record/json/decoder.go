@@ -32,11 +32,17 @@ type decoder struct {
 	ignored, untyped int
 	// room is the bytes that its row may still take, and rowRoom those that a row of nulls leaves.
 	room, rowRoom int
+	// splitter is nil until a record is rescued.
+	splitter *splitter
 }
 
 // field is a schema node with what the decoder has learnt about it.
 type field struct {
 	*schema.Node
+	// kind is the node's, or jsonText.
+	kind     schema.Kind
+	rule     *decode.Rule
+	parser   *literal.Parser
 	children []*field
 	byName   map[string]*field
 	dropped  []string
@@ -54,6 +60,9 @@ type field struct {
 	seenIn uint64
 }
 
+// jsonText is the kind of a column that keeps any value as it is written.
+const jsonText schema.Kind = 0
+
 // maxSpellings bounds the names remembered for each column.
 const maxSpellings = 4
 
@@ -62,24 +71,37 @@ func newDecoder(o decode.Options, s *schema.Schema) *decoder {
 	d := &decoder{scanner: scanner{maxNesting: o.MaxNesting}, options: o, parser: o.NewParser()}
 	d.unknown = d.skipUnknown
 	if s != nil {
-		d.root, d.rowRoom = newField(s.Root, 0), o.MaxRowBytes-column.RowSize(s)
+		d.root, d.rowRoom = d.newField(s.Root, o.Rules, 0), o.MaxRowBytes-column.RowSize(s)
 	}
 	return d
 }
 
-func newField(n *schema.Node, depth int) *field {
-	f := &field{Node: n, depth: depth, token: token(n.Name), dropped: n.Type.Dropped(), entrySize: column.EntrySize(n), takesJSON: n.TakesJSON()}
+func (d *decoder) newField(n *schema.Node, rule *decode.Rule, depth int) *field {
+	f := &field{
+		Node: n, rule: rule, kind: n.Type.Kind, parser: rule.Parser(d.parser), depth: depth,
+		token: token(n.Name), dropped: n.Type.Dropped(), entrySize: column.EntrySize(n), takesJSON: n.TakesJSON(),
+	}
+	if rule.IsJSON() && f.kind == schema.String {
+		f.kind = jsonText
+	}
 	if n.Type.IsNested() {
 		f.byName = make(map[string]*field, len(n.Children))
 	}
 	for _, node := range n.Children {
-		child := newField(node, depth+1)
+		child := d.newField(node, rule.Under(node), depth+1)
 		f.children = append(f.children, child)
 		for _, name := range node.Names() {
-			f.byName[name] = child
+			if !child.rule.IsSkipped() {
+				f.byName[name] = child
+			}
 		}
 	}
 	return f
+}
+
+// skips reports whether the field of that folded name is left unread.
+func (f *field) skips(name []byte) bool {
+	return slices.Contains(f.dropped, string(name)) || f.rule.HasChildren() && f.rule.Child(string(name)).IsSkipped()
 }
 
 // token returns `"name":` as a compact encoder writes it.
@@ -92,6 +114,11 @@ func (d *decoder) Decode(batch *column.Batch, _ string, record []byte) error {
 	if err := d.begin(record); err != nil {
 		return err
 	}
+	return d.row(batch)
+}
+
+// row reads the object at hand.
+func (d *decoder) row(batch *column.Batch) error {
 	d.batch, d.ignored, d.untyped, d.room = batch, 0, 0, d.rowRoom
 	rows := batch.Rows()
 	err := d.object(d.root, 0)
@@ -149,7 +176,7 @@ func (d *decoder) finish(outcome error) error {
 }
 
 func (d *decoder) value(f *field, rep uint8) error {
-	switch c, kind := d.peek(), f.Type.Kind; {
+	switch c, kind := d.peek(), f.kind; {
 	case kind == schema.Long && d.plainLong(f, rep):
 		return nil
 	case kind == schema.String && c == '"':
@@ -161,7 +188,7 @@ func (d *decoder) value(f *field, rep uint8) error {
 		return err
 	case c == 'n' && d.skip("null"):
 		return d.null(f, rep)
-	case c != '{' && c != '[' && f.children == nil:
+	case kind != jsonText && c != '{' && c != '[' && f.children == nil:
 		text, err := d.scalar()
 		if err != nil {
 			return err
@@ -175,7 +202,7 @@ func (d *decoder) value(f *field, rep uint8) error {
 		return d.entries(f, rep)
 	case c == '[' && kind == schema.Array:
 		return d.elements(f, rep)
-	case f.takesJSON:
+	case f.takesJSON || kind == jsonText:
 		start := d.pos
 		if _, err := d.skipValue(f.depth); err != nil {
 			return err
@@ -190,7 +217,7 @@ func (d *decoder) value(f *field, rep uint8) error {
 func (d *decoder) text(f *field, text []byte, rep uint8) error {
 	c := d.batch.Columns[f.FirstLeaf]
 	before := len(c.Data)
-	if err := d.parser.Append(c, text, rep); err != nil {
+	if err := f.parser.Append(c, text, rep); err != nil {
 		return decode.Misfit(f.Node, text, err)
 	}
 	if f.Type.Kind != schema.Decimal {
@@ -277,7 +304,7 @@ func (d *decoder) member(f *field, object uint64) (*field, error) {
 	}
 	d.setName(key)
 	child := f.byName[string(d.folded)]
-	if child == nil && slices.Contains(f.dropped, string(d.folded)) {
+	if child == nil && f.skips(d.folded) {
 		d.ignored++
 		_, err := d.skipValue(f.depth + 1)
 		return nil, err
@@ -298,7 +325,7 @@ func (d *decoder) skipUnknown(parent *field, _ uint64) error {
 	switch hasValue, err := d.skipValue(parent.depth + 1); {
 	case err != nil:
 		return err
-	case !hasValue:
+	case !hasValue && (d.in[d.pos-1] == 'l' || !parent.rule.Child(string(d.name)).IsJSON()): // As JSON text, only null is no value.
 		d.untyped++
 	case d.options.IgnoreUnknown:
 		d.ignored++

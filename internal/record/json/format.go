@@ -29,12 +29,17 @@ type Format decode.Options
 func (Format) Prepare(context.Context, string, []byte) error { return nil }
 
 // NewDecoder implements [decode.Format].
-func (f Format) NewDecoder(s *schema.Schema) decode.Decoder { return newDecoder(decode.Options(f), s) }
+func (f Format) NewDecoder(s *schema.Schema) decode.Decoder {
+	return f.Options().NewDecoder(s, func(s *schema.Schema) decode.Rescuer { return newDecoder(f.Options(), s) })
+}
 
 // NewInference implements [decode.Format].
 func (f Format) NewInference(base *schema.Schema) decode.Inference {
-	return newInference(decode.Options(f), base)
+	return f.Options().NewInference(base, func(base *schema.Schema) decode.Inference { return newInference(f.Options(), base) })
 }
+
+// Options implements [decode.Format].
+func (f Format) Options() decode.Options { return decode.Options(f) }
 
 // With implements [decode.Format].
 func (f Format) With(change func(*decode.Options)) decode.Format {

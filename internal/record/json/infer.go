@@ -1,6 +1,7 @@
 package json
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
@@ -10,33 +11,36 @@ import (
 )
 
 // inference reads each record once. Its decoder checks the fields that the
-// base has, and hands it the others, which it tallies in shapes. A journal of
-// the shapes that a record touched lets it take that record back.
+// base has, and hands it the others, which it tallies in sketches. A journal of
+// the sketches that a record touched lets it take that record back.
 type inference struct {
 	*decoder
 	base *schema.Schema
 	// added has the new members of each struct of the base, and top those of a record without a base.
-	added map[*field]*shape
-	top   shape
+	added map[*field]*sketch
+	top   sketch
 
 	size
 	// record numbers the records observed so far.
 	record  uint64
 	journal []change
+	// widthError is that of the records that would add too many columns.
+	widthError error
 }
 
-// size counts the shapes that have a name, and the columns of the base and the shapes together.
+// size counts the sketches that have a name, and the columns of the base and the sketches together.
 type size struct{ named, columns int }
 
-// change is a shape as it was before the record at hand.
+// change is a sketch as it was before the record at hand.
 type change struct {
-	shape   *shape
+	sketch  *sketch
 	tally   tally
 	members int
 }
 
 func newInference(o decode.Options, base *schema.Schema) *inference {
-	in := &inference{decoder: newDecoder(o.Uncounted(), base), base: base, added: map[*field]*shape{}}
+	in := &inference{decoder: newDecoder(o.Uncounted(), base), base: base, added: map[*field]*sketch{}}
+	in.top.rule, in.options.RescueUnknown = o.Rules, false
 	if base != nil {
 		in.batch, in.columns, in.unknown = column.NewBatch(base), len(base.Leaves), in.newMember
 	}
@@ -44,6 +48,16 @@ func newInference(o decode.Options, base *schema.Schema) *inference {
 }
 
 func (in *inference) Observe(_ string, record []byte) error {
+	err := in.observeOrUndo(record)
+	if err != nil && in.options.RescueMisfits && in.base != nil { // The record will land, so its new fields count.
+		if kept, rescued, _ := in.split(in.base, record); len(rescued) > 0 {
+			return in.observeOrUndo(kept)
+		}
+	}
+	return err
+}
+
+func (in *inference) observeOrUndo(record []byte) error {
 	in.record++
 	in.journal = in.journal[:0]
 	before := in.size
@@ -54,8 +68,8 @@ func (in *inference) Observe(_ string, record []byte) error {
 	if err != nil {
 		in.size = before
 		for _, c := range in.journal {
-			c.shape.tally = c.tally
-			c.shape.keepMembers(c.members)
+			c.sketch.tally = c.tally
+			c.sketch.keepMembers(c.members)
 		}
 	}
 	return err
@@ -92,7 +106,7 @@ func (in *inference) checkRowSize(record []byte) error {
 }
 
 // touch must come before any change to s.
-func (in *inference) touch(s *shape) {
+func (in *inference) touch(s *sketch) {
 	if s.touchedIn != in.record {
 		s.touchedIn = in.record
 		in.journal = append(in.journal, change{s, s.tally, len(s.members)})
@@ -100,13 +114,16 @@ func (in *inference) touch(s *shape) {
 }
 
 // observeValue tallies the value at hand, which is inside depth objects and arrays.
-func (in *inference) observeValue(s *shape, depth int) error {
+func (in *inference) observeValue(s *sketch, depth int) error {
 	c := in.peek()
 	if c == 'n' && in.skip("null") {
 		return nil
 	}
 	in.touch(s)
 	switch {
+	case s.rule.IsDeclared():
+		_, err := in.skipValue(depth)
+		return cmp.Or(err, in.countScalar(s))
 	case c != '{' && c != '[':
 		return in.observeScalar(s, c == '"')
 	case depth >= in.maxNesting:
@@ -118,17 +135,24 @@ func (in *inference) observeValue(s *shape, depth int) error {
 	}
 }
 
-func (in *inference) observeScalar(s *shape, quoted bool) error {
-	text, err := in.scalar()
-	if err != nil {
-		return err
-	}
+func (in *inference) countScalar(s *sketch) error {
 	s.scalars++
 	if s.scalars == 1 {
 		in.columns++
 		if in.columns > in.options.MaxColumns {
-			return in.options.TooWide()
+			return in.tooWide()
 		}
+	}
+	return nil
+}
+
+func (in *inference) observeScalar(s *sketch, quoted bool) error {
+	text, err := in.scalar()
+	if err != nil {
+		return err
+	}
+	if err := in.countScalar(s); err != nil {
+		return err
 	}
 	switch {
 	case ^s.ruledOut == 0: // Only a string is left.
@@ -140,10 +164,10 @@ func (in *inference) observeScalar(s *shape, quoted bool) error {
 	return nil
 }
 
-func (in *inference) observeArray(s *shape, depth int) (err error) {
+func (in *inference) observeArray(s *sketch, depth int) (err error) {
 	s.arrays++
 	if s.element == nil {
-		s.element = &shape{}
+		s.element = &sketch{rule: s.rule.Element()}
 	}
 	for more := in.enter(']'); more && err == nil; {
 		err = in.observeValue(s.element, depth)
@@ -154,12 +178,12 @@ func (in *inference) observeArray(s *shape, depth int) (err error) {
 	return err
 }
 
-func (in *inference) observeObject(s *shape, depth int) (err error) {
+func (in *inference) observeObject(s *sketch, depth int) (err error) {
 	s.objects++
 	in.objects++
 	object, expected := in.objects, 0
 	for more := in.enter('}'); more; {
-		var member *shape
+		var member *sketch
 		in.peek()
 		if expected < len(s.members) && in.skip(s.members[expected].token) {
 			member = s.members[expected]
@@ -188,7 +212,7 @@ func (in *inference) observeObject(s *shape, depth int) (err error) {
 	return nil
 }
 
-func (in *inference) observeMember(member *shape, object uint64, depth int) error {
+func (in *inference) observeMember(member *sketch, object uint64, depth int) error {
 	if member.seenIn == object {
 		return &decode.Error{Reason: errSameColumn, Excerpt: decode.Excerpt([]byte(member.name))}
 	}
@@ -200,7 +224,7 @@ func (in *inference) observeMember(member *shape, object uint64, depth int) erro
 func (in *inference) newMember(parent *field, object uint64) error {
 	s := in.added[parent]
 	if s == nil {
-		s = &shape{}
+		s = &sketch{rule: parent.rule}
 		in.added[parent] = s
 	}
 	in.touch(s)
@@ -211,12 +235,16 @@ func (in *inference) newMember(parent *field, object uint64) error {
 	return in.observeMember(member, object, parent.depth+1)
 }
 
-// memberOf returns the shape for the name just read, or steps over its value and returns nil.
-func (in *inference) memberOf(s *shape, depth int) (*shape, error) {
+// memberOf returns the sketch for the name just read, or steps over its value and returns nil.
+func (in *inference) memberOf(s *sketch, depth int) (*sketch, error) {
 	if member := s.byName[string(in.folded)]; member != nil {
 		return member, nil
 	}
-	// A field without a value gets a shape only to keep its place among the
+	if s.rule.HasChildren() && s.rule.Child(string(in.name)).IsSkipped() {
+		_, err := in.skipValue(depth)
+		return nil, err
+	}
+	// A field without a value gets a sketch only to keep its place among the
 	// columns, so there is no need to let such fields fill the memory.
 	if len(in.name) == 0 || in.named >= in.options.MaxColumns {
 		start := in.pos

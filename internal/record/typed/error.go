@@ -24,13 +24,13 @@ func (t *Target) Refuse(reason string) error {
 func (t *Target) misfit(cause error) error {
 	err := decode.Misfit(t.node, nil, cause)
 	err.Field, err.Excerpt = t.path(), "it is of type "+t.field.Kind.String()
-	return err
+	return valueError{err, t}
 }
 
 func (t *Target) wrongKind() error {
 	err := decode.Misfit(t.node, nil, fmt.Errorf("it is of type %s", t.field.Kind))
 	err.Field = t.path()
-	return err
+	return valueError{err, t}
 }
 
 func (s *Sink) tooManyValues(t *Target) error {

@@ -7,6 +7,7 @@ package typed
 import (
 	"fmt"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
@@ -22,11 +23,15 @@ type Field struct {
 	Fields []*Field
 }
 
-// columnType returns the type that holds all values of f, unless they are all null or of the kind to leave out.
-func (f *Field) columnType(leaveOut schema.Kind) (t schema.Type, ok bool) {
+// columnType returns the type that holds all values of f, unless they are all null or
+// of the kind to leave out. The rule, which may be nil, can declare or skip any part of it.
+func (f *Field) columnType(leaveOut schema.Kind, rule *decode.Rule) (t schema.Type, ok bool) {
+	if rule.IsSkipped() || rule.IsDeclared() {
+		return rule.Type, !rule.Skip
+	}
 	t = schema.Type{Kind: f.Kind, Precision: f.Precision, Scale: f.Scale}
 	for _, child := range f.Fields {
-		if inner, ok := child.columnType(leaveOut); ok {
+		if inner, ok := child.columnType(leaveOut, f.ruleOf(child, rule)); ok {
 			t.Fields = append(t.Fields, schema.Field{Name: schema.ColumnName(child.Name), Type: inner, Nullable: true})
 		} else if t.IsRepeated() {
 			return t, false
@@ -41,6 +46,18 @@ func (f *Field) columnType(leaveOut schema.Kind) (t schema.Type, ok bool) {
 		return t, len(t.Fields) > 0
 	default:
 		return t, f.Kind != 0 && f.Kind != leaveOut
+	}
+}
+
+// ruleOf returns the rule of one of f's fields, given f's own.
+func (f *Field) ruleOf(child *Field, rule *decode.Rule) *decode.Rule {
+	switch f.Kind {
+	case schema.Struct:
+		return rule.Child(child.Name)
+	case schema.Array:
+		return rule.Element()
+	default:
+		return nil
 	}
 }
 

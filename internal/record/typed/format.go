@@ -76,7 +76,11 @@ func (f *format) With(change func(*decode.Options)) decode.Format {
 	return &changed
 }
 
-func (f *format) NewDecoder(s *schema.Schema) decode.Decoder { return f.newDecoder(s, f.options) }
+func (f *format) NewDecoder(s *schema.Schema) decode.Decoder {
+	return f.options.NewDecoder(s, func(s *schema.Schema) decode.Rescuer { return f.newDecoder(s, f.options) })
+}
+
+func (f *format) Options() decode.Options { return f.options }
 
 func (f *format) newDecoder(s *schema.Schema, options decode.Options) *decoder {
 	return &decoder{
@@ -111,6 +115,10 @@ type decoder struct {
 	// reader is that of the last record's writer, which is nearly always the next one's too.
 	writer *Writer
 	reader Reader
+
+	// splits has the first split of each writer that has had a record rescued.
+	splits     map[*Writer]*split
+	splitCount int
 }
 
 func (d *decoder) Decode(batch *column.Batch, topic string, record []byte) error {
@@ -120,13 +128,17 @@ func (d *decoder) Decode(batch *column.Batch, topic string, record []byte) error
 	}
 	if w != d.writer {
 		if d.readers[w] == nil {
-			d.readers[w] = newReader(w, d.schema, &d.sink)
+			d.readers[w] = newReader(w, d.schema, d.sink.options.Rules, &d.sink)
 		}
 		d.writer, d.reader = w, d.readers[w]
 	}
+	return d.read(batch, d.reader, payload)
+}
+
+func (d *decoder) read(batch *column.Batch, reader Reader, payload []byte) error {
 	s, rows := &d.sink, batch.Rows()
 	s.batch, s.room, s.valuesLeft, s.ignored, s.untyped = batch, d.rowRoom, maxValues(s.options), 0, 0
-	err = d.reader.Read(payload)
+	err := reader.Read(payload)
 	if err == nil {
 		err = s.CheckRoom(0)
 	}

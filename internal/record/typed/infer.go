@@ -27,8 +27,13 @@ type trial struct {
 }
 
 func (f *format) NewInference(base *schema.Schema) decode.Inference {
-	return &inference{format: f, base: base, schema: base, trials: map[*Writer]*trial{}}
+	return f.options.NewInference(base, func(base *schema.Schema) decode.Inference {
+		return &inference{format: f, base: base, schema: base, trials: map[*Writer]*trial{}}
+	})
 }
+
+// Warnings has none, since a writer's schema has a fixed set of fields.
+func (*inference) Warnings() []string { return nil }
 
 func (in *inference) Observe(topic string, record []byte) error {
 	w, _, err := in.format.open(topic, record)
@@ -52,7 +57,7 @@ func (in *inference) Observe(topic string, record []byte) error {
 }
 
 func (in *inference) newTrial(w *Writer) *trial {
-	row, ok := w.Root.columnType(0)
+	row, ok := w.Root.columnType(0, nil)
 	if !ok {
 		return &trial{}
 	}
@@ -60,7 +65,9 @@ func (in *inference) newTrial(w *Writer) *trial {
 	if err != nil {
 		return &trial{err: &decode.Error{Reason: err}}
 	}
-	return &trial{decoder: in.format.newDecoder(own, in.format.options.Uncounted()), row: column.NewBatch(own)}
+	options := in.format.options.Uncounted()
+	options.Rules = nil
+	return &trial{decoder: in.format.newDecoder(own, options), row: column.NewBatch(own)}
 }
 
 // add gives columns to those of a writer's fields that the table can take.
@@ -69,7 +76,7 @@ func (in *inference) add(w *Writer) error {
 	if in.format.options.NoTimestampNTZ {
 		leaveOut = schema.TimestampNTZ
 	}
-	own, ok := w.Root.columnType(leaveOut)
+	own, ok := w.Root.columnType(leaveOut, in.format.options.Rules)
 	if !ok {
 		return nil
 	}

@@ -3,6 +3,7 @@ package typed
 import (
 	"slices"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
@@ -20,13 +21,13 @@ type jsonReader struct {
 }
 
 // newReader returns a reader of w's payloads into rows of s.
-func newReader(w *Writer, s *schema.Schema, sink *Sink) Reader {
-	root := bind(w.Root, s.Root, nil)
+func newReader(w *Writer, s *schema.Schema, rules *decode.Rule, sink *Sink) Reader {
+	root := bind(w.Root, s.Root, nil, rules)
 	nested, err := schema.New(withOwnTypes(root).Fields)
 	if err != nil || nested.Equal(s) {
 		return w.NewReader(root, sink)
 	}
-	root = bind(w.Root, nested.Root, nil)
+	root = bind(w.Root, nested.Root, nil, rules)
 	r := &jsonReader{Reader: w.NewReader(root, sink), sink: sink, row: column.NewBatch(nested), printers: map[*schema.Node]*scalar.Printer{}}
 	r.addPrinters(root, s.Root)
 	return r
@@ -34,13 +35,13 @@ func newReader(w *Writer, s *schema.Schema, sink *Sink) Reader {
 
 // withOwnTypes returns the type of t's column, with the writer's own type for each nested value that becomes text.
 func withOwnTypes(t *Target) schema.Type {
-	if t.node.TakesJSON() {
-		if own, ok := t.field.columnType(0); ok && own.IsNested() {
+	if t.node.TakesJSON() || t.rule.IsJSON() && t.kind == schema.String {
+		if own, ok := t.field.columnType(0, nil); ok && own.IsNested() {
 			return own
 		}
 	}
 	typ := t.node.Type
-	if t.kind == schema.Struct {
+	if t.kind == t.field.Kind {
 		typ.Fields = slices.Clone(typ.Fields)
 		for _, child := range t.Children {
 			if child.node != nil {
@@ -59,7 +60,7 @@ func (r *jsonReader) addPrinters(t *Target, to *schema.Node) {
 		return
 	}
 	for _, child := range t.Children {
-		if t.kind == schema.Struct && child.node != nil {
+		if t.kind == t.field.Kind && child.node != nil {
 			r.addPrinters(child, to.Children[slices.Index(t.node.Children, child.node)])
 		}
 	}
@@ -94,10 +95,14 @@ func (r *jsonReader) Read(payload []byte) error {
 func (r *jsonReader) copy(batch *column.Batch, to, from *schema.Node) {
 	dst, src := batch.Columns[to.FirstLeaf], r.row.Columns[from.FirstLeaf]
 	switch printer := r.printers[from]; {
-	case printer != nil && src.Def[0] < from.Def:
-		dst.AppendNull(src.Def[0], 0)
 	case printer != nil:
-		dst.AppendBytes([]byte(printer.At(0).Text), 0)
+		for entry, cell := range printer.All() {
+			if cell.IsNull() {
+				dst.AppendNull(src.Def[entry], src.RepAt(entry))
+			} else {
+				dst.AppendBytes([]byte(cell.Text), src.RepAt(entry))
+			}
+		}
 	case !to.Type.IsNested():
 		dst.AppendRow(src, 0)
 	default:

@@ -193,7 +193,10 @@ func (s *Sink) parse(t *Target, text []byte, rep uint8) error {
 	case t.node.Type.IsNested():
 		return t.wrongKind()
 	}
-	if err := s.parser.Append(s.column(t), text, rep); err != nil {
+	if t.parser == nil {
+		t.parser = t.rule.Parser(s.parser)
+	}
+	if err := t.parser.Append(s.column(t), text, rep); err != nil {
 		return t.misfit(err)
 	}
 	return nil

@@ -154,8 +154,8 @@ func (s *Sink) withoutColumn(t *Target) error {
 		s.ignored++
 		return nil
 	case s.options.NoTimestampNTZ && t.field.Kind == schema.TimestampNTZ:
-		return &decode.Error{Field: t.path(), Reason: errNoNTZ}
+		return valueError{&decode.Error{Field: t.path(), Reason: errNoNTZ}, t}
 	default:
-		return &decode.Error{Field: t.path(), Reason: decode.ErrNoColumn}
+		return valueError{&decode.Error{Field: t.path(), Reason: decode.ErrNoColumn}, t}
 	}
 }

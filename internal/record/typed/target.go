@@ -1,7 +1,9 @@
 package typed
 
 import (
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
@@ -25,15 +27,19 @@ type Target struct {
 	// entrySize is the bytes that each further element of an array or map takes.
 	entrySize int
 
+	rule *decode.Rule
+	// parser is nil until a value needs one.
+	parser *literal.Parser
+
 	field  *Field
 	parent *Target
 }
 
 // bind matches f, and the fields under it, to node, which may be nil.
-func bind(f *Field, node *schema.Node, parent *Target) *Target {
-	t := &Target{field: f, node: node, parent: parent, cost: 1}
+func bind(f *Field, node *schema.Node, parent *Target, rule *decode.Rule) *Target {
+	t := &Target{field: f, node: node, parent: parent, rule: rule, cost: 1}
 	if parent != nil {
-		t.dropped = parent.dropped || parent.node != nil && parent.node.Type.HasDropped(f.Name)
+		t.dropped = parent.dropped || rule.IsSkipped() || parent.node != nil && parent.node.Type.HasDropped(f.Name)
 	}
 	if node != nil {
 		t.kind, t.leaf, t.entrySize = node.Type.Kind, node.FirstLeaf, column.EntrySize(node)
@@ -49,9 +55,11 @@ func bind(f *Field, node *schema.Node, parent *Target) *Target {
 	}
 	for i, field := range f.Fields {
 		var match *schema.Node
+		inner := f.ruleOf(field, rule)
 		switch {
+		case inner.IsSkipped():
 		case t.shared:
-			match = node
+			match, inner = node, rule
 		case t.kind != f.Kind:
 		case t.kind == schema.Struct:
 			match = columns[schema.Fold(field.Name)]
@@ -63,7 +71,7 @@ func bind(f *Field, node *schema.Node, parent *Target) *Target {
 		default:
 			match = node.Children[i]
 		}
-		child := bind(field, match, t)
+		child := bind(field, match, t, inner)
 		t.Children = append(t.Children, child)
 		t.cost += child.cost
 	}

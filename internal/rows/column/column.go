@@ -65,7 +65,8 @@ func (c *Column) start(row int) int {
 	}
 }
 
-func (c *Column) rep(i int) uint8 {
+// RepAt returns the repetition level of entry i.
+func (c *Column) RepAt(i int) uint8 {
 	if c.Leaf.Rep == 0 {
 		return 0
 	}
@@ -116,11 +117,11 @@ func (c *Column) AppendRow(from *Column, row int) {
 	for entry := first; entry < end; entry++ {
 		switch {
 		case from.IsNull(entry):
-			c.AppendNull(from.Def[entry], from.rep(entry))
+			c.AppendNull(from.Def[entry], from.RepAt(entry))
 		case from.Offsets != nil:
-			c.AppendBytes(from.Bytes(entry), from.rep(entry))
+			c.AppendBytes(from.Bytes(entry), from.RepAt(entry))
 		default:
-			c.AppendWord(from.Words[entry], from.rep(entry))
+			c.AppendWord(from.Words[entry], from.RepAt(entry))
 		}
 	}
 }

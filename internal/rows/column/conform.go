@@ -83,7 +83,7 @@ func holds(to, from schema.Type) bool {
 // parent, which the levels of sibling, any leaf under it, describe.
 func (b *Batch) appendAbsent(field *schema.Node, sibling *Column, parent *schema.Node, levels []uint8) error {
 	for i, def := range sibling.Def {
-		rep := sibling.rep(i)
+		rep := sibling.RepAt(i)
 		if rep > parent.Rep {
 			continue
 		}
@@ -102,7 +102,7 @@ func (b *Batch) appendNulls(to *schema.Node, src *Column, levels []uint8) error 
 		if levels[def] == forbidden {
 			return nullError(to)
 		}
-		b.AppendNull(to, levels[def], src.rep(i))
+		b.AppendNull(to, levels[def], src.RepAt(i))
 	}
 	return nil
 }

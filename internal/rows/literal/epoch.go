@@ -7,7 +7,7 @@ import (
 )
 
 var (
-	errNoUnit     = errors.New("it is a number; set decode.epoch_unit to say what it counts")
+	errNoUnit     = errors.New("it is a number; set decode.epoch_unit, or a type such as timestamp(ms) under types, to say what it counts")
 	errEpochRange = errors.New("it is outside the years 0 to 9999; check decode.epoch_unit")
 )
 
@@ -18,6 +18,17 @@ const (
 	year2100  = 47_482 * microsPerDay
 	year10000 = 2_932_897 * microsPerDay
 )
+
+// Day is the unit of a date that is sent as a number.
+const Day = 24 * time.Hour
+
+func parseDays(text []byte) (int64, error) {
+	days, err := parseInteger(text, 32)
+	if err != nil || days < yearZero/microsPerDay || days >= year10000/microsPerDay {
+		return 0, errors.New("it is not a whole count of days from 1970 to a year from 0 to 9999")
+	}
+	return days, nil
+}
 
 // epochUnit is what a number of time since 1970 may count.
 type epochUnit struct {

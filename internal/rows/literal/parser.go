@@ -20,6 +20,7 @@ type Parser struct {
 	// TimeZone is that of times which name none. Nil means UTC.
 	TimeZone *time.Location
 	// EpochUnit is what a number in a timestamp column counts. Without one, such a number is refused.
+	// [Day] is for a date column alone.
 	EpochUnit time.Duration
 	// TrustEpochUnit takes such a number even if it is far likelier to count another unit.
 	TrustEpochUnit bool
@@ -99,6 +100,11 @@ func (p *Parser) word(t *schema.Type, text []byte) (int64, error) {
 
 // date also takes midnight, which is how many programs print a date.
 func (p *Parser) date(text []byte) (int64, error) {
+	if p.EpochUnit == Day {
+		if _, ok := parseNumeral(text); ok {
+			return parseDays(text)
+		}
+	}
 	if len(text) <= dateLength {
 		return parseDate(text)
 	}

@@ -3,6 +3,7 @@ package scalar
 import (
 	"bytes"
 	"encoding/json"
+	"iter"
 	"strings"
 	"unicode"
 
@@ -66,6 +67,16 @@ func (p *Printer) At(row int) Cell {
 		p.next[leaf], _ = p.batch.Columns[leaf].Entries(row)
 	}
 	return p.cell(p.node)
+}
+
+// All yields each value of the node, even one under an array, with its entry in the node's first leaf.
+func (p *Printer) All() iter.Seq2[int, Cell] {
+	return func(yield func(int, Cell) bool) {
+		clear(p.next)
+		for entry := 0; entry < p.batch.Columns[p.node.FirstLeaf].Len() && yield(entry, p.cell(p.node)); {
+			entry = p.next[p.node.FirstLeaf]
+		}
+	}
 }
 
 func (p *Printer) cell(n *schema.Node) Cell {

@@ -60,6 +60,9 @@ func (s *Schema) Select(keep func(*Node) bool) *Schema {
 	if len(fields) == len(s.Root.Children) {
 		return s
 	}
+	if dropped := s.Root.Type.Dropped(); len(fields) > 0 && len(dropped) > len(Type{Fields: fields}.Dropped()) {
+		SetDropped(fields, 0, dropped) // The column that held these names is left out.
+	}
 	selected, _ := New(fields) // Columns of a valid schema are valid, so only none at all can fail.
 	return selected
 }

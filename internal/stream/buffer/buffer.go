@@ -64,6 +64,8 @@ type Batch struct {
 	Last map[offsets.Partition]int64
 	// Gaps counts the offsets that had no record to read. Only the consumer can tell.
 	Gaps int64
+	// Warnings are about the new columns, for the log.
+	Warnings []string
 	// More says that the buffer kept records for which this batch had no room.
 	More bool
 }
@@ -121,7 +123,7 @@ func (b *Buffer) fill() error {
 			break
 		}
 		run := &b.queue.runs[0]
-		taken, cause := b.writer.Write(run.records, room, &b.batch.Counts)
+		taken, cause := b.writer.Write(run.records, run.observed, room, &b.batch.Counts)
 		b.advance(taken)
 		if errors.Is(cause, decode.ErrNoColumn) && !run.observed && b.options.Layout.Evolves {
 			b.lacksColumn = true
@@ -203,13 +205,12 @@ func (b *Buffer) evolve(table *schema.Schema) (next *record.Writer, err error) {
 			return nil, fmt.Errorf("%w: %w", ErrDiverged, err)
 		}
 	}
-	b.refusals = map[*kgo.Record]error{}
-	next, err = b.options.Layout.Evolve(s, b.queue.rows(), func(r *kgo.Record, cause error) { b.refusals[r] = cause })
+	next, found, err := b.options.Layout.Evolve(s, b.queue.rows())
 	if err != nil {
 		return nil, err
 	}
 	b.queue.markObserved()
-	b.lacksColumn = false
+	b.lacksColumn, b.refusals, b.batch.Warnings = false, found.Refusals, append(b.batch.Warnings, found.Warnings...)
 	switch {
 	case b.writer == nil:
 	case b.Schema().Equal(next.Rows().Schema):

@@ -173,3 +173,12 @@ func TestKafkasColumnsAreNotTheRecordsToFill(t *testing.T) {
 		}
 	}
 }
+
+func TestARescuedRecordStillAddsTheColumnsThatItMay(t *testing.T) {
+	f := newFeed(t, record.Layout{Format: json.Format{RescueMisfits: true, RescueUnknown: true, MaxColumns: 2}, Evolves: true}, "a:long")
+	f.mustAdd(first, `{"a":"x","b":1}`, `{"a":2,"c":1}`, `{"a":3}`, "junk")
+	batch := f.seal(nil, `{"a":null,"_rescued_data":"{\"a\":\"x\"}","b":1}`, `{"a":2,"_rescued_data":"{\"c\":1}","b":null}`, `{"a":3,"_rescued_data":null,"b":null}`)
+	if batch.Counts != (record.Counts{Written: 3, Rescued: 2}) || batch.Read() != 4 {
+		t.Errorf("the batch is %+v", batch)
+	}
+}

@@ -49,12 +49,12 @@ func (b *Buffer) queuedRatio() float64 {
 			break
 		}
 	}
-	w, err := b.options.Layout.Uncounted().Evolve(nil, slices.Values(trial), func(*kgo.Record, error) {})
+	w, _, err := b.options.Layout.Uncounted().Evolve(nil, slices.Values(trial))
 	if err != nil {
 		return 0
 	}
 	for len(trial) > 0 && w.Rows().Footprint() < b.options.Memory/4 {
-		taken, err := w.Write(trial, b.options.Memory/4-w.Rows().Footprint(), new(record.Counts))
+		taken, err := w.Write(trial, true, b.options.Memory/4-w.Rows().Footprint(), new(record.Counts))
 		if err != nil { // What does not fit takes no room.
 			taken++
 		}

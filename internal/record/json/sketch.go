@@ -3,16 +3,18 @@ package json
 import (
 	"slices"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
-// shape is what was seen at one position of the records.
-type shape struct {
+// sketch is what was seen at one position of the records.
+type sketch struct {
 	tally
-	members []*shape
-	byName  map[string]*shape
-	element *shape
+	rule    *decode.Rule
+	members []*sketch
+	byName  map[string]*sketch
+	element *sketch
 
 	// A member has its first spelling, that as a [token], and its index among its siblings.
 	name, token string
@@ -26,23 +28,23 @@ type tally struct {
 	ruledOut                 literal.Types
 }
 
-func (s *shape) addMember(name string) *shape {
+func (s *sketch) addMember(name string) *sketch {
 	if s.byName == nil {
-		s.byName = map[string]*shape{}
+		s.byName = map[string]*sketch{}
 	}
-	member := &shape{name: name, token: token(name), position: len(s.members)}
+	member := &sketch{rule: s.rule.Child(name), name: name, token: token(name), position: len(s.members)}
 	s.members, s.byName[schema.Fold(name)] = append(s.members, member), member
 	return member
 }
 
-func (s *shape) keepMembers(n int) {
+func (s *sketch) keepMembers(n int) {
 	for _, member := range s.members[n:] {
 		delete(s.byName, schema.Fold(member.name))
 	}
 	s.members = slices.Delete(s.members, n, len(s.members))
 }
 
-func (s *shape) fields() (fields []schema.Field) {
+func (s *sketch) fields() (fields []schema.Field) {
 	for _, member := range s.members {
 		if t, ok := member.resolve(); ok {
 			fields = append(fields, schema.Field{Name: schema.ColumnName(member.name), Type: t, Nullable: true})
@@ -52,7 +54,10 @@ func (s *shape) fields() (fields []schema.Field) {
 }
 
 // resolve settles a mix of scalars, objects and arrays in favour of the commonest that has a type.
-func (s *shape) resolve() (schema.Type, bool) {
+func (s *sketch) resolve() (schema.Type, bool) {
+	if s.rule.IsDeclared() {
+		return s.rule.Type, s.scalars > 0
+	}
 	t, most := (^s.ruledOut).Narrowest(), s.scalars
 	if s.objects > most {
 		if fields := s.fields(); len(fields) > 0 {

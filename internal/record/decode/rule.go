@@ -1,0 +1,174 @@
+package decode
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+)
+
+// Rule says how one field is read, and has the rules of the fields under it.
+// A path passes through arrays. A nil Rule says nothing, and may be asked.
+type Rule struct {
+	// Type is the declared one, if its Kind is not zero.
+	Type schema.Type
+	// JSON keeps any value as its JSON text. EpochUnit is what a number counts.
+	JSON      bool
+	EpochUnit time.Duration
+	// Skip leaves the field unread.
+	Skip bool
+	// Essential keeps a value from being rescued, because there is no row without it.
+	Essential bool
+
+	children map[string]*Rule
+}
+
+var (
+	stringType, timestampType = schema.Type{Kind: schema.String}, schema.Type{Kind: schema.Timestamp}
+
+	// readings are the declarations that say more than a column's type.
+	readings = map[string]Rule{
+		"json":          {Type: stringType, JSON: true},
+		"timestamp(s)":  {Type: timestampType, EpochUnit: time.Second},
+		"timestamp(ms)": {Type: timestampType, EpochUnit: time.Millisecond},
+		"timestamp(us)": {Type: timestampType, EpochUnit: time.Microsecond},
+		"timestamp(ns)": {Type: timestampType, EpochUnit: time.Nanosecond},
+		"date(days)":    {Type: schema.Type{Kind: schema.Date}, EpochUnit: literal.Day},
+	}
+)
+
+// ParseTypes returns the rules of a record whose fields, by path, are declared to have those types.
+func ParseTypes(types map[string]string) (*Rule, error) {
+	root := &Rule{}
+	for _, field := range slices.Sorted(maps.Keys(types)) {
+		path, err := schema.ParsePath(field)
+		if err != nil {
+			return nil, fmt.Errorf("types: %w", err)
+		}
+		declared, known := readings[strings.ToLower(strings.ReplaceAll(types[field], " ", ""))]
+		if !known {
+			declared.Type, err = schema.ParseType(types[field])
+		}
+		if err != nil {
+			return nil, fmt.Errorf("types.%s: %w; there are also %s", field, err, strings.Join(slices.Sorted(maps.Keys(readings)), ", "))
+		}
+		r := root
+		for i := 0; i < len(path) && !r.IsDeclared(); i++ {
+			r = r.At(path[i : i+1])
+		}
+		if r.IsDeclared() || r.children != nil {
+			return nil, fmt.Errorf("types.%s: the field is declared twice, or both as a whole and in part", field)
+		}
+		*r = declared
+	}
+	return root, nil
+}
+
+// At returns the rule of a path, which it adds if need be.
+func (r *Rule) At(path []string) *Rule {
+	for _, name := range path {
+		if r.children == nil {
+			r.children = map[string]*Rule{}
+		}
+		if r.Child(name) == nil {
+			r.children[schema.Fold(name)] = &Rule{}
+		}
+		r = r.Child(name)
+	}
+	return r
+}
+
+// Clone returns a copy that can be changed. It is never nil.
+func (r *Rule) Clone() *Rule {
+	if r == nil {
+		return &Rule{}
+	}
+	c := *r
+	c.children = maps.Clone(r.children)
+	for name, child := range c.children {
+		c.children[name] = child.Clone()
+	}
+	return &c
+}
+
+// Child returns the rule of a field of this object.
+func (r *Rule) Child(name string) *Rule {
+	if !r.HasChildren() {
+		return nil
+	}
+	return r.children[schema.Fold(name)]
+}
+
+// Element returns the rule of this array's elements.
+func (r *Rule) Element() *Rule {
+	if r == nil {
+		return nil
+	}
+	return &Rule{Essential: r.Essential, children: r.children}
+}
+
+// Under returns the rule of a node whose parent has the rule r. A renamed column keeps the rule of its field.
+func (r *Rule) Under(n *schema.Node) *Rule {
+	switch {
+	case r == nil || n.Parent.Type.Kind == schema.Map:
+		return nil
+	case n.Parent.Type.Kind == schema.Array:
+		return r.Element()
+	}
+	for _, name := range n.Names() {
+		if child := r.Child(name); child != nil {
+			return child
+		}
+	}
+	return nil
+}
+
+// HasChildren reports whether a field under this one has a rule.
+func (r *Rule) HasChildren() bool { return r != nil && r.children != nil }
+
+// IsDeclared reports whether the rule has a type.
+func (r *Rule) IsDeclared() bool { return r != nil && r.Type.Kind != 0 }
+
+// IsJSON is [Rule.JSON] of a rule that may be nil.
+func (r *Rule) IsJSON() bool { return r != nil && r.JSON }
+
+// IsSkipped is [Rule.Skip] of a rule that may be nil.
+func (r *Rule) IsSkipped() bool { return r != nil && r.Skip }
+
+// IsEssential is [Rule.Essential] of a rule that may be nil.
+func (r *Rule) IsEssential() bool { return r != nil && r.Essential }
+
+// Parser returns the one for the field's values, which is shared unless the field has its own unit.
+func (r *Rule) Parser(shared *literal.Parser) *literal.Parser {
+	if r == nil || r.EpochUnit == 0 {
+		return shared
+	}
+	return &literal.Parser{TimeZone: shared.TimeZone, EpochUnit: r.EpochUnit, TrustEpochUnit: shared.TrustEpochUnit}
+}
+
+// Check refuses a column under n whose type is not the declared one.
+func (r *Rule) Check(n *schema.Node) error {
+	for _, child := range n.Children {
+		rule := r.Under(child)
+		if rule.IsDeclared() && !rule.Skip && !isDeclaredAs(child.Type, rule.Type) {
+			return fmt.Errorf("types declares %[1]q as %[2]s, and its column is %[3]s; change the declaration, or the column with 'qbeast-ingest schema alter TABLE --type %[1]s=%[2]s'",
+				child.Path(), rule.Type, child.Type)
+		}
+		if err := rule.Check(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isDeclaredAs lets a struct have gained or lost fields.
+func isDeclaredAs(t, declared schema.Type) bool {
+	if t.IsRepeated() && t.Kind == declared.Kind {
+		return slices.EqualFunc(t.Fields, declared.Fields, func(f, g schema.Field) bool { return isDeclaredAs(f.Type, g.Type) })
+	}
+	return t.Kind == declared.Kind && t.Precision == declared.Precision && t.Scale == declared.Scale
+}
