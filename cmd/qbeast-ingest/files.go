@@ -1,12 +1,13 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inputfile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -20,20 +21,35 @@ func newFileFlags(cmd *cobra.Command) *fileFlags {
 	flags.StringVar(&f.options.DecimalSeparator, "decimal-separator", "", "`MARK` before the fraction in a CSV file: . or ,")
 	flags.StringVar(&f.options.DateOrder, "date-order", "", "`ORDER` of dates such as 01/02/2026 in a CSV file: dmy or mdy")
 	flags.IntVar(&f.options.HeaderLine, "header-line", 0, "`LINE` of a CSV file that names the columns")
+	f.options.Stdin = cmd.InOrStdin()
 	f.options.Note = func(note string) { fmt.Fprintln(cmd.ErrOrStderr(), "note:", printable(note)) }
 	return f
 }
 
-func (f *fileFlags) optionsFor(p config.Pipeline) (o inputfile.Options, err error) {
+func (f *fileFlags) optionsFor(t *target) (o inputfile.Options, err error) {
 	o = f.options
-	o.Decode, err = wiring.DecodeOptions(p)
+	o.Memory = int64(t.config.MemoryLimit) / 4 // This share is for a daemon's buffer, and a command has none.
+	o.OpenStore = func(location string) (store.Store, error) {
+		s, err := wiring.Store(t.config, location, t.logger)
+		if err != nil {
+			return nil, err
+		}
+		s.Patience = commandPatience
+		return s, nil
+	}
+	o.Decode, err = wiring.DecodeOptions(t.pipeline)
 	return o, err
 }
 
-func (f *fileFlags) open(paths []string, p config.Pipeline) (*inputfile.Files, error) {
-	o, err := f.optionsFor(p)
+// open returns files that stay open until ctx ends.
+func (f *fileFlags) open(ctx context.Context, sources []string, t *target) (*inputfile.Files, error) {
+	o, err := f.optionsFor(t)
 	if err != nil {
 		return nil, err
 	}
-	return inputfile.Open(paths, o)
+	files, err := inputfile.Open(ctx, sources, o)
+	if err == nil {
+		context.AfterFunc(ctx, files.Close)
+	}
+	return files, err
 }

@@ -58,7 +58,7 @@ func openRows(s *settings, reading *fileFlags, location string) (rows histogram.
 		if err != nil {
 			return rows, err
 		}
-		files, err := reading.open([]string{location}, t.pipeline)
+		files, err := reading.open(s.cmd.Context(), []string{location}, t)
 		if err != nil {
 			return rows, err
 		}

@@ -15,9 +15,14 @@ import (
 
 func loadCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "load TABLE FILE…",
+		Use:   "load TABLE SOURCE…",
 		Short: "Append or overwrite from JSON, CSV and Parquet files, in one commit",
+		Long: `Append or overwrite from JSON, CSV and Parquet files, in one commit.
+
+A SOURCE is a file, a folder or a pattern, local or in a store, or - for standard
+input. Of a folder or a pattern, only the files that the table lacks are appended.`,
 		Example: `  qbeast-ingest load ./sales 2026-*.csv --columns-to-index day,price --staging-size 0
+  qbeast-ingest load s3://lake/events 's3://raw/events/day=2026-*/*.json.gz'
   qbeast-ingest load s3://lake/events backfill.parquet --txn-app-id backfill --txn-version 1`,
 		Args: cobra.MinimumNArgs(2),
 	}
@@ -34,7 +39,7 @@ func loadCommand() *cobra.Command {
 	reading := newFileFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		job.Paths, job.Overwrite = args[1:], *mode == "overwrite"
+		job.Sources, job.Overwrite = args[1:], *mode == "overwrite"
 		switch {
 		case *mode != "append" && !job.Overwrite:
 			return fault.Usagef("--mode: %q is not append or overwrite", *mode)
@@ -48,7 +53,7 @@ func loadCommand() *cobra.Command {
 			return err
 		}
 		job.Schema, job.AddColumns, job.Staging = t.options.Schema, t.pipeline.UnknownFields == "add", wiring.Policy(t.config, t.pipeline)
-		job.Reading, err = reading.optionsFor(t.pipeline)
+		job.Reading, err = reading.optionsFor(t)
 		if err != nil {
 			return err
 		}
@@ -69,6 +74,9 @@ func (t *target) runLoad(ctx context.Context, job *load.Job, stdout, stderr io.W
 	bars.close()
 	if errors.Is(err, load.ErrLoadedBefore) {
 		fmt.Fprintf(stdout, "Nothing loaded: the table already has version %d of %q.\n", t.Snapshot().Apps.Of(job.AppID), job.AppID)
+		return nil
+	} else if errors.Is(err, load.ErrNothingNew) {
+		fmt.Fprintln(stdout, "Nothing loaded: no file is new to the table.")
 		return nil
 	} else if err != nil {
 		return err

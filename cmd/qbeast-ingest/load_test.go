@@ -189,8 +189,8 @@ func TestLoadRunsTheHooksOfTheConfig(t *testing.T) {
 }
 
 func TestLoadSaysWhatToDoWithFilesThatItCannotRead(t *testing.T) {
-	fails(t, 2, "unpack it first", "load", t.TempDir(), tempFile(t, "rows.csv.gz", "x"), "--columns-to-index", "x")
-	fails(t, 2, "download the file first", "load", t.TempDir(), "s3://lake/rows.csv", "--columns-to-index", "x")
+	fails(t, 2, "unpack it first", "load", t.TempDir(), tempFile(t, "rows.csv.bz2", "x"), "--columns-to-index", "x")
+	fails(t, 2, "pass --format", "load", t.TempDir(), "-", "--columns-to-index", "x")
 }
 
 func TestAnOverwriteWithNoRowsNeedsAFlag(t *testing.T) {

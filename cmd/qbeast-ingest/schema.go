@@ -62,7 +62,7 @@ func inferSchemaCommand() *cobra.Command {
 		var inferred *schema.Schema
 		switch hasTopic := len(t.pipeline.Topics) > 0 || t.pipeline.TopicPattern != ""; {
 		case len(paths) > 0 && !cmd.Flags().Changed("topic"):
-			files, openErr := reading.open(paths, t.pipeline)
+			files, openErr := reading.open(cmd.Context(), paths, t)
 			if openErr != nil {
 				return openErr
 			}

@@ -24,7 +24,7 @@ var errNotText = errors.New("the text is not UTF-8; save the file as UTF-8")
 
 // csvFile is a header and rows of cells.
 type csvFile struct {
-	path    string
+	content *io.SectionReader
 	options Options
 	// profiles has one for each column, once the file has been read through.
 	profiles []profile
@@ -41,7 +41,7 @@ type rowFunc func(names, cells []string, line int, bytesRead int64) error
 
 // rows yields the rows under the header that are not blank. The header is the first row that is not, from --header-line on.
 func (f *csvFile) rows(yield rowFunc) error {
-	text, err := openText(f.path, f.options.Decode)
+	text, err := openText(f.content, f.options.Decode)
 	if err != nil {
 		return err
 	}

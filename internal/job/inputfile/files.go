@@ -1,19 +1,21 @@
-// Package inputfile reads rows from JSON, CSV and Parquet files. It turns each CSV
+// Package inputfile finds JSON, CSV and Parquet files, and reads their rows. It turns each CSV
 // row into a JSON record, so that files and topics share one set of rules.
 package inputfile
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
@@ -28,17 +30,19 @@ const (
 // errStopped unwinds a read whose consumer wants no more.
 var errStopped = errors.New("stopped")
 
-// Files is a list of files that can be read any number of times. It keeps none
-// open between reads, and is not safe for concurrent use.
+var errChanged = errors.New("the file changed while it was being read")
+
+// Files is a list of files that can be read any number of times. It is not safe for concurrent use.
 type Files struct {
 	options Options
 	files   []file
 	noted   map[string]bool
+	spools  []*os.File
 }
 
 type file struct {
-	path       string
-	size       int64
+	Origin
+	content    io.ReaderAt
 	partitions []partition
 	// text is nil for Parquet.
 	text textFormat
@@ -51,56 +55,102 @@ type textFormat interface {
 	read(s *schema.Schema, ignoreUnknown bool, yield func(record []byte, bytesRead int64) error) error
 }
 
-// Open finds the format of each file.
-func Open(paths []string, o Options) (*Files, error) {
+// Open finds the files of the sources, and the format of each. A source is "-", or a file, a folder
+// or a pattern, local or in a store. The files are read under ctx, and must be closed.
+func Open(ctx context.Context, sources []string, o Options) (*Files, error) {
 	if err := o.normalize(); err != nil {
 		return nil, fault.Usage(err)
 	}
 	fs := &Files{options: o, noted: map[string]bool{}}
-	for _, path := range paths {
-		info, err := os.Stat(path)
-		switch {
-		case err != nil && strings.Contains(path, "://"):
-			return nil, fault.Usagef("only local files can be read; download the file first")
-		case err != nil:
-			return nil, err
-		case slices.Contains([]string{".gz", ".zst", ".bz2", ".xz", ".zip"}, strings.ToLower(filepath.Ext(path))):
-			return nil, fault.Usagef("%q is compressed; unpack it first", path)
-		case !info.Mode().IsRegular():
-			return nil, fault.Usagef("%q is not a regular file; name the files of a directory one by one, and save a pipe's output first", path)
-		}
-		text, formatErr := formatOf(path, o)
-		partitions, err := partitionsOf(path)
-		f := file{path, info.Size(), partitions, text}
-		if err := cmp.Or(formatErr, err); err != nil {
-			return nil, f.named(err)
-		}
-		fs.files = append(fs.files, f)
+	if err := fs.open(ctx, sources); err != nil {
+		fs.Close()
+		return nil, err
 	}
 	return fs, nil
 }
 
-func formatOf(path string, o Options) (textFormat, error) {
-	switch format := strings.ToLower(cmp.Or(o.Format, strings.TrimPrefix(filepath.Ext(path), "."))); format {
-	case "parquet":
-		return nil, nil
-	case "json", "jsonl", "ndjson":
-		return jsonFile{path, o.Decode}, nil
-	case "tsv":
-		o.Separator = cmp.Or(o.Separator, "\t")
-		return &csvFile{path: path, options: o}, nil
-	case "csv":
-		return &csvFile{path: path, options: o}, nil
-	default:
-		return nil, fault.Usagef("the format %q is unknown; pass --format json, csv, tsv or parquet", format)
+func (fs *Files) open(ctx context.Context, sources []string) error {
+	for _, source := range sources {
+		if err := fs.find(ctx, source); err != nil {
+			return err
+		}
+	}
+	fs.dropRepeats()
+	for i, f := range fs.files {
+		text, formatErr := formatOf(f, fs.options)
+		partitions, err := partitionsOf(f.Path)
+		if err := cmp.Or(formatErr, err); err != nil {
+			return f.named(err)
+		}
+		fs.files[i].text, fs.files[i].partitions = text, partitions
+	}
+	return nil
+}
+
+// Close frees the copies of what came through pipes.
+func (fs *Files) Close() {
+	for _, spool := range fs.spools {
+		_ = spool.Close() // Nothing in it is needed.
 	}
 }
 
-func (f file) named(err error) error { return fmt.Errorf("%q: %w", f.path, err) }
+// Origins returns those of the files, in order.
+func (fs *Files) Origins() (origins []Origin) {
+	for _, f := range fs.files {
+		origins = append(origins, f.Origin)
+	}
+	return origins
+}
+
+// Skip leaves out the files for which skip returns true.
+func (fs *Files) Skip(skip func(Origin) bool) {
+	fs.files = slices.DeleteFunc(fs.files, func(f file) bool { return skip(f.Origin) })
+}
+
+// formatName returns --format, or else the ending of a path, before any that shows compression.
+func formatName(path string, o Options) (string, error) {
+	name := strings.ToLower(path)
+	switch ending := filepath.Ext(name); ending {
+	case ".gz", ".gzip", ".zst", ".zstd":
+		name = strings.TrimSuffix(name, ending)
+	case ".bz2", ".xz", ".zip", ".lz4", ".snappy":
+		return "", fault.Usagef("it is compressed, and not with gzip or zstd; unpack it first")
+	}
+	switch format := strings.ToLower(cmp.Or(o.Format, strings.TrimPrefix(filepath.Ext(name), "."))); format {
+	case "json", "jsonl", "ndjson":
+		return "json", nil
+	case "csv", "tsv", "parquet":
+		return format, nil
+	case "":
+		return "", fault.Usagef("its name shows no format; pass --format json, csv, tsv or parquet")
+	default:
+		return "", fault.Usagef("the format %q is unknown; pass --format json, csv, tsv or parquet", format)
+	}
+}
+
+func formatOf(f file, o Options) (textFormat, error) {
+	content := io.NewSectionReader(f.content, 0, f.Size)
+	switch format, err := formatName(f.Path, o); format {
+	case "json":
+		return jsonFile{content, o.Decode}, nil
+	case "tsv":
+		o.Separator = cmp.Or(o.Separator, "\t")
+		return &csvFile{content: content, options: o}, nil
+	case "csv":
+		return &csvFile{content: content, options: o}, nil
+	default:
+		if err != nil && !f.IsNamed {
+			err = fmt.Errorf("%w, or leave the file out with a pattern such as 'FOLDER/**/*.json'", err)
+		}
+		return nil, err
+	}
+}
+
+func (f file) named(err error) error { return fmt.Errorf("%q: %w", f.Path, err) }
 
 // note tells the user something about a file, unless it has been said.
 func (fs *Files) note(f file, text string) {
-	line := fmt.Sprintf("%q: %s", f.path, text)
+	line := fmt.Sprintf("%q: %s", f.Path, text)
 	if text != "" && fs.options.Note != nil && !fs.noted[line] {
 		fs.noted[line] = true
 		fs.options.Note(line)
@@ -115,113 +165,58 @@ const (
 // Size is the bytes in all the files.
 func (fs *Files) Size() (size int64) {
 	for _, f := range fs.files {
-		size += f.size
+		size += f.Size
 	}
 	return size
-}
-
-// Schema returns base, which may be nil, with the columns that the files and their partition folders add.
-// Those of Parquet files come first, since they need no guess at their types.
-func (fs *Files) Schema(base *schema.Schema) (_ *schema.Schema, err error) {
-	for _, f := range fs.files {
-		if f.text == nil {
-			base, err = fs.extendByParquet(base, f)
-			if err != nil {
-				return nil, f.named(err)
-			}
-		}
-	}
-	in := json.Format(fs.options.Decode).NewInference(base)
-	for _, f := range fs.files {
-		if err := fs.observe(in, base, f); err != nil {
-			return nil, f.named(err)
-		}
-	}
-	s, err := in.Schema()
-	if errors.Is(err, decode.ErrNoColumns) && len(fs.files) == 1 {
-		return nil, fs.files[0].named(err)
-	} else if err != nil {
-		return nil, err
-	}
-	fs.noteColumns(base, s)
-	return s, nil
-}
-
-// noteColumns says what may surprise the user in the way that base became s.
-func (fs *Files) noteColumns(base, s *schema.Schema) {
-	seen := map[string]bool{}
-	for _, f := range fs.files {
-		if c, ok := f.text.(*csvFile); ok {
-			for _, p := range c.profiles {
-				fs.note(f, p.note(base, s))
-			}
-		}
-		for _, p := range f.partitions {
-			switch {
-			case seen[p.name]:
-			case receiver(s, p.name) == nil && p.value == "":
-				fs.note(f, fmt.Sprintf(noValues, p.name))
-			case receiver(s, p.name) != nil && receiver(base, p.name) == nil:
-				fs.note(f, fmt.Sprintf("the folder %q gives the new column %q", p.folder, p.name))
-			}
-			seen[p.name] = true
-		}
-	}
-}
-
-// observe shows a file's records and partition values to an inference that started from base.
-func (fs *Files) observe(in decode.Inference, base *schema.Schema, f file) error {
-	if f.text != nil {
-		empty := true
-		err := f.text.read(base, false, func(record []byte, _ int64) error {
-			empty = false
-			return in.Observe("", record)
-		})
-		if err != nil {
-			return err
-		}
-		if empty {
-			fs.note(f, noRows)
-			return nil
-		}
-	}
-	for _, p := range f.partitions {
-		if err := in.Observe("", p.record(base)); err != nil {
-			return fmt.Errorf("folder %q: %w", p.folder, err)
-		}
-	}
-	return nil
 }
 
 // Batches yields the rows of the files in order, in schema s. A batch is valid
 // until the next. progress, which may be nil, is told how much of Size was read.
 func (fs *Files) Batches(s *schema.Schema, progress func(bytesRead int64)) iter.Seq2[*column.Batch, error] {
-	return func(yield func(*column.Batch, error) bool) {
-		batch := column.NewBatch(s)
+	type part struct {
+		rows *column.Batch
+		// bytes is the part's share of its file.
+		bytes       int64
+		isEmptyFile bool
+	}
+	spare := sync.Pool{New: func() any { return column.NewBatch(s) }}
+	next := func() *column.Batch {
+		batch, _ := spare.Get().(*column.Batch)
+		batch.Truncate(0)
+		return batch
+	}
+	read := func(f file, emit func(part) error) error {
+		batch, empty := next(), true
+		defer spare.Put(batch)
 		var earlier int64
-		for _, f := range fs.files {
-			empty := true
-			err := fs.readWithPartitions(batch, f, func(bytesRead int64) error {
-				empty = empty && batch.Rows() == 0
-				if batch.Rows() > 0 && !yield(batch, nil) {
-					return errStopped
-				}
-				batch.Truncate(0)
-				if progress != nil {
-					progress(earlier + bytesRead)
-				}
-				return nil
-			})
-			if err != nil {
-				if !errors.Is(err, errStopped) {
-					yield(nil, f.named(err))
-				}
-				return
-			}
-			if empty {
+		err := fs.readWithPartitions(batch, f, func(bytesRead int64) error {
+			p := part{rows: next(), bytes: bytesRead - earlier}
+			*p.rows, *batch = *batch, *p.rows
+			earlier, empty = bytesRead, empty && p.rows.Rows() == 0
+			return emit(p)
+		})
+		if err == nil && empty {
+			return emit(part{rows: next(), isEmptyFile: true})
+		}
+		return err
+	}
+	return func(yield func(*column.Batch, error) bool) {
+		var done int64
+		err := inOrder(fs.files, fs.options.Memory, read, func(f file, p part) error {
+			defer spare.Put(p.rows)
+			if p.isEmptyFile {
 				fs.note(f, noRows)
+			} else if p.rows.Rows() > 0 && !yield(p.rows, nil) {
+				return errStopped
 			}
-			earlier += f.size
+			done += p.bytes
+			if progress != nil {
+				progress(done)
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errStopped) {
+			yield(nil, err)
 		}
 	}
 }
@@ -270,7 +265,7 @@ func (fs *Files) read(batch *column.Batch, f file, flush flushFunc) (err error) 
 	if err != nil {
 		return err
 	}
-	return flush(f.size)
+	return flush(f.Size)
 }
 
 // receiver returns the column of s that takes a field, or nil. s may be nil.

@@ -2,6 +2,7 @@ package inputfile_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
@@ -33,7 +34,7 @@ func save(t *testing.T, extension, content string) string {
 
 // load returns the rows of the files, in the schema that they make of base.
 func load(o inputfile.Options, base *schema.Schema, paths ...string) (string, error) {
-	files, err := inputfile.Open(paths, o)
+	files, err := inputfile.Open(context.Background(), paths, o)
 	if err != nil {
 		return "", err
 	}
@@ -184,7 +185,7 @@ func TestParquet(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 	for _, ignore := range []bool{false, true} {
-		files, _ := inputfile.Open([]string{path}, inputfile.Options{Decode: decode.Options{IgnoreUnknown: ignore}})
+		files, _ := inputfile.Open(t.Context(), []string{path}, inputfile.Options{Decode: decode.Options{IgnoreUnknown: ignore}})
 		if got, err := read(files, base); ignore && got != `{"ID":1}` || !ignore && !errors.Is(err, decode.ErrNoColumn) {
 			t.Errorf("with a column too many, got %s, %v", got, err)
 		}
@@ -204,7 +205,7 @@ func TestParquet(t *testing.T) {
 	}
 	renamed := altered(func(fields []schema.Field) { fields[1].SetFormerNames([]string{"name"}) })
 	for _, ignore := range []bool{false, true} {
-		files, _ := inputfile.Open([]string{path}, inputfile.Options{Decode: decode.Options{IgnoreUnknown: ignore}})
+		files, _ := inputfile.Open(t.Context(), []string{path}, inputfile.Options{Decode: decode.Options{IgnoreUnknown: ignore}})
 		if _, err := read(files, renamed); err == nil || !strings.Contains(err.Error(), `renamed to "title"`) {
 			t.Errorf("with a renamed column, got %v", err)
 		}
@@ -215,7 +216,7 @@ func TestParquet(t *testing.T) {
 }
 
 func TestBatchesAreSmallAndRepeatable(t *testing.T) {
-	files, err := inputfile.Open([]string{save(t, "csv", "n\n"+strings.Repeat("1\n", 20_000)), save(t, "csv", ""), save(t, "json", `{"n":2}`)}, inputfile.Options{})
+	files, err := inputfile.Open(t.Context(), []string{save(t, "csv", "n\n"+strings.Repeat("1\n", 20_000)), save(t, "csv", ""), save(t, "json", `{"n":2}`)}, inputfile.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -310,7 +311,7 @@ func TestPartitionFolders(t *testing.T) {
 	} {
 		for _, path := range []string{writeParquet(t, row{1}), save(t, "csv", "n\n1")} {
 			got := ""
-			files, err := inputfile.Open([]string{under(c[1], path)}, inputfile.Options{})
+			files, err := inputfile.Open(t.Context(), []string{under(c[1], path)}, inputfile.Options{})
 			if err == nil {
 				got, err = read(files, rowtest.Schema(t, c[0]))
 			}
@@ -329,7 +330,7 @@ func FuzzText(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content string) {
 		path := save(t, "txt", content)
 		for _, o := range []inputfile.Options{{Format: "csv"}, {Format: "tsv", DecimalSeparator: ",", DateOrder: "dmy"}, {Format: "json"}} {
-			files, err := inputfile.Open([]string{path}, o)
+			files, err := inputfile.Open(t.Context(), []string{path}, o)
 			if err != nil {
 				continue
 			}

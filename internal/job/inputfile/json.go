@@ -14,12 +14,12 @@ import (
 
 // jsonFile is objects, or arrays of them, with any white space between.
 type jsonFile struct {
-	path    string
+	content *io.SectionReader
 	options decode.Options
 }
 
 func (f jsonFile) read(_ *schema.Schema, _ bool, yield func([]byte, int64) error) error {
-	text, err := openText(f.path, f.options)
+	text, err := openText(f.content, f.options)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (f jsonFile) located(offset int64, err error) error {
 	} else if errors.Is(err, errStopped) {
 		return err
 	}
-	text, openErr := openText(f.path, f.options)
+	text, openErr := openText(f.content, f.options)
 	if openErr != nil {
 		return err
 	}

@@ -2,10 +2,12 @@ package inputfile
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 )
 
 // Options say how files are read. The strings and HeaderLine are flags as the user gave them, and may be empty.
@@ -21,6 +23,15 @@ type Options struct {
 	DateOrder string
 	// HeaderLine (--header-line) is the line, from 1, that has the names of the columns.
 	HeaderLine int
+
+	// Stdin is read for the source "-".
+	Stdin io.Reader
+	// OpenStore returns the store at a URL.
+	OpenStore func(location string) (store.Store, error)
+	// Table is the location of the table that the rows go to. A folder that holds it is read without it.
+	Table string
+	// Memory is about how many bytes reading ahead may take.
+	Memory int64
 	// Note, which may be nil, is told what the user should know about a file that is read all the same.
 	Note func(string)
 }

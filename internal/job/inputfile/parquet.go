@@ -1,10 +1,10 @@
 package inputfile
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -18,20 +18,26 @@ import (
 
 // withParquet opens a file whose rows go to a table of schema s, which may be nil. Unless all is set, only its columns are read.
 func withParquet(f file, s *schema.Schema, all bool, use func(*datafile.Reader) error) error {
-	if f.size == 0 {
+	if f.Size == 0 {
 		return errors.New("the file is empty, and so it is not Parquet; write it again, or leave it out")
 	}
-	opened, err := os.Open(f.path)
-	if err != nil {
-		return err
+	opened := f.content
+	if f.Size <= fetchBytes { // One request takes less time than one for each column.
+		data := make([]byte, f.Size)
+		if _, err := opened.ReadAt(data, 0); err != nil {
+			return err
+		}
+		opened = bytes.NewReader(data)
 	}
-	defer opened.Close()
 	open := datafile.Open
 	if all {
 		open = datafile.OpenAll
 	}
-	r, err := open(opened, f.size, s)
+	r, err := open(opened, f.Size, s)
 	if err != nil {
+		if isCompressed(opened) {
+			return errors.New("the whole file is compressed, and Parquet is read in pieces; unpack it first")
+		}
 		return err
 	}
 	return use(r)
@@ -152,7 +158,7 @@ func readParquet(batch *column.Batch, f file, o decode.Options, flush flushFunc)
 				return fmt.Errorf("rows %d to %d: %w", done+1, done+rows.Rows(), err)
 			}
 			done += rows.Rows()
-			if err := flush(int64(float64(f.size) * float64(done) / float64(max(r.Rows(), int64(done))))); err != nil {
+			if err := flush(int64(float64(f.Size) * float64(done) / float64(max(r.Rows(), int64(done))))); err != nil {
 				return err
 			}
 		}

@@ -2,7 +2,6 @@ package inputfile
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -34,7 +33,7 @@ func (f *csvFile) read(s *schema.Schema, ignoreUnknown bool, yield func([]byte, 
 	var record []byte
 	return f.rows(func(names, cells []string, _ int, bytesRead int64) error {
 		if len(names) != len(members) {
-			return errors.New("the file changed while it was being read")
+			return errChanged
 		}
 		record = record[:0]
 		for i, m := range members {

@@ -4,6 +4,7 @@ package load
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -22,9 +23,16 @@ import (
 // ErrLoadedBefore means that the table already has the job's version, or a higher one.
 var ErrLoadedBefore = errors.New("loaded before")
 
+// ErrNothingNew means that the table already has all the files of the job's folders and patterns.
+var ErrNothingNew = errors.New("no file is new")
+
+// errOvertaken means that another load has committed one of the job's files meanwhile.
+var errOvertaken = errors.New("another load has added some of the files")
+
 // Job is one load.
 type Job struct {
-	Paths   []string
+	// Sources are as [inputfile.Open] takes them. Of a folder or a pattern, only the new files are appended.
+	Sources []string
 	Reading inputfile.Options
 	// Schema is the one that the user declared, or nil.
 	Schema *schema.Schema
@@ -60,10 +68,25 @@ func (j *Job) Run(ctx context.Context, t *table.Table) (table.Commit, error) {
 		return table.Commit{}, err
 	}
 	reading := j.Reading
-	reading.Decode.NoTimestampNTZ = t.Snapshot().NoTimestampNTZ
-	files, err := inputfile.Open(j.Paths, reading)
+	reading.Decode.NoTimestampNTZ, reading.Table = t.Snapshot().NoTimestampNTZ, t.Location()
+	files, err := inputfile.Open(ctx, j.Sources, reading)
 	if err != nil {
 		return table.Commit{}, err
+	}
+	defer files.Close()
+	for {
+		commit, err := j.load(ctx, t, files)
+		if !errors.Is(err, errOvertaken) {
+			return commit, err
+		}
+	}
+}
+
+func (j *Job) load(ctx context.Context, t *table.Table, files *inputfile.Files) (table.Commit, error) {
+	if !j.Overwrite {
+		if err := j.skipLoaded(ctx, t, files); err != nil {
+			return table.Commit{}, err
+		}
 	}
 	s, err := j.schemaFor(t, files)
 	if err != nil {
@@ -78,14 +101,72 @@ func (j *Job) Run(ctx context.Context, t *table.Table) (table.Commit, error) {
 	if j.Overwrite && !j.AllowEmpty && t.Snapshot().Exists() {
 		rows = requireRows(rows)
 	}
-	load := change.Load{Schema: s, Rows: rows, StagingSize: j.Staging.Size, Progress: change.Progress{change.AdvancerFunc(j.advances)}}
+	entry := newLedgerEntry(t.Store(), files.Origins(), j.Overwrite)
+	load := change.Load{Schema: s, Rows: rows, StagingSize: j.Staging.Size, Progress: change.Progress{change.AdvancerFunc(j.advances), entry}}
 	if j.Overwrite {
-		return t.Commit(ctx, change.Overwrite{Load: load})
+		return t.Commit(ctx, remembered{change.Overwrite{Load: load}, entry})
 	}
 	if t.HasNewSettings() {
 		load.StagingSize = 0 // Staging the rows would drop the settings.
 	}
-	return t.Commit(ctx, load)
+	return t.Commit(ctx, remembered{load, entry})
+}
+
+// remembered is a load that writes its page of the ledger last, and again whenever another load has moved that.
+type remembered struct {
+	table.Patient
+	entry *ledgerEntry
+}
+
+// CatchUp implements [table.Patient].
+func (r remembered) CatchUp(ctx context.Context, d *table.Draft) error {
+	if err := r.Patient.CatchUp(ctx, d); err != nil {
+		return err
+	}
+	return r.entry.write(ctx, d.Table.Snapshot().Apps)
+}
+
+// skipLoaded leaves out the files that the table has, unless the user named them.
+func (j *Job) skipLoaded(ctx context.Context, t *table.Table, files *inputfile.Files) error {
+	l, err := readLedger(ctx, t.Store(), t.Snapshot().Apps.Of(ledgerApp))
+	if err != nil {
+		return err
+	}
+	if l.lost != nil && slices.ContainsFunc(files.Origins(), func(o inputfile.Origin) bool { return !o.IsNamed }) {
+		return l.lost
+	}
+	var skipped, repeated int
+	files.Skip(func(o inputfile.Origin) bool {
+		loaded, found := l.find(o)
+		switch {
+		case !found:
+			return false
+		case o.IsNamed && loaded == stampOf(o):
+			repeated++
+		case !o.IsNamed && loaded != stampOf(o):
+			j.note("%q has changed since it was loaded, and is left out; name it to load all its rows again", o.Path)
+		}
+		if !o.IsNamed {
+			skipped++
+		}
+		return !o.IsNamed
+	})
+	switch {
+	case skipped > 0 && len(files.Origins()) == 0:
+		return ErrNothingNew
+	case skipped > 0:
+		j.note("%d of %d files were loaded before, and are left out", skipped, skipped+len(files.Origins()))
+	}
+	if repeated > 0 {
+		j.note("the table already has %d of the named files, and gets their rows again; to load only new files, give their folder, or a pattern in quotes", repeated)
+	}
+	return nil
+}
+
+func (j *Job) note(format string, args ...any) {
+	if j.Reading.Note != nil {
+		j.Reading.Note(fmt.Sprintf(format, args...))
+	}
 }
 
 // Due returns the staged files that the daemon would now index because the staging area is full.
