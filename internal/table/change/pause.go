@@ -39,7 +39,9 @@ func (p Pause) holds(s *table.Snapshot) bool {
 
 // await returns once the pause does not hold.
 func (p Pause) await(ctx context.Context, t *table.Table) error {
-	t.Logger().Info("waiting for a correction of the table", "pause", string(p))
+	if p.holds(t.Snapshot()) {
+		t.Logger().Info("waiting for a correction of the table", "pause", string(p))
+	}
 	for p.holds(t.Snapshot()) {
 		if !retry.Sleep(ctx, chance.Around(pausePoll)) {
 			return ctx.Err()
