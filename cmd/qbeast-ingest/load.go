@@ -52,7 +52,11 @@ input. Of a folder or a pattern, only the files that the table lacks are appende
 		if err != nil {
 			return err
 		}
-		job.Schema, job.AddColumns, job.Staging = t.options.Schema, t.pipeline.UnknownFields == "add", wiring.Policy(t.config, t.pipeline)
+		job.Schema, job.Staging = t.options.Schema, wiring.Policy(t.config, t.pipeline)
+		job.Layout, err = wiring.FileLayout(t.config, t.pipeline)
+		if err != nil {
+			return err
+		}
 		job.Reading, err = reading.optionsFor(t)
 		if err != nil {
 			return err

@@ -3,14 +3,13 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/preview"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
@@ -60,14 +59,14 @@ func inferSchemaCommand() *cobra.Command {
 			return err
 		}
 		var inferred *schema.Schema
-		switch hasTopic := len(t.pipeline.Topics) > 0 || t.pipeline.TopicPattern != ""; {
+		switch {
 		case len(paths) > 0 && !cmd.Flags().Changed("topic"):
 			files, openErr := reading.open(cmd.Context(), paths, t)
 			if openErr != nil {
 				return openErr
 			}
 			inferred, err = files.Schema(nil)
-		case len(paths) == 0 && hasTopic && *limit > 0:
+		case len(paths) == 0 && t.hasTopics() && *limit > 0:
 			inferred, err = t.inferFromTopic(cmd.Context(), *limit)
 		default:
 			return fault.Usagef("give either files, or --brokers and --topic with --records above 0")
@@ -87,7 +86,7 @@ func (t *target) inferFromTopic(ctx context.Context, limit int) (inferred *schem
 		return nil, err
 	}
 	err = withKafka(ctx, t.config, subscription, func(ctx context.Context, client *kgo.Client, survey *offsets.Survey) error {
-		records, err := firstRecords(ctx, client, survey, limit)
+		records, err := preview.First(ctx, client, survey, limit)
 		for _, r := range records {
 			if err == nil {
 				err = layout.Format.Prepare(ctx, r.Topic, r.Value)
@@ -99,30 +98,4 @@ func (t *target) inferFromTopic(ctx context.Context, limit int) (inferred *schem
 		return err
 	})
 	return inferred, err
-}
-
-// firstRecords reads up to limit records that have a value, and joins no group.
-func firstRecords(ctx context.Context, client *kgo.Client, survey *offsets.Survey, limit int) (records []*kgo.Record, err error) {
-	unread := map[offsets.Partition]bool{}
-	for p, extent := range survey.Extents {
-		if extent.Start < extent.End {
-			unread[p] = true
-			client.AddConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().AtStart()}})
-		}
-	}
-	for len(unread) > 0 && len(records) < limit {
-		fetches := client.PollRecords(ctx, limit-len(records))
-		if err := fetches.Err(); err != nil {
-			return nil, fmt.Errorf("cannot read %q: %w", survey.Topics(), err)
-		}
-		for r := range fetches.RecordsAll() {
-			if p := (offsets.Partition{Topic: r.Topic, Number: r.Partition}); r.Offset >= survey.Extents[p].End-1 {
-				delete(unread, p)
-			}
-			if record.IsRow(r) {
-				records = append(records, r)
-			}
-		}
-	}
-	return records, nil
 }

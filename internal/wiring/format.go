@@ -51,6 +51,12 @@ func Layout(c config.Config, p config.Pipeline, onIgnored, onUntyped func(int)) 
 	return layout, errors.Join(optionsErr, err)
 }
 
+// FileLayout is [Layout] for files, whose records are JSON whatever those of the topics are.
+func FileLayout(c config.Config, p config.Pipeline) (record.Layout, error) {
+	c.SchemaRegistry, p.Format, p.KafkaColumns = config.SchemaRegistry{}, "json", nil
+	return Layout(c, p, nil, nil)
+}
+
 // Registry returns a client of the schema registry, or nil if there is none.
 func Registry(r config.SchemaRegistry) (*registry.Client, error) {
 	if r.URL == "" {

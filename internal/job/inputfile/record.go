@@ -14,6 +14,8 @@ type member struct {
 	// target is the type of its column in the table, or the zero Type if it has none.
 	target   schema.Type
 	notation notation
+	// isJSON says that the field is declared as json, so a cell is that text.
+	isJSON bool
 }
 
 // newMember returns the member for a name, with lead before it. s may be nil.
@@ -56,6 +58,7 @@ func (f *csvFile) members(s *schema.Schema, ignoreUnknown bool) (members []membe
 	lead := "{"
 	for _, p := range f.profiles {
 		m := newMember(lead, p.name, s)
+		m.isJSON = f.options.Decode.Rules.Child(p.name).IsJSON()
 		if m.target.Kind != 0 || !ignoreUnknown { // The notation of a column that is dropped does not matter.
 			m.notation, err = p.notation(m.target, f.options)
 			if err != nil {
@@ -68,6 +71,9 @@ func (f *csvFile) members(s *schema.Schema, ignoreUnknown bool) (members []membe
 }
 
 func (m member) appendValue(record []byte, cell string) []byte {
+	if m.isJSON && json.Valid([]byte(cell)) {
+		return append(record, cell...)
+	}
 	if m.target.Kind == schema.String && cell != "" {
 		return appendString(record, cell)
 	}

@@ -32,6 +32,9 @@ func (fs *Files) Schema(base *schema.Schema) (_ *schema.Schema, err error) {
 	} else if err != nil {
 		return nil, err
 	}
+	for _, warning := range in.Warnings() {
+		fs.note(fs.files[0], warning)
+	}
 	fs.noteColumns(base, s)
 	return s, nil
 }

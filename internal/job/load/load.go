@@ -11,6 +11,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inputfile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
@@ -36,9 +37,9 @@ type Job struct {
 	Reading inputfile.Options
 	// Schema is the one that the user declared, or nil.
 	Schema *schema.Schema
-	// AddColumns lets the files add columns to the table.
-	AddColumns bool
-	Staging    staging.Policy
+	// Layout says how the files' records become rows.
+	Layout  record.Layout
+	Staging staging.Policy
 
 	// Overwrite replaces all rows. OverwriteSchema replaces the schema too, and AllowEmpty lets it leave no rows.
 	Overwrite, OverwriteSchema, AllowEmpty bool
@@ -88,7 +89,7 @@ func (j *Job) load(ctx context.Context, t *table.Table, files *inputfile.Files) 
 			return table.Commit{}, err
 		}
 	}
-	s, err := j.schemaFor(t, files)
+	loader, err := j.loaderFor(t, files)
 	if err != nil {
 		return table.Commit{}, err
 	}
@@ -97,12 +98,12 @@ func (j *Job) load(ctx context.Context, t *table.Table, files *inputfile.Files) 
 	}
 	size := files.Size()
 	j.Progress(0, size)
-	rows := files.Batches(s, func(done int64) { j.Progress(done, size) })
+	rows := loader.Shape(files.Batches(loader.Source, func(done int64) { j.Progress(done, size) }))
 	if j.Overwrite && !j.AllowEmpty && t.Snapshot().Exists() {
 		rows = requireRows(rows)
 	}
 	entry := newLedgerEntry(t.Store(), files.Origins(), j.Overwrite)
-	load := change.Load{Schema: s, Rows: rows, StagingSize: j.Staging.Size, Progress: change.Progress{change.AdvancerFunc(j.advances), entry}}
+	load := change.Load{Schema: loader.Schema, Rows: rows, StagingSize: j.Staging.Size, Progress: change.Progress{change.AdvancerFunc(j.advances), entry}}
 	if j.Overwrite {
 		return t.Commit(ctx, remembered{change.Overwrite{Load: load}, entry})
 	}
@@ -187,20 +188,16 @@ func (j *Job) advances(stored txn.AppVersions) ([]txn.Advance, error) {
 	}
 }
 
-// schemaFor returns the schema to read the files with.
-func (j *Job) schemaFor(t *table.Table, files *inputfile.Files) (*schema.Schema, error) {
+func (j *Job) loaderFor(t *table.Table, files *inputfile.Files) (*record.Loader, error) {
 	base := t.Schema()
 	if j.OverwriteSchema {
 		base = j.Schema
 	}
-	if base != nil && !j.AddColumns {
-		return base, nil
-	}
-	s, err := files.Schema(base)
-	if err == nil && j.Overwrite && !j.OverwriteSchema && t.Snapshot().Exists() && !s.Equal(base) {
+	loader, err := j.Layout.NewLoader(base, files.Schema)
+	if err == nil && j.Overwrite && !j.OverwriteSchema && t.Snapshot().Exists() && !loader.Schema.Equal(base) {
 		return nil, errors.New("the files have columns that the table lacks, and an overwrite keeps the schema; add --overwrite-schema to replace it")
 	}
-	return s, err
+	return loader, err
 }
 
 // requireRows ends batches with an error if there were none.
