@@ -82,7 +82,7 @@ func (q *question) answer(location string, run func(context.Context, *query.Plan
 }
 
 func compileWhere(text string, s *schema.Schema) (*filter.Filter, error) {
-	where, err := filter.Compile(text, s)
+	where, err := filter.CompileAt(text, s, time.Now())
 	if err != nil {
 		return nil, fault.Usagef("--where: %w", err)
 	}

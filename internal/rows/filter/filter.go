@@ -1,46 +1,43 @@
-// Package filter finds the rows for which a Spark SQL condition is true, and the files that can hold none.
-//
-// Negations are pushed down to the comparisons while parsing: NOT x < 5 becomes x >= 5, which a null fails
-// just as well. So only "true" is ever asked of a condition, and SQL's third value needs no place.
+// Package filter finds the rows of a table for which a Spark SQL condition is true, and the files that can hold none.
 package filter
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/expr"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/stats"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/syntax"
 )
+
+// budget is the bytes that a condition may compute for one batch.
+const budget = 1 << 30
 
 // Filter is a condition on the columns of one schema. It is safe for concurrent use.
 type Filter struct {
-	root    condition
-	columns []*schema.Node
+	// condition is nil in [All].
+	condition *expr.Expression
+	columns   []*schema.Node
 	// schema has only those columns. It is nil if there are none.
 	schema *schema.Schema
 }
 
 // All is the filter that every row passes.
-var All = &Filter{root: constant(true)}
+var All = &Filter{}
 
-// Compile parses a condition, and checks its names and types against s.
-func Compile(text string, s *schema.Schema) (*Filter, error) {
-	scanner, err := syntax.Scan(text)
+// Compile parses a condition, and checks its names and types against s. It refuses now().
+func Compile(text string, s *schema.Schema) (*Filter, error) { return CompileAt(text, s, time.Time{}) }
+
+// CompileAt is [Compile] for a query, in which now() is the given time.
+func CompileAt(text string, s *schema.Schema, now time.Time) (*Filter, error) {
+	condition, err := expr.CompileCondition(text, s, expr.Options{Now: now})
 	if err != nil {
 		return nil, err
 	}
-	p := &parser{Scanner: scanner, schema: s}
-	root, err := p.disjunction(false)
-	if err != nil {
-		return nil, err
-	}
-	if p.Peek(0).Kind != syntax.End {
-		return nil, p.Expected("AND, OR or the end")
-	}
-	return &Filter{root, p.columns, s.Project(p.columns)}, nil
+	return &Filter{condition, condition.Columns(), s.Project(condition.Columns())}, nil
 }
 
 // Before passes the rows in which a timestamp or date column lies before t, taken to the second. A date does so only when its whole day does.
@@ -54,7 +51,7 @@ func Before(n *schema.Node, t time.Time) *Filter {
 		root = root.Parent
 	}
 	columns := []*schema.Node{n}
-	return &Filter{among(n, less, scalar.Key{Word: limit}), columns, (&schema.Schema{Root: root}).Project(columns)}
+	return &Filter{expr.Below(n, scalar.Key{Word: limit}), columns, (&schema.Schema{Root: root}).Project(columns)}
 }
 
 // Columns are the nodes that the filter reads.
@@ -65,11 +62,17 @@ func (f *Filter) Columns() []*schema.Node { return f.columns }
 // The error is that of a row for which the condition cannot be computed.
 func (f *Filter) Match(batch *column.Batch, scratch []bool) ([]bool, error) {
 	keep := slices.Grow(scratch[:0], batch.Rows())[:batch.Rows()]
-	for i := range keep {
-		keep[i] = true
+	if f.condition == nil {
+		for row := range keep {
+			keep[row] = true
+		}
+		return keep, nil
 	}
-	f.root.narrow(batch, keep)
-	return keep, nil
+	failures, err := f.condition.Match(batch, keep, budget)
+	if len(failures) > 0 {
+		err = fmt.Errorf("the condition fails on a row, %w", failures[0].Err)
+	}
+	return keep, err
 }
 
 // Ranges reads what an add action's statistics say of the filter's columns.
@@ -82,8 +85,10 @@ func (f *Filter) Ranges(statistics string) stats.Ranges {
 
 // MayMatch is false if no row within the ranges can pass.
 func (f *Filter) MayMatch(ranges stats.Ranges) bool {
-	return f.MayHold(func(t *Test) bool { return t.Overlaps(ranges(t.Column)) })
+	return f.MayHold(func(t *expr.Test) bool { return t.Overlaps(ranges(t.Column)) })
 }
 
 // MayHold reports whether the condition can be true, given which of its tests can.
-func (f *Filter) MayHold(possible func(*Test) bool) bool { return f.root.mayHold(possible) }
+func (f *Filter) MayHold(possible func(*expr.Test) bool) bool {
+	return f.condition == nil || f.condition.MayHold(possible)
+}

@@ -20,10 +20,10 @@ func (s *Scanner) Column(in *schema.Schema) (*schema.Node, error) {
 			for s.Accept(".") {
 				path += "." + s.Next().Text
 			}
-			return nil, s.Errorf(first, "there is no column %q%s", path, hint(path, in))
+			return nil, s.Errorf(first, "there is no column %q%s", path, Hint(path, in.Root))
 		}
 		if next := s.Peek(0); node.Type.IsRepeated() && (next.Is(".") || next.Is("[")) {
-			return nil, s.Errorf(first, "column %q is %s, and looking inside an array or a map is not supported", path, node.Type)
+			return nil, s.Errorf(first, "column %q is %s, and only a condition can look inside it", path, node.Type)
 		}
 		if !s.Accept(".") {
 			return node, nil
@@ -32,9 +32,10 @@ func (s *Scanner) Column(in *schema.Schema) (*schema.Node, error) {
 	}
 }
 
-func hint(typed string, in *schema.Schema) string {
+// Hint returns the end of a message about a path that is not under a row: what may have been meant.
+func Hint(typed string, in *schema.Node) string {
 	var known []string
-	for n := range in.Root.All() {
+	for n := range in.All() {
 		if n.Rep == 0 {
 			known = append(known, n.Path())
 		}
@@ -45,8 +46,8 @@ func hint(typed string, in *schema.Schema) string {
 	return fmt.Sprintf("; the columns are %q", known) + quotingHint(typed, in)
 }
 
-func quotingHint(typed string, in *schema.Schema) string {
-	for _, n := range in.Root.Children {
+func quotingHint(typed string, in *schema.Node) string {
+	for _, n := range in.Children {
 		if _, word, _ := firstToken(n.Name); word != n.Name && len(word) <= len(typed) && schema.Fold(word) == schema.Fold(typed[:len(word)]) {
 			return fmt.Sprintf(" (write it in backquotes: `%s`)", n.Name)
 		}

@@ -1,7 +1,8 @@
-// Package syntax reads the words, numbers, strings and column names that filters and charts are written in.
+// Package syntax reads the words, numbers, strings and column names that expressions and charts are written in.
 package syntax
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -49,14 +50,17 @@ var patterns = []struct {
 }{
 	{Number, regexp.MustCompile(`^(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?`)},
 	{Word, regexp.MustCompile(`^[\pL_@][\pL\pM\pN_]*`)},
-	{Symbol, regexp.MustCompile(`^(<=>|<=|>=|<>|!=|==|(?s:.))`)},
+	{Symbol, regexp.MustCompile(`^(<=>|<=|>=|<>|!=|==|->|::|\|\||(?s:.))`)},
 }
 
 // Scan splits source into tokens.
 func Scan(source string) (*Scanner, error) {
 	s := &Scanner{source: source}
+	if !utf8.ValidString(source) {
+		return nil, errors.New("the text is not UTF-8")
+	}
 	for at := 0; ; at = s.tokens[len(s.tokens)-1].End {
-		rest := strings.TrimLeftFunc(source[at:], unicode.IsSpace)
+		rest := skipBlank(source[at:])
 		token := Token{Start: len(source) - len(rest)}
 		if rest == "" {
 			s.tokens = append(s.tokens, token)
@@ -71,7 +75,28 @@ func Scan(source string) (*Scanner, error) {
 	}
 }
 
+// skipBlank removes the white space and the comments at the start.
+func skipBlank(source string) string {
+	for {
+		source = strings.TrimLeftFunc(source, unicode.IsSpace)
+		if strings.HasPrefix(source, "--") {
+			_, source, _ = strings.Cut(source, "\n")
+		} else if strings.HasPrefix(source, "/*") && strings.Contains(source[2:], "*/") {
+			_, source, _ = strings.Cut(source[2:], "*/")
+		} else {
+			return source
+		}
+	}
+}
+
 func firstToken(source string) (kind Kind, text string, length int) {
+	if len(source) > 1 && source[0]|0x20 == 'r' && (source[1] == '\'' || source[1] == '"') { // A raw string has no escapes.
+		text, _, closed := strings.Cut(source[2:], source[1:2])
+		if !closed {
+			return String, "", 0
+		}
+		return String, text, len(text) + len(`r""`)
+	}
 	switch source[0] {
 	case '`':
 		text, length = unquote(source)

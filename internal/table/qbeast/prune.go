@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/expr"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/stats"
 	"github.com/qbeast-ingest/qbeast-ingest/transform"
@@ -19,7 +20,7 @@ type Pruner struct {
 }
 
 type testInRevision struct {
-	test     *filter.Test
+	test     *expr.Test
 	revision *Revision
 }
 
@@ -35,12 +36,12 @@ func (p *Pruner) MayMatch(ranges stats.Ranges, r *Revision, blocks []Block) bool
 		return p.where.MayMatch(ranges)
 	}
 	return slices.ContainsFunc(blocks, func(b Block) bool {
-		return b.Rows > 0 && p.where.MayHold(func(t *filter.Test) bool { return p.meets(t, r, b.Cube) && t.Overlaps(ranges(t.Column)) })
+		return b.Rows > 0 && p.where.MayHold(func(t *expr.Test) bool { return p.meets(t, r, b.Cube) && t.Overlaps(ranges(t.Column)) })
 	})
 }
 
 // meets reports whether a cube has room for a value that passes a test.
-func (p *Pruner) meets(t *filter.Test, r *Revision, cube CubeID) bool {
+func (p *Pruner) meets(t *expr.Test, r *Revision, cube CubeID) bool {
 	dimension := slices.IndexFunc(r.Transformers, func(by transform.Transformer) bool { return strings.EqualFold(by.Column, t.Column.Name) })
 	if dimension < 0 || t.Column.Parent.Parent != nil || t.Column.Type.IsNested() {
 		return true
@@ -54,7 +55,7 @@ func (p *Pruner) meets(t *filter.Test, r *Revision, cube CubeID) bool {
 }
 
 // spansOf returns the coordinates of the values that pass a test.
-func spansOf(t *filter.Test, by transform.Transformation) (spans []span) {
+func spansOf(t *expr.Test, by transform.Transformation) (spans []span) {
 	add := func(first, last *column.Column) {
 		low, high := Span(by, first, last)
 		spans = append(spans, span{low, high})
