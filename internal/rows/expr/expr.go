@@ -115,11 +115,11 @@ func (e *Expression) StoredAs(t schema.Type) (_ *Expression, err error) {
 }
 
 // Evaluate returns the leaves of a top-level column of the expression's type, with a null for each row that fails.
-// They may share the memory of the batch, which has the expression's columns and may have others.
+// They may share the memory of the batch, which has the expression's columns and may have others, or none at all.
 // The only error is [ErrOverBudget], for more than about budget bytes of strings and elements.
-func (e *Expression) Evaluate(batch *column.Batch, as *schema.Node, budget int64) ([]*column.Column, []Failure, error) {
+func (e *Expression) Evaluate(batch *column.Batch, rows int, as *schema.Node, budget int64) ([]*column.Column, []Failure, error) {
 	s := newScope(batch, budget)
-	v := e.root.eval(s, sequence(batch.Rows()))
+	v := e.root.eval(s, sequence(rows))
 	leaves := s.store(v, as)
 	if s.room < 0 {
 		return nil, nil, ErrOverBudget
@@ -130,7 +130,7 @@ func (e *Expression) Evaluate(batch *column.Batch, as *schema.Node, budget int64
 // Match is [Expression.Evaluate] for a condition. It sets keep, which is as long as the batch, to whether that is true.
 func (e *Expression) Match(batch *column.Batch, keep []bool, budget int64) ([]Failure, error) {
 	s := newScope(batch, budget)
-	v := e.root.eval(s, sequence(batch.Rows()))
+	v := e.root.eval(s, sequence(len(keep)))
 	if s.room < 0 {
 		return nil, ErrOverBudget
 	}

@@ -77,3 +77,21 @@ func Columns(source string, in *schema.Schema) (nodes []*schema.Node, err error)
 	}
 	return nodes, nil
 }
+
+// Path reads names with dots between them.
+func Path(source string) (names []string, err error) {
+	s, err := Scan(source)
+	if err != nil {
+		return nil, err
+	}
+	for more := true; more; more = s.Accept(".") {
+		if kind := s.Peek(0).Kind; kind != Word && kind != Name {
+			return nil, s.Expected("a name, bare or in backquotes")
+		}
+		names = append(names, s.Next().Text)
+	}
+	if s.Peek(0).Kind != End {
+		return nil, s.Expected("a dot or the end; write an odd name in backquotes")
+	}
+	return names, nil
+}
