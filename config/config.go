@@ -96,6 +96,7 @@ type Pipeline struct {
 	Table           string            `key:"table" help:"A directory, or s3://bucket/prefix."`
 	TableFormat     string            `key:"table_format" default:"delta" oneof:"delta,qbeast" help:"qbeast is the old name for delta."`
 	TableProperties map[string]string `key:"table_properties" help:"Properties to set on the table, such as delta.logRetentionDuration."`
+	PartitionBy     []string          `key:"partition_by" help:"Partition columns of a new table. They cannot be indexed. Most tables need none, since the index skips files too."`
 	Index           Index             `key:"index"`
 	Staging         Staging           `key:"staging"`
 	Retention       Retention         `key:"retention"`

@@ -39,6 +39,7 @@ type Transaction struct {
 	Parameters, Metrics, Tags map[string]string
 
 	// Metadata, if set, replaces the table's. The first commit needs it.
+	// Setting delta.enableDeletionVectors in it raises the protocol, which shuts out readers that lack that feature.
 	Metadata *Metadata
 	Advances []Advance
 	Adds     []*Add
@@ -129,10 +130,12 @@ func (s *Snapshot) complete(t *Transaction) ([]Action, error) {
 		info.IsolationLevel = "SnapshotIsolation"
 	}
 	actions := []Action{{CommitInfo: info}}
-	if s.Version < 0 {
-		return slices.Concat(actions, []Action{{Protocol: protocolFor(t.Metadata)}}, t.Actions()), nil
+	if p := s.protocolAfter(t); p != nil {
+		actions = append(actions, Action{Protocol: p})
 	}
-	info.ReadVersion = new(s.Version)
+	if s.Version >= 0 {
+		info.ReadVersion = new(s.Version)
+	}
 	if s.enabled("delta.enableInCommitTimestamps") {
 		info.InCommitTimestamp = max(info.Timestamp, s.last.info().InCommitTimestamp+1)
 	}

@@ -59,3 +59,23 @@ func TestChangingAVectorRemovesTheOldOne(t *testing.T) {
 		t.Errorf("got %s", text)
 	}
 }
+
+func TestTurningVectorsOnRaisesTheProtocol(t *testing.T) {
+	for protocol, want := range map[string]string{
+		`"minReaderVersion":1,"minWriterVersion":2`: "{3 7 [deletionVectors] [appendOnly invariants deletionVectors]}",
+		`"minReaderVersion":2,"minWriterVersion":5`: "{3 7 [columnMapping deletionVectors] " +
+			"[appendOnly invariants checkConstraints changeDataFeed generatedColumns columnMapping deletionVectors]}",
+		`"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["domainMetadata"]`: "{3 7 [deletionVectors] [domainMetadata deletionVectors]}",
+	} {
+		s := newTable(t)
+		foreign(t, s, 1, `{"protocol":{`+protocol+`}}`)
+		l, hiding := open(t, s), appending("a")
+		hiding.Adds[0].DeletionVector = &DeletionVector{StorageType: "i", PathOrInlineDV: "cd"}
+		wantMessage(t, try(t, l, hiding), vectorsProperty)
+		must(t, try(t, l, &Transaction{Metadata: metadata("long", "", vectorsProperty+"=true")}))
+		if got := fmt.Sprint(*open(t, s).snapshot.protocol); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		must(t, try(t, l, hiding))
+	}
+}

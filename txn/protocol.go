@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,14 +15,26 @@ const (
 	featureReaderVersion = 3
 	featureWriterVersion = 7
 
-	ntzFeature = "timestampNtz"
+	ntzFeature     = "timestampNtz"
+	vectorsFeature = "deletionVectors"
+	mappingFeature = "columnMapping"
+
+	vectorsProperty = "delta.enableDeletionVectors"
 )
 
-// honoured are the features that a table may list. Those that matter only
+// readable are the features that a table may ask of its readers.
+var readable = []string{mappingFeature, vectorsFeature, ntzFeature, "v2Checkpoint", "vacuumProtocolCheck"}
+
+// honoured are those that it may ask of its writers. Those that matter only
 // once they are used are looked for in its metadata.
-var honoured = []string{
-	"appendOnly", "changeDataFeed", "domainMetadata", "inCommitTimestamp", ntzFeature, "v2Checkpoint", "vacuumProtocolCheck",
-	"allowColumnDefaults", "checkConstraints", "columnMapping", "generatedColumns", "identityColumns", "invariants",
+var honoured = append([]string{
+	"appendOnly", "changeDataFeed", "domainMetadata", "inCommitTimestamp",
+	"allowColumnDefaults", "checkConstraints", "generatedColumns", "identityColumns", "invariants",
+}, readable...)
+
+// impliedFeatures are those that each writer version before 7 adds.
+var impliedFeatures = [featureWriterVersion][]string{
+	2: {"appendOnly", "invariants"}, 3: {"checkConstraints"}, 4: {"changeDataFeed", "generatedColumns"}, 5: {mappingFeature}, 6: {"identityColumns"},
 }
 
 // fieldFeatures maps the start of a key in a field's metadata to the feature that it puts to use.
@@ -33,7 +46,42 @@ var fieldFeatures = map[string]string{
 }
 
 func unsupported(feature string) error {
-	return fmt.Errorf("the table uses the Delta feature %s, which qbeast-ingest does not support; drop the feature, or use another table", feature)
+	return fmt.Errorf("the table uses the Delta feature %s, which qbeast-ingest does not write; drop the feature, or copy the rows with 'qbeast-ingest load NEW_TABLE THIS_TABLE'", feature)
+}
+
+// Readable returns an error that names what, if anything, a reader would need beyond deletion vectors and column mapping.
+func (s *Snapshot) Readable() error {
+	if s.Metadata == nil {
+		return nil
+	}
+	return checkReadable(s.protocol, s.Metadata)
+}
+
+func checkReadable(p *Protocol, m *Metadata) error {
+	if p == nil {
+		return errors.New("the Delta log is damaged: it has no protocol")
+	}
+	unreadable := func(what string) error {
+		return fmt.Errorf("the table uses %s, which qbeast-ingest cannot read; drop that with the engine that made the table, or have it export the rows as Parquet for 'qbeast-ingest load'", what)
+	}
+	if p.MinReaderVersion > featureReaderVersion {
+		return unreadable(fmt.Sprintf("Delta's reader version %d", p.MinReaderVersion))
+	}
+	for _, feature := range p.ReaderFeatures {
+		if !slices.Contains(readable, feature) {
+			return unreadable(fmt.Sprintf("the Delta feature %q", feature))
+		}
+	}
+	switch mode := strings.ToLower(m.Configuration["delta.columnMapping.mode"]); {
+	case mode == "" || mode == "none":
+		return nil
+	case mode != "name" && mode != "id":
+		return unreadable(fmt.Sprintf("the columnMapping mode %q", mode))
+	case p.MinReaderVersion != 2 && !slices.Contains(p.ReaderFeatures, mappingFeature):
+		return fmt.Errorf("the table sets delta.columnMapping.mode, and its protocol lacks the feature %s, so readers disagree on its columns; unset the property", mappingFeature)
+	default:
+		return nil
+	}
 }
 
 // Supported returns an error that names what, if anything, keeps this package from writing the table correctly.
@@ -50,13 +98,13 @@ func (s *Snapshot) AllowsTimestampNTZ() bool {
 }
 
 func supported(p *Protocol, m *Metadata) error {
-	if p == nil {
-		return errors.New("the Delta log is damaged: it has no protocol")
+	if err := checkReadable(p, m); err != nil {
+		return err
 	}
-	if p.MinReaderVersion > featureReaderVersion || p.MinWriterVersion > featureWriterVersion {
-		return unsupported(fmt.Sprintf("set of reader version %d and writer version %d", p.MinReaderVersion, p.MinWriterVersion))
+	if p.MinWriterVersion > featureWriterVersion {
+		return unsupported(fmt.Sprintf("set of writer version %d", p.MinWriterVersion))
 	}
-	for _, feature := range slices.Concat(p.ReaderFeatures, p.WriterFeatures) {
+	for _, feature := range p.WriterFeatures {
 		if !slices.Contains(honoured, feature) {
 			return unsupported(fmt.Sprintf("%q", feature))
 		}
@@ -66,12 +114,16 @@ func supported(p *Protocol, m *Metadata) error {
 			return err
 		}
 	}
-	if len(m.PartitionColumns) > 0 {
-		return fmt.Errorf("the table is partitioned by %q, and a Qbeast table has no partitions; copy its rows to an unpartitioned table", m.PartitionColumns)
-	}
 	s, err := schema.Parse([]byte(m.SchemaString))
 	if err != nil {
 		return fmt.Errorf("the table's schema: %w", err)
+	}
+	for _, name := range m.PartitionColumns {
+		if n := s.Root.Child(name); n == nil || n.Type.IsNested() {
+			return fmt.Errorf("the table is partitioned by %q, which is not one of its primitive columns", name)
+		} else if n.Type.Kind == schema.Binary { // Writers disagree on how such a value is written in the log.
+			return unsupported(fmt.Sprintf("of partitioning by the binary column %q", name))
+		}
 	}
 	for n := range s.Root.All() {
 		if n.Type.Kind == schema.TimestampNTZ && !slices.Contains(p.WriterFeatures, ntzFeature) {
@@ -92,8 +144,6 @@ func supportedProperty(p *Protocol, key, value string) error {
 	switch {
 	case strings.HasPrefix(key, "delta.constraints."):
 		return unsupported(`"checkConstraints"`)
-	case key == "delta.columnMapping.mode" && value != "none":
-		return unsupported(`"columnMapping"`)
 	case key == "delta.setTransactionRetentionDuration":
 		return fmt.Errorf("the table sets %s, which would expire the offset of an idle partition and ingest it again; unset it", key)
 	case p.MinWriterVersion >= 3 && (key == "delta.checkpoint.writeStatsAsStruct" && value == "true" || key == "delta.checkpoint.writeStatsAsJson" && value == "false"):
@@ -108,6 +158,8 @@ func (s *Snapshot) checkChange(t *Transaction) error {
 	switch {
 	case s.Metadata == nil && t.Metadata == nil:
 		return errors.New("the first commit of a table needs metadata")
+	case !enablesVectors(cmp.Or(t.Metadata, s.Metadata)) && slices.ContainsFunc(t.Adds, s.hasNewVector):
+		return fmt.Errorf("the table takes no new deletion vectors unless %s is true", vectorsProperty)
 	case s.Metadata == nil:
 		return supported(protocolFor(t.Metadata), t.Metadata)
 	case len(t.Replaces) > 0 && !t.Rearranges && s.enabled("delta.appendOnly"):
@@ -121,6 +173,37 @@ func (s *Snapshot) checkChange(t *Transaction) error {
 
 func (s *Snapshot) enabled(property string) bool {
 	return strings.EqualFold(s.Property(property), "true")
+}
+
+func enablesVectors(m *Metadata) bool {
+	return m != nil && strings.EqualFold(m.Configuration[vectorsProperty], "true")
+}
+
+// hasNewVector reports whether a file has a deletion vector that the table has never had for it.
+func (s *Snapshot) hasNewVector(add *Add) bool {
+	return add.DeletionVector != nil && !s.has(add.logicalFile()) && s.tombstones[add.logicalFile()] == nil
+}
+
+// protocolAfter returns the protocol that t's commit must declare, or nil. That of a table
+// is raised only by a transaction that turns deletion vectors on, or adds the first.
+func (s *Snapshot) protocolAfter(t *Transaction) *Protocol {
+	var declared *Protocol
+	if s.Metadata == nil {
+		declared = protocolFor(t.Metadata)
+	}
+	p := cmp.Or(declared, s.protocol)
+	needsVectors := enablesVectors(t.Metadata) && !enablesVectors(s.Metadata) || slices.ContainsFunc(t.Adds, s.hasNewVector)
+	if !needsVectors || slices.Contains(p.WriterFeatures, vectorsFeature) {
+		return declared
+	}
+	readers, writers := slices.Clone(p.ReaderFeatures), slices.Clone(p.WriterFeatures)
+	if p.MinWriterVersion < featureWriterVersion {
+		writers = slices.Concat(impliedFeatures[:max(p.MinWriterVersion, 0)+1]...)
+	}
+	if slices.Contains(writers, mappingFeature) && !slices.Contains(readers, mappingFeature) {
+		readers = append(readers, mappingFeature)
+	}
+	return &Protocol{featureReaderVersion, featureWriterVersion, append(readers, vectorsFeature), append(writers, vectorsFeature)}
 }
 
 // protocolFor returns the lowest protocol for a new table.

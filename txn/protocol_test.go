@@ -9,7 +9,7 @@ import (
 )
 
 func TestFeatureEnabledByAnotherWriterStopsTheNextCommit(t *testing.T) {
-	for feature := range strings.FieldsSeq(`deletionVectors rowTracking clustering catalogManaged catalogOwned-preview
+	for feature := range strings.FieldsSeq(`rowTracking clustering catalogManaged catalogOwned-preview
 		icebergCompatV2 typeWidening variantType checkpointProtection notYetInvented`) {
 		s := newTable(t)
 		l := open(t, s)
@@ -21,7 +21,7 @@ func TestFeatureEnabledByAnotherWriterStopsTheNextCommit(t *testing.T) {
 
 func TestRefusedMetadata(t *testing.T) {
 	partitioned := metadata("long", "")
-	partitioned.PartitionColumns = []string{"id"}
+	partitioned.PartitionColumns = []string{"missing"}
 	for reason, m := range map[string]*Metadata{
 		"partitioned":                     partitioned,
 		"invariants":                      metadata("long", `"delta.invariants":"x"`),

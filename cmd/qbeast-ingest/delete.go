@@ -37,14 +37,14 @@ func deleteCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		job := deletion.Deletion{Correction: options, RoundSize: int64(t.pipeline.Staging.Size)}
+		job := deletion.Deletion{Correction: options, Purges: *purge, RoundSize: int64(t.pipeline.Staging.Size)}
 		job.Where = func(s *schema.Schema) (*filter.Filter, error) { return compileWhere(*where, s) }
 		if !*purge { // The log would keep the values that the condition names.
 			job.Predicate = *where
 		}
 		deleted, err := job.Run(cmd.Context(), t.Table)
 		c.bars.close()
-		if deleted.Rows > 0 {
+		if deleted != (deletion.Result{}) {
 			c.reportDeleted(deleted)
 		} else if err == nil {
 			fmt.Fprintln(cmd.OutOrStdout(), "No row matches.")

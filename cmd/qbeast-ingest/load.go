@@ -28,6 +28,7 @@ input. Of a folder or a pattern, only the files that the table lacks are appende
 	}
 	s, job, flags := newSettings(cmd), &load.Job{}, cmd.Flags()
 	s.indexFlags()
+	s.partitionFlag()
 	s.schemaFlag()
 	s.memoryFlag()
 	mode := flags.String("mode", "append", "`MODE`: append, or overwrite all rows")

@@ -46,6 +46,7 @@ func alterSchemaCommand() *cobra.Command {
 		if alteration.Decode, err = wiring.DecodeOptions(t.pipeline); err != nil {
 			return err
 		}
+		keepsFiles := alteration.KeepsFiles(t.Snapshot())
 		commit, err := alteration.Run(cmd.Context(), t.Table)
 		_, misfit := errors.AsType[*decode.Error](err)
 		switch c.bars.close(); {
@@ -55,6 +56,13 @@ func alterSchemaCommand() *cobra.Command {
 			return fmt.Errorf("%w; nothing was changed, so choose another type, or first delete such rows", err)
 		case err != nil:
 			return err
+		case keepsFiles && c.dryRun:
+			fmt.Fprintln(cmd.OutOrStdout(), "The table has column mapping, so this would rewrite no file.")
+		case keepsFiles:
+			fmt.Fprintf(cmd.OutOrStdout(), "Altered the schema and rewrote no file, as version %d.\n", commit.Version)
+			if slices.ContainsFunc(changes, alter.Change.Drops) {
+				fmt.Fprintf(cmd.OutOrStdout(), "The files still hold the dropped values; '%s reindex %s' rewrites them without.\n", program, shellWord(args[0]))
+			}
 		case c.dryRun:
 			fmt.Fprintf(cmd.OutOrStdout(), "Every value fits. Would rewrite %s.\n", describe(commit.Removed))
 		default:

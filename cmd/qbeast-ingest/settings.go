@@ -83,10 +83,15 @@ func (s *settings) schemaFlag() {
 	s.flag("schema", "schema", "`FILE` with a new table's schema, as Delta's JSON (default: inferred)")
 }
 
+func (s *settings) partitionFlag() {
+	s.list("partition-by", "partition_by", "partition `COLUMNS` of a new table, with commas between them")
+}
+
 func (s *settings) daemonFlags() {
 	s.kafkaFlags()
 	s.flag("table", "table", "`TABLE` to write: a directory or s3://bucket/prefix")
 	s.indexFlags()
+	s.partitionFlag()
 	s.schemaFlag()
 	s.formatFlags()
 	s.flag("flush-interval", "staging.flush_interval", "`DURATION` that a record may wait for its commit (default 10s)")

@@ -13,10 +13,7 @@ import (
 
 // refusals has the golden tables that must be refused, each with a word of the reason.
 var refusals = map[string]string{
-	"delta-tables/data-reader-escaped-chars":          "partitioned",
-	"delta-tables/log-replay-dv-key-cases":            "deletionVectors",
-	"delta-tables/table-with-columnmapping-mode-name": "columnMapping",
-	"delta-tables/versions-not-contiguous":            "gap",
+	"delta-tables/versions-not-contiguous": "gap",
 }
 
 // Golden returns the path of a table that another writer made, which is kept in the folder "shared"

@@ -49,6 +49,8 @@ type Effect struct {
 	// Schema and Properties are those of the table after the commit.
 	Schema     *schema.Schema
 	Properties map[string]string
+	// PartitionColumns, unless nil, replace the table's.
+	PartitionColumns []string
 }
 
 // Kind labels a commit in logs and metrics.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/url"
 	"runtime"
 	"slices"
 	"strconv"
@@ -17,7 +18,9 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/columnmapping"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/partition"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -37,8 +40,9 @@ type Draft struct {
 	// Base is the snapshot that the files are made for.
 	Base    *Snapshot
 	Started time.Time
-	Schema  *schema.Schema
-	Index   *qbeast.Writer
+	// Schema is changed only through [Draft.SetSchema].
+	Schema *schema.Schema
+	Index  *qbeast.Writer
 	// Properties say which columns get statistics. They start as those of Base.
 	Properties map[string]string
 	// Packing, if set, is that of every batch. Otherwise each has its own.
@@ -50,7 +54,11 @@ type Draft struct {
 	// OnWrite, if set, hears of each file, one at a time.
 	OnWrite func(*File)
 
-	upload Upload
+	upload     Upload
+	partitions *partition.Scheme
+	// mapping is the one that Schema was fitted to. takesIDs is set if that gave it IDs which the table has not used.
+	mapping  columnmapping.Mapping
+	takesIDs bool
 	// mu guards the rest while files are being written.
 	mu    sync.Mutex
 	files []*File
@@ -91,7 +99,9 @@ func (d *Draft) ToRevision(id int64, leaving []*File) (err error) {
 	if revision == nil {
 		return fmt.Errorf("%w: revision %d is gone", txn.ErrConflict, id)
 	}
-	d.Schema = d.Base.Schema
+	if err := d.SetSchema(d.Base.Schema); err != nil {
+		return err
+	}
 	d.Index, err = d.Base.Index.Rewrite(d.Schema, revision, d.Table.trees.of(d.Base, id))
 	if err == nil {
 		d.Index.Coverage = d.Base.Coverage(leaving)
@@ -105,9 +115,15 @@ func (d *Draft) ToNewIndex(s *schema.Schema, index *qbeast.Index, changes qbeast
 }
 
 func (d *Draft) to(s *schema.Schema, index *qbeast.Index, tree *qbeast.Tree, changes qbeast.Settings) (err error) {
-	d.Schema = s
-	d.Index, err = index.Append(d.Table.Location(), s, tree, changes)
-	return fault.Usage(err)
+	if err := d.SetSchema(s); err != nil {
+		return err
+	}
+	d.Index, err = index.Append(d.Table.Location(), d.Schema, tree, changes)
+	if err != nil {
+		return fault.Usage(err)
+	}
+	indexed, _ := d.Index.Choice()
+	return checkNotIndexed(d.partitions.Names, indexed)
 }
 
 // Written counts the draft's files.
@@ -116,22 +132,31 @@ func (d *Draft) Written() Totals { return TotalsOf(d.files...) }
 // IsIndexed reports whether the draft has an indexed file.
 func (d *Draft) IsIndexed() bool { return slices.ContainsFunc(d.files, (*File).IsIndexed) }
 
-// Stage writes batch as one file of the staging area.
+// Stage writes batch to the staging area, as one file for each partition.
 func (d *Draft) Stage(ctx context.Context, batch *column.Batch) error {
-	if batch.Rows() == 0 {
-		return nil
-	}
-	return d.write(ctx, batch, qbeast.File{Runs: [][]uint32{column.Sequence(batch.Rows())}}, "")
+	return InParallel(ctx, d.partitions.Split(batch), func(ctx context.Context, _ int, rows []uint32) error {
+		return d.write(ctx, batch, qbeast.File{Runs: [][]uint32{rows}}, "")
+	})
 }
 
 // IndexBatch writes batch as indexed files.
 func (d *Draft) IndexBatch(ctx context.Context, batch *column.Batch) error {
-	files, err := d.Index.Index(batch)
+	return d.indexBatch(ctx, batch, cmp.Or(d.Packing, NewPacking()))
+}
+
+func (d *Draft) indexBatch(ctx context.Context, batch *column.Batch, packing string) error {
+	var partitions [][]uint32
+	if d.isPartitioned() {
+		partitions = d.partitions.Split(batch)
+	}
+	files, err := d.Index.IndexApart(d.stored(batch), partitions)
 	if err != nil {
 		return fault.Usage(err)
 	}
-	return d.writeIndexed(ctx, batch, files, cmp.Or(d.Packing, NewPacking()))
+	return d.writeIndexed(ctx, batch, files, packing)
 }
+
+func (d *Draft) isPartitioned() bool { return len(d.partitions.Names) > 0 }
 
 func (d *Draft) writeIndexed(ctx context.Context, batch *column.Batch, files []qbeast.File, packing string) error {
 	if d.CheckViable != nil && len(files) > 0 {
@@ -160,26 +185,40 @@ func (d *Draft) write(ctx context.Context, batch *column.Batch, file qbeast.File
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	values, err := d.partitions.Values(batch, int(file.Runs[0][0]))
+	if err != nil {
+		return fault.Permanent(err)
+	}
 	encoder, _ := encoders.Get().(*datafile.Encoder)
 	defer encoders.Put(encoder)
-	encoded, err := encoder.Encode(batch, file.Runs)
+	encoded, err := encoder.Encode(d.stored(batch), file.Runs)
 	if err != nil {
 		return err
 	}
 	f := &File{Placement: file.Placement, Rows: int64(encoded.Rows), Add: &txn.Add{
-		Path: uuid.NewString() + ".parquet", Size: int64(len(encoded.Data)), ModificationTime: time.Now().UnixMilli(),
+		PartitionValues: txn.StringMap(values), Size: int64(len(encoded.Data)), ModificationTime: time.Now().UnixMilli(),
 		Stats: encoded.Stats(d.statsColumns()), Tags: file.AsTags(),
 	}}
+	name := uuid.NewString() + ".parquet"
 	if f.IsIndexed() {
 		f.Tags[packingTag] = packing
 	} else {
-		f.Path = stagedPrefix + f.Path
+		name = stagedPrefix + name
 	}
+	name = d.partitions.Folder(values) + name
+	f.Path = (&url.URL{Path: name}).EscapedPath()
 	d.mu.Lock()
 	d.Add(f)
-	d.uploads = append(d.uploads, f.Path)
 	d.mu.Unlock()
-	return d.Table.store.Put(ctx, f.Path, encoded.Data)
+	return d.Put(ctx, name, encoded.Data)
+}
+
+// Put stores an object that the commit will name. It is deleted again if the commit is not made.
+func (d *Draft) Put(ctx context.Context, name string, data []byte) error {
+	d.mu.Lock()
+	d.uploads = append(d.uploads, name)
+	d.mu.Unlock()
+	return d.Table.store.Put(ctx, name, data)
 }
 
 // Add puts a file that is already in the store into the draft. It is kept whatever the outcome.

@@ -3,6 +3,9 @@ package table
 import (
 	"cmp"
 	"encoding/json"
+	"path"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -10,6 +13,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/stats"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/partition"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -18,7 +22,7 @@ import (
 type File struct {
 	*txn.Add
 	qbeast.Placement
-	// Rows is 0 if the file's writer recorded no count.
+	// Rows leaves out those that are deleted. It is 0 if the file's writer recorded no count.
 	Rows int64
 }
 
@@ -35,8 +39,41 @@ func newFile(add *txn.Add) *File {
 	if f.Rows == 0 && json.Unmarshal([]byte(add.Stats), &stats) == nil {
 		f.Rows = stats.NumRecords
 	}
+	f.Rows = max(f.Rows-f.Deleted(), 0)
 	return f
 }
+
+// Deleted counts the rows that the file still holds, but that its deletion vector takes out of the table.
+func (f *File) Deleted() int64 {
+	if f.DeletionVector == nil {
+		return 0
+	}
+	return f.DeletionVector.Cardinality
+}
+
+// WithVector returns the file with another deletion vector. stored is the number of its rows, deleted ones too.
+// A change adds the result to its draft, and removes f.
+func (f *File) WithVector(v *txn.DeletionVector, stored int64) *File {
+	stats := map[string]json.RawMessage{}
+	if json.Unmarshal([]byte(f.Stats), &stats) != nil || stats == nil {
+		stats = map[string]json.RawMessage{}
+	}
+	stats["numRecords"], stats["tightBounds"] = strconv.AppendInt(nil, stored, 10), json.RawMessage("false")
+	text, _ := json.Marshal(stats) // Each part is valid JSON.
+	add := *f.Add
+	add.DeletionVector, add.Stats = v, string(text)
+	return &File{Add: &add, Placement: f.Placement, Rows: stored - v.Cardinality}
+}
+
+// WithDeleted returns the file as it is stored, for reading the rows that its deletion vector hides too.
+func (f *File) WithDeleted() *File {
+	add := *f.Add
+	add.DeletionVector = nil
+	return &File{Add: &add, Placement: f.Placement}
+}
+
+// Partition has the file's partition values.
+func (f *File) Partition() partition.Values { return partition.Values(f.PartitionValues) }
 
 // IsIndexed reports whether the file has left the staging area.
 func (f *File) IsIndexed() bool { return f.Revision != qbeast.Staging }
@@ -47,16 +84,22 @@ func (f *File) Packing() string { return f.Tags[packingTag] }
 // ClaimsSoundAlone reports whether the file's writer promises that it needs no other file's cuts.
 func (f *File) ClaimsSoundAlone() bool { return f.Packing() != "" }
 
-// Ranges reads what the file's statistics say of a filter's columns. Spark and we put NaN in a
-// maximum, but delta-rs leaves it out, so that of a file which neither is known to have written is open.
+// Ranges reads what the file's partition values and statistics say of a filter's columns. Spark and we put
+// NaN in a maximum, but delta-rs leaves it out, so that of a file which neither is known to have written is open.
 func (f *File) Ranges(where *filter.Filter) stats.Ranges {
 	stated := where.Ranges(f.Stats)
-	if f.IsIndexed() || strings.HasPrefix(f.Path, stagedPrefix) {
+	hasNaNLast := f.IsIndexed() || strings.HasPrefix(path.Base(f.Path), stagedPrefix)
+	if hasNaNLast && len(f.PartitionValues) == 0 {
 		return stated
 	}
 	return func(n *schema.Node) stats.Range {
+		if value, err := f.Partition().Column(n); err != nil { // Reading the file reports it.
+			return stats.Unknown
+		} else if value != nil {
+			return stats.Only(value)
+		}
 		r := stated(n)
-		if n.Type.IsFloating() {
+		if n.Type.IsFloating() && !hasNaNLast {
 			r.Max = scalar.Highest
 		}
 		return r
@@ -72,6 +115,15 @@ func (f *File) Written() time.Time { return time.UnixMilli(f.ModificationTime) }
 // ByAge orders files from the oldest to the newest.
 func ByAge(a, b *File) int {
 	return cmp.Or(cmp.Compare(a.ModificationTime, b.ModificationTime), cmp.Compare(a.Path, b.Path))
+}
+
+// SortByPartition puts the files of each partition together, and keeps their order within it.
+func SortByPartition(files []*File) {
+	keys := make(map[*File]string, len(files))
+	for _, f := range files {
+		keys[f] = f.Partition().Key()
+	}
+	slices.SortStableFunc(files, func(a, b *File) int { return cmp.Compare(keys[a], keys[b]) })
 }
 
 // Totals count files.

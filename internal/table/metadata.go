@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -23,6 +24,9 @@ const creatorProperty = "qbeast.ingest.createdBy"
 
 // Extend returns the effect of adding the draft's columns and revisions to those of now. Racing writers thus keep each other's.
 func (d *Draft) Extend(now *Snapshot) (Effect, error) {
+	if !d.suitsMapping(now) || now.Exists() && !slices.EqualFunc(d.partitions.Names, now.PartitionColumns, strings.EqualFold) {
+		return Effect{}, ErrStale
+	}
 	s, err := now.merged(d.Schema)
 	if err != nil {
 		return Effect{}, err
@@ -36,6 +40,9 @@ func (d *Draft) Extend(now *Snapshot) (Effect, error) {
 // Supersede returns the effect of putting the draft's schema and index in place of those of now.
 // If another writer has changed the schema since the draft's base, its columns are kept.
 func (d *Draft) Supersede(now *Snapshot) (effect Effect, err error) {
+	if !d.suitsMapping(now) {
+		return Effect{}, ErrStale
+	}
 	s := d.Schema
 	if now.Schema != d.Base.Schema {
 		s, err = now.merged(s)
@@ -51,7 +58,7 @@ func (d *Draft) Supersede(now *Snapshot) (effect Effect, err error) {
 func (d *Draft) declare(s *schema.Schema, properties map[string]string) (Effect, error) {
 	err := d.Index.Declare(properties)
 	d.declareStatsCount(properties)
-	return Effect{Schema: s, Properties: properties}, err
+	return Effect{Schema: s, Properties: properties, PartitionColumns: d.partitions.Names}, err
 }
 
 // metadataAfter returns nil if the metadata can stay, since a needless change can make an append by qbeast-spark fail.
@@ -62,7 +69,12 @@ func (s *Snapshot) metadataAfter(effect Effect) (*txn.Metadata, error) {
 	} else {
 		effect.Properties[creatorProperty] = "qbeast-ingest"
 	}
-	if effect.Schema == s.Schema && maps.Equal(effect.Properties, m.Configuration) {
+	if effect.Schema != s.Schema {
+		s.Mapping.Declare(effect.Properties, effect.Schema)
+	}
+	if effect.PartitionColumns != nil && (effect.Schema != s.Schema || !slices.EqualFunc(effect.PartitionColumns, m.PartitionColumns, strings.EqualFold)) {
+		m.PartitionColumns = effect.PartitionColumns
+	} else if effect.Schema == s.Schema && maps.Equal(effect.Properties, m.Configuration) {
 		return nil, nil
 	}
 	m.Configuration = effect.Properties
@@ -85,7 +97,7 @@ func (s *Snapshot) merged(rows *schema.Schema) (*schema.Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrSchemaChanged, err)
 	}
-	if !reads(merged.Root, rows.Root) {
+	if !reads(merged.Root, rows.Root) || !s.Mapping.Fits(s.Schema, rows) {
 		return nil, ErrSchemaChanged
 	}
 	return merged, nil

@@ -43,13 +43,80 @@ func (d *Draft) Collect(ctx context.Context, rows Source) (*column.Batch, error)
 	if batch.Footprint() < d.memory() {
 		return batch, nil
 	}
-	return batch, d.indexInPasses(ctx, rows, batch)
+	indexed, err := d.Index.Columns(d.stored(batch))
+	if err != nil {
+		return nil, fault.Usage(err)
+	}
+	p := passes{Draft: d, batch: batch, packing: cmp.Or(d.Packing, NewPacking())}
+	// A part's size is known only from a sample, and its rows may be wider than the first.
+	p.partRows = batch.Rows() * 7 / 8
+	p.keys = d.Schema.Select(func(n *schema.Node) bool {
+		return slices.ContainsFunc(indexed, func(c qbeast.Column) bool { return d.Schema.Root.Child(c.Name) == n })
+	})
+	if d.isPartitioned() {
+		return batch, p.indexByPartition(ctx, rows)
+	}
+	return batch, p.indexInParts(ctx, rows)
 }
 
-// indexInPasses samples the rows, sorts them into parts on disk, and indexes each
-// part. batch holds as many of them as fit in memory, and is left empty.
-func (d *Draft) indexInPasses(ctx context.Context, rows Source, batch *column.Batch) error {
-	plan, err := d.plan(ctx, rows, batch)
+// passes index more rows than fit in memory.
+type passes struct {
+	*Draft
+	// batch is the memory for them, and is left empty. About partRows fit in it.
+	batch    *column.Batch
+	partRows int
+	// keys has the indexed columns.
+	keys    *schema.Schema
+	packing string
+}
+
+// indexByPartition sorts the rows into their partitions on disk. It then indexes as many of those at a time as fit in memory.
+func (p passes) indexByPartition(ctx context.Context, rows Source) error {
+	spill, err := newSpill()
+	if err != nil {
+		return err
+	}
+	defer spill.file.Close()
+	sample, parts, counts := p.newSampler(), map[string]int{}, map[int]int{}
+	err = p.fill(ctx, rows(p.Schema), func() error {
+		sample.add(p.batch.View(p.keys))
+		split := p.partitions.Split(p.batch)
+		places := make([]int, len(split))
+		for i, rows := range split {
+			values, err := p.partitions.Values(p.batch, int(rows[0]))
+			if err != nil {
+				return fault.Permanent(err)
+			}
+			if _, isKnown := parts[values.Key()]; !isKnown {
+				parts[values.Key()] = len(parts)
+			}
+			places[i] = parts[values.Key()]
+			counts[places[i]] += len(rows)
+		}
+		return InParallel(ctx, split, func(_ context.Context, i int, rows []uint32) error { return spill.write(places[i], p.batch, rows) })
+	})
+	if err == nil { // Otherwise each partition might outgrow the revision of the one before.
+		err = fault.Usage(p.Index.Fit(sample.rows))
+	}
+	for first := 0; first < len(parts) && err == nil; {
+		end, total := first+1, counts[first]
+		for ; end < len(parts) && total+counts[end] <= p.partRows; end++ {
+			total += counts[end]
+		}
+		some := func(wanted *schema.Schema) Batches { return spill.read(first, end, wanted) }
+		if total > p.partRows {
+			err = p.indexInParts(ctx, some)
+		} else {
+			err = p.fill(ctx, some(p.Schema), func() error { return p.indexBatch(ctx, p.batch, p.packing) })
+		}
+		first = end
+	}
+	return err
+}
+
+// indexInParts samples rows of one partition, sorts them into parts on disk, and indexes each part.
+func (p passes) indexInParts(ctx context.Context, rows Source) error {
+	plan, err := p.plan(ctx, rows)
 	if err != nil {
 		return err
 	}
@@ -59,8 +126,8 @@ func (d *Draft) indexInPasses(ctx context.Context, rows Source, batch *column.Ba
 	}
 	defer spill.file.Close()
 
-	var parts int
-	err = d.fill(ctx, batch, rows(d.Schema), func() error {
+	batch, parts := p.batch, 0
+	err = p.fill(ctx, rows(p.Schema), func() error {
 		split, err := plan.Split(batch)
 		if err != nil {
 			return err
@@ -73,28 +140,28 @@ func (d *Draft) indexInPasses(ctx context.Context, rows Source, batch *column.Ba
 			return spill.write(part, batch, rows)
 		})
 	})
-	packing := cmp.Or(d.Packing, NewPacking())
 	for part := 0; part < parts && err == nil; part++ {
-		err = d.fill(ctx, batch, spill.read(part), func() error {
+		err = p.fill(ctx, spill.read(part, part+1, p.Schema), func() error {
 			files, err := plan.Index(batch)
 			if err != nil {
 				return err
 			}
-			return d.writeIndexed(ctx, batch, files, packing)
+			return p.writeIndexed(ctx, batch, files, p.packing)
 		})
 	}
 	return err
 }
 
-// fill calls full each time that batch has taken the memory allowed, and for the rest. It leaves batch empty.
-func (d *Draft) fill(ctx context.Context, batch *column.Batch, rows Batches, full func() error) error {
+// fill calls full each time that the batch has taken the memory allowed, and for the rest. It leaves the batch empty.
+func (p passes) fill(ctx context.Context, rows Batches, full func() error) error {
+	batch := p.batch
 	batch.Truncate(0)
 	defer batch.Truncate(0)
 	for part, err := range rows {
 		if err == nil {
 			err = cmp.Or(ctx.Err(), batch.Append(part))
 		}
-		if err == nil && batch.Footprint() >= d.memory() {
+		if err == nil && batch.Footprint() >= p.memory() {
 			err = full()
 			batch.Truncate(0)
 		}
@@ -108,17 +175,9 @@ func (d *Draft) fill(ctx context.Context, batch *column.Batch, rows Batches, ful
 	return full()
 }
 
-func (d *Draft) plan(ctx context.Context, rows Source, first *column.Batch) (*qbeast.Plan, error) {
-	indexed, err := d.Index.Columns(first)
-	if err != nil {
-		return nil, fault.Usage(err)
-	}
-	keys := d.Schema.Select(func(n *schema.Node) bool {
-		return slices.ContainsFunc(indexed, func(c qbeast.Column) bool { return d.Schema.Root.Child(c.Name) == n })
-	})
-	s := sampler{rows: column.NewBatch(keys), stride: 1, memory: d.memory() / 2, random: rand.New(rand.NewPCG(0, 0))}
-	conformed := column.NewBatch(keys)
-	for part, err := range rows(keys) {
+func (p passes) plan(ctx context.Context, rows Source) (*qbeast.Plan, error) {
+	s, conformed := p.newSampler(), column.NewBatch(p.keys)
+	for part, err := range rows(p.keys) {
 		conformed.Truncate(0)
 		if err == nil {
 			err = cmp.Or(ctx.Err(), conformed.Append(part))
@@ -128,9 +187,12 @@ func (d *Draft) plan(ctx context.Context, rows Source, first *column.Batch) (*qb
 		}
 		s.add(conformed)
 	}
-	// A part's size is known only from the sample, and its rows may be wider than the first.
-	plan, err := d.Index.Plan(s.rows, s.stride, first.Rows()*7/8)
+	plan, err := p.Index.Plan(s.rows, s.stride, p.partRows)
 	return plan, fault.Usage(err)
+}
+
+func (p passes) newSampler() *sampler {
+	return &sampler{rows: column.NewBatch(p.keys), stride: 1, memory: p.memory() / 2, random: rand.New(rand.NewPCG(0, 0))}
 }
 
 // sampler keeps one row in stride, and doubles that whenever it has too many.

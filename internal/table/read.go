@@ -10,17 +10,21 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletionvector"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 // A file up to this size is fetched in one request.
 const wholeFileBytes = 8 << 20
 
-// Read yields those columns of a file that s has, in the file's own schema. A batch is valid until the next.
+// Read yields those columns of a file that s has, in the file's own types, and without its deleted rows.
+// The columns of s must be the table's, or have their physical names. A batch is valid until the next.
 func (t *Table) Read(ctx context.Context, f *File, s *schema.Schema) Batches {
 	return func(yield func(*column.Batch, error) bool) {
 		fail := func(err error) {
@@ -29,7 +33,7 @@ func (t *Table) Read(ctx context.Context, f *File, s *schema.Schema) Batches {
 			}
 			yield(nil, fmt.Errorf("data file %q: %w", f.Path, err))
 		}
-		reader, err := t.open(ctx, f, s)
+		reader, err := t.OpenFile(ctx, f, s)
 		if err != nil {
 			fail(err)
 			return
@@ -68,7 +72,8 @@ func (t *Table) hasLost(ctx context.Context, f *File) bool {
 	return err == nil && !now.Has(f)
 }
 
-func (t *Table) open(ctx context.Context, f *File, s *schema.Schema) (*datafile.Reader, error) {
+// OpenFile returns the reader behind [Table.Read].
+func (t *Table) OpenFile(ctx context.Context, f *File, s *schema.Schema) (*datafile.Reader, error) {
 	name, err := t.ObjectName(f.Path)
 	if err != nil {
 		return nil, err
@@ -84,11 +89,36 @@ func (t *Table) open(ctx context.Context, f *File, s *schema.Schema) (*datafile.
 		}
 		source = bytes.NewReader(data)
 	}
-	reader, err := datafile.Open(source, f.Size, s)
-	if err == nil && f.Rows > 0 && reader.Rows() != f.Rows {
-		return nil, fmt.Errorf("it has %d rows, and the log says %d", reader.Rows(), f.Rows)
+	return t.OpenFrom(ctx, source, f, s)
+}
+
+// OpenFrom is [Table.OpenFile] for a caller that fetches the file's bytes in its own way.
+func (t *Table) OpenFrom(ctx context.Context, source io.ReaderAt, f *File, s *schema.Schema) (_ *datafile.Reader, err error) {
+	entry := datafile.Entry{Mapping: t.Snapshot().Mapping.Mode}
+	entry.Partition, err = f.Partition().Row(s)
+	if err != nil {
+		return nil, err
+	}
+	entry.Deleted, err = t.DeletedRows(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := entry.Open(source, f.Size, s)
+	if stated := f.Rows + f.Deleted(); err == nil && f.Rows > 0 && reader.Rows() != stated {
+		return nil, fmt.Errorf("it has %d rows, and the log says %d", reader.Rows(), stated)
 	}
 	return reader, err
+}
+
+// DeletedRows returns the numbers in a file's deletion vector, or nil if it has none.
+func (t *Table) DeletedRows(ctx context.Context, f *File) (*roaring64.Bitmap, error) {
+	return deletionvector.Read(f.DeletionVector, func(path string, p []byte, offset int64) error {
+		name, err := t.ObjectName(path)
+		if err != nil {
+			return err
+		}
+		return t.store.ReadAt(ctx, name, p, offset)
+	})
 }
 
 // Ranged returns a file's bytes, each read of which is one request.

@@ -30,6 +30,9 @@ func (t *Table) ApplySettings() error {
 	if err != nil {
 		return fault.Usage(err)
 	}
+	if err := t.checkPartitions(given.Columns); err != nil {
+		return err
+	}
 	t.pending.index = changes
 	t.publish(&s)
 	return nil

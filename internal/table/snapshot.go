@@ -9,6 +9,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/columnmapping"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -20,6 +21,9 @@ type Snapshot struct {
 	Schema  *schema.Schema
 	Index   *qbeast.Index
 	Apps    txn.AppVersions
+	// PartitionColumns is empty in a table without partitions.
+	PartitionColumns []string
+	Mapping          columnmapping.Mapping
 
 	Staged, Indexed Totals
 	// NoTimestampNTZ is set if the table's protocol rules out a timestamp_ntz column.
@@ -82,18 +86,21 @@ func (s *Snapshot) OldestStaged() time.Time {
 	return s.staged[0].Written()
 }
 
-// Has reports whether a file of some snapshot is in this one.
+// Has reports whether a file of some snapshot is in this one, and has had no rows deleted since.
 func (s *Snapshot) Has(f *File) bool {
-	_, isStaged := slices.BinarySearchFunc(s.staged, f, ByAge)
-	_, isIndexed := slices.BinarySearchFunc(s.indexed, f, ByAge)
-	return isStaged || isIndexed
+	for _, files := range [][]*File{s.staged, s.indexed} {
+		if i, found := slices.BinarySearchFunc(files, f, ByAge); found {
+			return files[i].DeletionVector.ID() == f.DeletionVector.ID()
+		}
+	}
+	return false
 }
 
 // CheckHas fails with [txn.ErrConflict] unless all the files are in the table.
 func (s *Snapshot) CheckHas(files []*File) error {
 	for _, f := range files {
 		if !s.Has(f) {
-			return fmt.Errorf("%w: %q was removed", txn.ErrConflict, f.Path)
+			return fmt.Errorf("%w: %q was removed, or some of its rows were", txn.ErrConflict, f.Path)
 		}
 	}
 	return nil
@@ -123,17 +130,13 @@ func (s *Snapshot) IsRebuiltSince(old *Snapshot) bool {
 
 // withMetadataOf returns a snapshot that has everything from the log but the files, which are still those of s.
 func (s *Snapshot) withMetadataOf(log *txn.Snapshot) (*Snapshot, error) {
-	// A commit may raise the protocol and change nothing else.
-	if err := log.Supported(); err != nil {
-		return nil, fault.Permanent(err)
-	}
 	next := *s
 	next.Version, next.Apps, next.metadata = log.Version, log.AppVersions(), log.Metadata
 	next.NoTimestampNTZ, next.FileRetention, next.LogRetention = !log.AllowsTimestampNTZ(), log.FileRetention(), log.LogRetention()
 	if next.metadata == s.metadata {
 		return &next, nil
 	}
-	next.Schema, next.Index = nil, &qbeast.Index{}
+	next.Schema, next.Index, next.PartitionColumns, next.Mapping = nil, &qbeast.Index{}, nil, columnmapping.Mapping{}
 	if next.metadata == nil {
 		return &next, nil
 	}
@@ -141,6 +144,10 @@ func (s *Snapshot) withMetadataOf(log *txn.Snapshot) (*Snapshot, error) {
 	next.Schema, err = schema.Parse([]byte(next.metadata.SchemaString))
 	if err != nil {
 		return nil, fault.Permanent(fmt.Errorf("the table's schema: %w", err))
+	}
+	next.PartitionColumns, next.Mapping = next.metadata.PartitionColumns, columnmapping.Of(next.metadata.Configuration, next.Schema)
+	if !next.Mapping.IsOn() { // A schema that was copied from another table may have physical names, which then mean nothing.
+		next.Schema = columnmapping.Strip(next.Schema)
 	}
 	if s.Schema != nil && s.Schema.Equal(next.Schema) {
 		next.Schema = s.Schema // Buffers and decoders are kept for as long as this pointer is.

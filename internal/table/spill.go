@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
 )
 
@@ -58,17 +59,21 @@ func (s *spill) write(part int, batch *column.Batch, rows []uint32) error {
 	return nil
 }
 
-// read yields the rows of a part in the order that they were written.
-func (s *spill) read(part int) Batches {
+// read yields some columns of the parts from first up to end, each in the order that it was written.
+func (s *spill) read(first, end int, wanted *schema.Schema) Batches {
 	return func(yield func(*column.Batch, error) bool) {
 		var data []byte
-		for _, at := range s.parts[part] {
+		var segments []segment
+		for part := first; part < end; part++ {
+			segments = append(segments, s.parts[part]...)
+		}
+		for _, at := range segments {
 			data = slices.Grow(data[:0], int(at.size))[:at.size]
 			if _, err := s.file.ReadAt(data, at.offset); err != nil {
 				yield(nil, spillError(err))
 				return
 			}
-			reader, err := datafile.Open(bytes.NewReader(data), at.size, nil)
+			reader, err := datafile.Entry{Mapping: datafile.ByPhysicalName}.Open(bytes.NewReader(data), at.size, wanted)
 			if err != nil {
 				yield(nil, spillError(err))
 				return

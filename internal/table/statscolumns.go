@@ -17,7 +17,7 @@ const (
 
 // statsColumns returns the columns that get statistics: those that the table's properties ask for, and the indexed ones.
 func (d *Draft) statsColumns() []*schema.Node {
-	leaves := statsLeaves(d.Schema)
+	leaves := statsLeaves(d.partitions.Stored)
 	count, err := strconv.Atoi(d.Properties[statsCountProperty])
 	if err != nil {
 		count = d.statsCount()
@@ -47,14 +47,14 @@ func statsLeaves(s *schema.Schema) (leaves []*schema.Node) {
 }
 
 func isListed(n *schema.Node, list []string) bool {
-	return n.Parent != nil && (slices.Contains(list, strings.ToLower(n.Path())) || isListed(n.Parent, list))
+	return n.Parent != nil && (slices.Contains(list, strings.ToLower(strings.ReplaceAll(n.Path(), " ", ""))) || isListed(n.Parent, list))
 }
 
 // mayIndex reports whether a column is indexed. Until auto-indexing has chosen, any may be.
 func (d *Draft) mayIndex(n *schema.Node) bool {
 	columns, _ := d.Index.Choice()
 	for _, c := range columns {
-		if d.Schema.Root.Child(c.Name) == n {
+		if d.partitions.Stored.Root.Child(c.Name) == n {
 			return true
 		}
 	}
@@ -67,7 +67,7 @@ func (d *Draft) mayIndex(n *schema.Node) bool {
 func (d *Draft) statsCount() int {
 	count := defaultStatsCount
 	if d.StartsAfresh || !d.Base.Exists() || len(d.Base.Index.Revisions) == 0 && d.Base.IsOurs() {
-		for i, leaf := range statsLeaves(d.Schema) {
+		for i, leaf := range statsLeaves(d.partitions.Stored) {
 			if d.mayIndex(leaf) {
 				count = max(count, i+1)
 			}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
@@ -29,6 +30,10 @@ type Options struct {
 	Hooks      []hooks.Hook
 	// Schema is the schema of a table that does not exist yet.
 	Schema *schema.Schema
+	// PartitionBy names the partition columns of a table that does not exist yet, or is overwritten. Any other must have them.
+	PartitionBy []string
+	// ReadOnly accepts a table with features that only its writers need.
+	ReadOnly bool
 	// BatchSize is the most bytes of rows that a rewrite holds in memory.
 	BatchSize int64
 	Logger    *slog.Logger
@@ -138,6 +143,13 @@ func (t *Table) sync() error {
 	old, log := t.Snapshot(), t.log.Snapshot()
 	if old.Version == log.Version && old.metadata == log.Metadata {
 		return nil
+	}
+	check := log.Supported // A commit may raise the protocol and change nothing else.
+	if t.options.ReadOnly {
+		check = log.Readable
+	}
+	if err := check(); err != nil {
+		return fault.Permanent(err)
 	}
 	next, err := old.withMetadataOf(log)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 // ErrNoChange means that the table is already as an alteration would leave it.
@@ -27,13 +28,34 @@ type Job struct {
 	Decode decode.Options
 }
 
-// Run rewrites the table with other columns, in one commit. It first reads every
+// Run gives the table other columns in one commit, and rewrites it unless [Job.KeepsFiles].
+// It first reads every
 // value that changes type. A dry run reports only the files that would be removed.
 func (j Job) Run(ctx context.Context, t *table.Table) (table.Commit, error) {
 	if err := change.RetryConflicts(ctx, func() error { return j.check(ctx, t) }); err != nil {
 		return table.Commit{}, err
 	}
+	if j.KeepsFiles(t.Snapshot()) {
+		if _, err := j.design(t.Snapshot()); err != nil || j.DryRun {
+			return table.Commit{}, err
+		}
+		return t.Commit(ctx, change.Rename{Operation: "CHANGE COLUMN", Design: j.renaming})
+	}
 	return change.Rebuild{Correction: j.Correction, Operation: "CHANGE COLUMN", Design: j.design}.Run(ctx, t)
+}
+
+// KeepsFiles reports whether the job changes only the log, as a rename or a drop does with column mapping.
+func (j Job) KeepsFiles(s *table.Snapshot) bool {
+	plan, err := New(s.Schema, j.Changes, j.Decode)
+	return err == nil && s.Mapping.IsOn() && plan.Retyped() == nil
+}
+
+func (j Job) renaming(s *table.Snapshot) (change.Design, error) {
+	design, err := j.design(s)
+	if err == nil && !j.KeepsFiles(s) {
+		err = fmt.Errorf("%w, so that its files must be rewritten now; run this again", txn.ErrConflict)
+	}
+	return design, err
 }
 
 // check finds a value that does not fit, at the cost of reading only its column, and before anybody is paused.
@@ -71,6 +93,11 @@ func (j Job) plan(s *table.Snapshot) (*Plan, error) {
 		return nil, ErrNoChange
 	case hasWallClock(plan.To) && !hasWallClock(plan.From):
 		return nil, fault.Usagef("timestamp_ntz needs a Delta feature that would shut out older readers; use timestamp")
+	}
+	for _, name := range s.PartitionColumns {
+		if to := plan.Target(name); to == nil || to.Type.Kind == schema.Binary {
+			return nil, fault.Usagef("column %q is a partition column, so it cannot be dropped or become binary", name)
+		}
 	}
 	return plan, nil
 }

@@ -38,7 +38,7 @@ func (s Selection) Of(t *table.Table) ([]*table.File, error) {
 	return s.worthRewriting(slices.DeleteFunc(files, func(f *table.File) bool { return f.Revision != *s.Revision })), nil
 }
 
-// worthRewriting keeps the files that are too large, and those of the small ones that would gain by it.
+// worthRewriting keeps the files that are too large or have deleted rows, and those of the small ones that would gain by it.
 func (s Selection) worthRewriting(files []*table.File) []*table.File {
 	chosen := map[*table.File]bool{}
 	for _, f := range unsettled(slices.DeleteFunc(slices.Clone(files), func(f *table.File) bool { return s.MinSize > 0 && f.Size >= s.MinSize })) {
@@ -46,20 +46,25 @@ func (s Selection) worthRewriting(files []*table.File) []*table.File {
 	}
 	return slices.DeleteFunc(files, func(f *table.File) bool {
 		tooLarge := s.MaxSize > 0 && f.Size > s.MaxSize && f.Rows != 1
-		return !tooLarge && !chosen[f]
+		return !tooLarge && !chosen[f] && f.Deleted() == 0
 	})
 }
 
-// unsettled leaves out the files of each revision of which they were all
-// packed together: rewriting them again would gain nothing.
+// unsettled leaves out the files of each revision and partition of which they
+// were all packed together: rewriting them again would gain nothing.
 func unsettled(files []*table.File) []*table.File {
-	packings, mixed := map[int64]string{}, map[int64]bool{}
-	for _, f := range files {
-		packing := f.Packing()
-		packings[f.Revision] = cmp.Or(packings[f.Revision], packing)
-		mixed[f.Revision] = mixed[f.Revision] || packing == "" || packing != packings[f.Revision]
+	type group struct {
+		revision  int64
+		partition string
 	}
-	return slices.DeleteFunc(slices.Clone(files), func(f *table.File) bool { return !mixed[f.Revision] })
+	groupOf := func(f *table.File) group { return group{f.Revision, f.Partition().Key()} }
+	packings, mixed := map[group]string{}, map[group]bool{}
+	for _, f := range files {
+		g, packing := groupOf(f), f.Packing()
+		packings[g] = cmp.Or(packings[g], packing)
+		mixed[g] = mixed[g] || packing == "" || packing != packings[g]
+	}
+	return slices.DeleteFunc(slices.Clone(files), func(f *table.File) bool { return !mixed[groupOf(f)] })
 }
 
 // named takes a path as the log has it, or with the table's location before it.

@@ -39,19 +39,19 @@ type judge interface {
 
 // check returns a file's problems.
 func (s *subject) check(ctx context.Context, f *table.File) (problems []string, _ error) {
-	judges := []judge{newStatsJudge(s.state.Schema, f.Stats)}
+	judges := []judge{newStatsJudge(s.state.Schema, f)}
 	if index, err := s.indexJudge(f); err != nil {
 		problems = append(problems, err.Error())
 	} else if index != nil {
 		judges = append(judges, index)
 	}
 
-	if cause := s.read(ctx, f, judges); cause != nil {
+	if cause := s.readAll(ctx, f, judges); cause != nil {
 		// A store that does not give the log either has said nothing about this file.
 		if _, err := s.table.Refresh(ctx); err != nil || ctx.Err() != nil {
 			return nil, cmp.Or(ctx.Err(), err)
 		}
-		if errors.Is(cause, fs.ErrNotExist) {
+		if errors.Is(cause, fs.ErrNotExist) && f.DeletionVector == nil {
 			return append(problems, "it is missing"), nil
 		}
 		return append(problems, strings.TrimPrefix(cause.Error(), fmt.Sprintf("data file %q: ", f.Path))), nil
@@ -79,6 +79,14 @@ func (s *subject) indexJudge(f *table.File) (*qbeast.Checker, error) {
 		cuts.Add(f.Blocks)
 	}
 	return qbeast.Check(revision, s.state.Schema, f.Blocks, cuts)
+}
+
+// readAll shows the first judge, that of the statistics, only the rows that are in the table. Blocks count deleted rows too.
+func (s *subject) readAll(ctx context.Context, f *table.File, judges []judge) error {
+	if f.DeletionVector == nil || len(judges) == 1 {
+		return s.read(ctx, f, judges)
+	}
+	return cmp.Or(s.read(ctx, f, judges[:1]), s.read(ctx, f.WithDeleted(), judges[1:]))
 }
 
 func (s *subject) read(ctx context.Context, f *table.File, judges []judge) error {

@@ -9,15 +9,16 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/stats"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 )
 
 // statsJudge holds a file's Delta statistics against its rows. Any statistic may be absent, and a bound need not be tight.
 type statsJudge struct {
-	statedRows *int64
-	rows       int64
-	nulls      []nullCount
-	bounds     []bound
-	unreadable []string
+	statedRows    *int64
+	rows, deleted int64
+	nulls         []nullCount
+	bounds        []bound
+	unreadable    []string
 }
 
 type nullCount struct {
@@ -33,9 +34,9 @@ type bound struct {
 	beyond int64
 }
 
-func newStatsJudge(s *schema.Schema, text string) *statsJudge {
-	j := &statsJudge{}
-	delta, err := stats.Parse(text)
+func newStatsJudge(s *schema.Schema, f *table.File) *statsJudge {
+	j := &statsJudge{deleted: f.Deleted()}
+	delta, err := stats.Parse(f.Stats)
 	if err != nil {
 		j.unreadable = append(j.unreadable, "its statistics cannot be read: "+err.Error())
 		return j
@@ -92,11 +93,11 @@ func (j *statsJudge) Add(batch *column.Batch) {
 
 func (j *statsJudge) Faults() []string {
 	faults := j.unreadable
-	if j.statedRows != nil && *j.statedRows != j.rows {
-		faults = append(faults, fmt.Sprintf("its statistics count %d rows, and it has %d", *j.statedRows, j.rows))
+	if j.statedRows != nil && *j.statedRows != j.rows+j.deleted {
+		faults = append(faults, fmt.Sprintf("its statistics count %d rows, and it has %d", *j.statedRows, j.rows+j.deleted))
 	}
 	for _, n := range j.nulls {
-		if n.stated != n.found {
+		if n.stated < n.found || n.stated > n.found+j.deleted { // The count may be from before rows were deleted.
 			faults = append(faults, fmt.Sprintf("column %q: the statistics count %d nulls, and it has %d", n.node.Path(), n.stated, n.found))
 		}
 	}

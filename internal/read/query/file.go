@@ -86,11 +86,7 @@ func (s *scan) open(f *table.File, read *Amount) (*datafile.Reader, error) {
 		}
 		source = bytes.NewReader(data)
 	}
-	reader, err := datafile.Open(source, f.Size, s.schema)
-	if err == nil && f.Rows > 0 && reader.Rows() != f.Rows {
-		return nil, fmt.Errorf("it has %d rows, and the log says %d", reader.Rows(), f.Rows)
-	}
-	return reader, err
+	return s.table.OpenFrom(s.ctx, source, f, s.schema)
 }
 
 // choose applies the sample to the rows that w.keep marks.

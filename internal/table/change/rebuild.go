@@ -117,7 +117,10 @@ func (r *rebuilding) cover(ctx context.Context, d *table.Draft) error {
 	if err != nil {
 		return err
 	}
-	d.Base, d.Schema = now, design.Schema
+	d.Base = now
+	if err := d.SetSchema(design.Schema); err != nil {
+		return err
+	}
 	relistStats(d, d.Properties)
 	files, activity, isFirst := now.Files(), "rewriting", len(r.covered) == 0
 	if !isFirst {
@@ -126,6 +129,7 @@ func (r *rebuilding) cover(ctx context.Context, d *table.Draft) error {
 	isFew := table.TotalsOf(files...).Rows < qbeast.RowsToChoose && design.Index.IsUndecided(design.Changes) && design.Changes.Auto == 0
 	d.OnWrite = r.Track(activity, files, ReadAndWrite)
 	d.CheckViable = func(now *table.Snapshot) error { return now.CheckHas(r.coveredFiles()) }
+	table.SortByPartition(files)
 	for _, round := range staging.Split(files, rebuildRound) {
 		for _, f := range round {
 			r.covered[f.Path] = f

@@ -58,6 +58,7 @@ func Rounds(index *qbeast.Index, files []*table.File, size int64) iter.Seq2[int6
 	}
 	return func(yield func(int64, []*table.File) bool) {
 		for _, revision := range slices.Sorted(maps.Keys(byRevision)) {
+			table.SortByPartition(byRevision[revision])
 			for _, round := range staging.Split(byRevision[revision], size) {
 				if !yield(revision, round) {
 					return

@@ -24,6 +24,8 @@ type Deletion struct {
 	Predicate string
 	// RoundSize is about the bytes that one commit replaces.
 	RoundSize int64
+	// Purges also rewrites the files in which a deletion vector hides a match, since they still hold its values.
+	Purges bool
 
 	// overdue, if set, is a condition that some row must meet for its file to be rewritten, rather than dropped whole.
 	overdue Condition
@@ -39,14 +41,18 @@ type Result struct {
 }
 
 // matches counts the rows of a file, and those that are to go.
-type matches struct{ rows, matching int64 }
+type matches struct {
+	rows, matching int64
+	// hidesOne is set if a row that is deleted already may match too.
+	hidesOne bool
+}
 
 // deleter runs a deletion.
 type deleter struct {
 	Deletion
 	table *table.Table
-	// searched has the matches in each path that has been read. A file never changes.
-	searched map[string]matches
+	// searched has the matches in each file that has been read.
+	searched map[*table.File]matches
 	done     Result
 
 	// The last search found the holders of a match, in this snapshot and with this filter.
@@ -58,7 +64,7 @@ type deleter struct {
 // Run removes every matching row that the table holds when it is called, in one or more commits.
 // If another writer replaces a file first, it searches the files that are new, and goes on.
 func (d Deletion) Run(ctx context.Context, t *table.Table) (Result, error) {
-	x := deleter{Deletion: d, table: t, searched: map[string]matches{}}
+	x := deleter{Deletion: d, table: t, searched: map[*table.File]matches{}}
 	if err := change.RetryConflicts(ctx, func() error { return x.search(ctx) }); err != nil || len(x.holders) == 0 {
 		return Result{}, err
 	}
@@ -92,24 +98,32 @@ func (x *deleter) search(ctx context.Context) (err error) {
 		return fault.Usage(err)
 	}
 	// The statistics alone decide, for an index that another writer has damaged must not save a row.
-	files := slices.DeleteFunc(x.snapshot.Files(), func(f *table.File) bool { return !x.filter.MayMatch(f.Ranges(x.filter)) })
-	unread := slices.DeleteFunc(slices.Clone(files), func(f *table.File) bool { _, ok := x.searched[f.Path]; return ok })
+	files := slices.DeleteFunc(x.snapshot.Files(), func(f *table.File) bool { return !x.filter.MayMatch(f.Ranges(x.filter)) && !x.mayHide(f) })
+	unread := slices.DeleteFunc(slices.Clone(files), func(f *table.File) bool { _, ok := x.searched[f]; return ok })
 	progress := x.Track("searching", unread, change.ReadOnly)
 	for _, f := range unread {
 		found, err := x.examine(ctx, f)
 		if err != nil {
 			return err
 		}
-		x.searched[f.Path] = found
+		x.searched[f] = found
 		progress(f)
 	}
-	x.holders = slices.DeleteFunc(files, func(f *table.File) bool { return x.searched[f.Path].matching == 0 })
+	x.holders = slices.DeleteFunc(files, func(f *table.File) bool { return x.searched[f].matching == 0 && !x.searched[f].hidesOne })
 	return nil
 }
+
+// mayHide reports whether a purge must search a file's deleted rows, which its statistics need not cover.
+func (x *deleter) mayHide(f *table.File) bool { return x.Purges && f.Deleted() > 0 }
 
 // examine finds no match in a file whose rewriting can wait.
 func (x *deleter) examine(ctx context.Context, f *table.File) (matches, error) {
 	found, err := x.match(ctx, f, x.filter)
+	if err == nil && found.matching == 0 && x.mayHide(f) {
+		all, err := x.match(ctx, f.WithDeleted(), x.filter)
+		found.hidesOne = all.matching > 0
+		return found, err
+	}
 	if err != nil || x.overdue == nil || found.matching == 0 || found.matching == found.rows {
 		return found, err
 	}
@@ -171,14 +185,14 @@ func (x *deleter) commit(ctx context.Context, c change.Delete) error {
 }
 
 func (x *deleter) isWhole(f *table.File) bool {
-	found := x.searched[f.Path]
+	found := x.searched[f]
 	return found.matching == found.rows
 }
 
 // count notes that the matches in files are gone.
 func (x *deleter) count(files []*table.File) {
 	for _, f := range files {
-		found, totals := x.searched[f.Path], &x.done.Rewritten
+		found, totals := x.searched[f], &x.done.Rewritten
 		if x.isWhole(f) {
 			totals = &x.done.Dropped
 		}

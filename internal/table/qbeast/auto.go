@@ -66,7 +66,7 @@ func candidatesOf(batch *column.Batch) (candidates []*candidate, passed []string
 	sample := sortkey.Sample(column.Sequence(batch.Rows()), batch.Rows()/autoSample+1)
 	scratch := make([]float64, batch.Rows())
 	for _, node := range batch.Schema.Root.Children {
-		if _, err := NewTransformer(node, ""); err != nil || strings.Contains(node.Name, ":") {
+		if _, err := NewTransformer(node, ""); err != nil || strings.ContainsAny(node.Name, ":,") {
 			continue
 		}
 		c := new(Values(batch.Columns[node.FirstLeaf]))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -110,6 +111,25 @@ func (ix *Index) Restart(given Settings) *Index {
 		return &Index{Settings: Settings{CubeSize: ix.Settings.CubeSize}}
 	}
 	return &Index{Settings: ix.Settings}
+}
+
+// Rename writes the index into a table's properties with other names for its columns, which settings has in order.
+// Its files stay valid, since a block does not name the columns.
+func (ix *Index) Rename(properties map[string]string, settings Settings) error {
+	var revisions []*Revision
+	for _, id := range slices.Sorted(maps.Keys(ix.Revisions)) {
+		renamed := *ix.Revisions[id]
+		renamed.Transformers = slices.Clone(renamed.Transformers)
+		for i, t := range renamed.Transformers {
+			if at := slices.IndexFunc(ix.Settings.Columns, Column{Name: t.Column}.sameName); at >= 0 {
+				renamed.Transformers[i].Column = settings.Columns[at].Name
+			}
+		}
+		revisions = append(revisions, &renamed)
+	}
+	err := declare(properties, settings, revisions)
+	properties[lastRevisionKey] = strconv.FormatInt(ix.Newest, 10)
+	return cmp.Or(err, NoteReplaced(properties, ix.Settings))
 }
 
 // Owns reports whether a table property belongs to the index.

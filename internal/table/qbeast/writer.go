@@ -119,6 +119,48 @@ func (w *Writer) Index(batch *column.Batch) ([]File, error) {
 	return w.record(ix.Index(points))
 }
 
+// IndexApart is [Writer.Index] for rows in groups, such as partitions, of which no file may hold two.
+// All of them decide the revision. Then each group is placed as an append of its own would be.
+func (w *Writer) IndexApart(batch *column.Batch, groups [][]uint32) (files []File, _ error) {
+	if len(groups) <= 1 {
+		return w.Index(batch)
+	}
+	if err := w.Fit(batch); err != nil {
+		return nil, err
+	}
+	keys := batch.View(batch.Schema.Select(w.indexes))
+	group := column.NewBatch(keys.Schema)
+	for _, rows := range groups {
+		group.Truncate(0)
+		for _, row := range rows {
+			group.AppendRow(keys, int(row))
+		}
+		placed, err := w.record(w.indexer(group).Index(w.points(group)))
+		if err != nil {
+			return nil, err
+		}
+		for _, f := range placed {
+			for _, run := range f.Runs {
+				for i, row := range run {
+					run[i] = rows[row]
+				}
+			}
+		}
+		files = append(files, placed...)
+	}
+	return files, nil
+}
+
+func (w *Writer) indexes(n *schema.Node) bool {
+	return slices.ContainsFunc(w.transformers, func(t transform.Transformer) bool { return n.Parent.Child(t.Column) == n })
+}
+
+// Fit starts a new revision if these rows, or a sample of those to come, have outgrown the current one.
+func (w *Writer) Fit(batch *column.Batch) error {
+	_, _, err := w.prepare(batch)
+	return err
+}
+
 // Columns returns those that are indexed. If that is up to auto-indexing, it chooses from batch.
 func (w *Writer) Columns(batch *column.Batch) (_ Columns, err error) {
 	if w.transformers == nil {
@@ -147,6 +189,10 @@ func (w *Writer) prepare(batch *column.Batch) (*indexer.Indexer, indexer.Points,
 		}
 		w.hints = nil
 	}
+	return w.indexer(batch), points, nil
+}
+
+func (w *Writer) indexer(batch *column.Batch) *indexer.Indexer {
 	// An old revision may name another type than its column has now.
 	revision := *w.revision
 	revision.Transformers = w.transformers
@@ -154,7 +200,7 @@ func (w *Writer) prepare(batch *column.Batch) (*indexer.Indexer, indexer.Points,
 	if columns := indexedColumns(batch, w.transformers); w.Coverage != nil {
 		ix.Coverage = func(dimension, rows int) float64 { return w.Coverage(columns[dimension], rows) }
 	}
-	return ix, points, nil
+	return ix
 }
 
 func (w *Writer) points(batch *column.Batch) indexer.Points {

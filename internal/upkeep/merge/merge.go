@@ -30,7 +30,7 @@ func fullnessOf(rows, bytes float64, cubeSize int) float64 {
 	return max(rows/float64(cubeSize)/fullCubes, bytes/fullBytes)
 }
 
-// packing is files that were indexed together.
+// packing is files of one partition that were indexed together.
 type packing struct {
 	files []*table.File
 	// fullness is 1 for a packing that is full.
@@ -39,8 +39,9 @@ type packing struct {
 
 // tier is the packings that are merged with each other.
 type tier struct {
-	level    int
-	overflow bool
+	level     int
+	overflow  bool
+	partition string
 }
 
 // Next returns the most pressing merge, or false if there is none.
@@ -62,36 +63,59 @@ func nextMerge(files []*table.File, index *qbeast.Index) []*table.File {
 		first := p.files[0]
 		// Another writer's file is good if it is of a good size.
 		if isGood := p.fullness >= goodFullness || !first.ClaimsSoundAlone() && p.fullness*fullCubes >= goodFullness; !isGood {
-			key := tier{int(-math.Log(p.fullness) / math.Log(mergeWidth)), first.Revision == qbeast.Overflow}
+			key := tier{int(-math.Log(p.fullness) / math.Log(mergeWidth)), first.Revision == qbeast.Overflow, first.Partition().Key()}
 			tiers[key] = append(tiers[key], p)
 		}
 	}
+	// The same tier is often due in many partitions. They share a commit, as far as they fit in one packing.
+	var merge packing
+	var chosen tier
 	for _, key := range slices.SortedFunc(maps.Keys(tiers), func(a, b tier) int {
 		return cmp.Or(cmp.Compare(b.level, a.level), cmp.Compare(tiers[a][0].files[0].Path, tiers[b][0].files[0].Path))
 	}) {
-		var merge packing
-		for i, p := range tiers[key] {
-			merge = packing{append(merge.files, p.files...), merge.fullness + p.fullness}
-			if merge.fullness >= 1 || i+1 >= mergeWidth && i+1 == len(tiers[key]) {
-				return merge.files
-			}
+		next := due(tiers[key])
+		if merge.files == nil {
+			merge, chosen = next, key
+		} else if key.level == chosen.level && key.overflow == chosen.overflow && merge.fullness+next.fullness <= 1 {
+			merge.add(&next)
 		}
 	}
-	return smallOldRevisions(files, index)
+	if merge.files == nil {
+		return smallOldRevisions(files, index)
+	}
+	return merge.files
+}
+
+func (p *packing) add(other *packing) {
+	p.files, p.fullness = append(p.files, other.files...), p.fullness+other.fullness
+}
+
+// due returns the packings of a tier that are worth merging now, which may be none.
+func due(tier []*packing) (merge packing) {
+	for _, p := range tier {
+		merge.add(p)
+		if merge.fullness >= 1 {
+			return merge
+		}
+	}
+	if len(tier) < mergeWidth {
+		return packing{}
+	}
+	return merge
 }
 
 // packings groups the indexed files. They stay in order, so that neighbours are close in time.
 func packings(files []*table.File, cubeSize int) (all []*packing) {
 	type key struct {
-		tag      string
-		overflow bool
+		tag, partition string
+		overflow       bool
 	}
 	byKey := map[key]*packing{}
 	for _, f := range files {
 		if f.Revision == qbeast.Staging {
 			continue
 		}
-		k := key{cmp.Or(f.Packing(), f.Path), f.Revision == qbeast.Overflow}
+		k := key{cmp.Or(f.Packing(), f.Path), f.Partition().Key(), f.Revision == qbeast.Overflow}
 		if byKey[k] == nil {
 			byKey[k] = &packing{}
 			all = append(all, byKey[k])

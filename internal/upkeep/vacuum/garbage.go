@@ -5,9 +5,13 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
+	"io/fs"
+
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletionvector"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -15,12 +19,14 @@ type garbage struct {
 	files []txn.Expired
 	// orphans has the ages of those of files that the log does not name.
 	orphans map[string]time.Duration
+	// expired has the partition values of those that it does.
+	expired map[string]txn.StringMap
 }
 
 // findGarbage lists what is past its retention or, atOnce, all that the table does not need now.
 func (v Vacuum) findGarbage(ctx context.Context, now time.Time, atOnce bool) (found garbage, _ error) {
 	// needed has base names, so that no other spelling of a live file's path can cost it its life.
-	needed, expired, dirs := map[string]bool{}, map[string]bool{}, map[string]bool{"": true}
+	needed, dirs := map[string]bool{}, map[string]bool{}
 	if v.Letters != nil { // This goes first: by the time that the main table stops naming a file, this one does.
 		names, err := v.Letters.UnpublishedFiles(ctx)
 		if err != nil {
@@ -35,26 +41,42 @@ func (v Vacuum) findGarbage(ctx context.Context, now time.Time, atOnce bool) (fo
 		return found, err
 	}
 	for _, f := range s.Files() {
-		needed[path.Base(txn.DecodePath(f.Path))] = true
+		for _, file := range pathsOf(f.Path, f.DeletionVector) {
+			needed[path.Base(txn.DecodePath(file))] = true
+		}
 	}
+	found.expired = map[string]txn.StringMap{}
 	for _, removed := range tombstones {
-		if !atOnce && removed.DeletionTimestamp > now.Add(-s.FileRetention).UnixMilli() {
-			needed[path.Base(txn.DecodePath(removed.Path))] = true
-		} else if name, err := v.Table.ObjectName(removed.Path); err == nil {
-			expired[name], dirs[path.Dir("/" + name)[1:]] = true, true
+		for _, file := range pathsOf(removed.Path, removed.DeletionVector) {
+			if !atOnce && removed.DeletionTimestamp > now.Add(-s.FileRetention).UnixMilli() {
+				needed[path.Base(txn.DecodePath(file))] = true
+			} else if name, err := v.Table.ObjectName(file); err == nil {
+				found.expired[name], dirs[path.Dir("/" + name)[1:]] = removed.PartitionValues, true
+			}
 		}
 	}
 
+	listings, err := v.listUploads(ctx, len(s.PartitionColumns))
+	if err != nil {
+		return found, err
+	}
 	found.orphans = map[string]time.Duration{}
+	for dir := range listings {
+		dirs[dir] = true
+	}
 	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
-		objects, err := v.Table.Store().List(ctx, dir, "")
+		objects, takesUploads := listings[dir]
+		if !takesUploads {
+			objects, err = v.Table.Store().List(ctx, dir, "")
+		}
 		if err != nil {
 			return found, err
 		}
 		for _, o := range objects {
 			name, age := path.Join(dir, o.Name()), now.Sub(o.ModTime())
-			isOrphan := !expired[name] && dir == "" && upload.MatchString(name) && (atOnce || age > max(table.OrphanAge, s.FileRetention))
-			if !expired[name] && !isOrphan || needed[o.Name()] || o.IsDir() {
+			_, isExpired := found.expired[name]
+			isOrphan := !isExpired && takesUploads && upload.MatchString(o.Name()) && (atOnce || age > max(table.OrphanAge, s.FileRetention))
+			if !isExpired && !isOrphan || needed[o.Name()] || o.IsDir() {
 				continue
 			}
 			found.files = append(found.files, txn.Expired{Name: name, Size: o.Size()})
@@ -64,4 +86,41 @@ func (v Vacuum) findGarbage(ctx context.Context, now time.Time, atOnce bool) (fo
 		}
 	}
 	return found, nil
+}
+
+// pathsOf returns that of a data file, and that of its deletion vector if it is kept in a file.
+func pathsOf(file string, vector *txn.DeletionVector) []string {
+	if vectorFile, err := deletionvector.Path(vector); err == nil && vectorFile != "" {
+		return []string{file, vectorFile}
+	}
+	return []string{file}
+}
+
+// listUploads lists the folders that writers upload to: the table's own, and those of its partitions.
+func (v Vacuum) listUploads(ctx context.Context, depth int) (map[string][]fs.FileInfo, error) {
+	listings := map[string][]fs.FileInfo{}
+	for dirs := []string{""}; len(dirs) > 0 && depth >= 0; depth-- {
+		level := make([][]fs.FileInfo, len(dirs))
+		err := table.InParallel(ctx, dirs, func(ctx context.Context, i int, dir string) (err error) {
+			level[i], err = v.Table.Store().List(ctx, dir, "")
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		var below []string
+		for i, dir := range dirs {
+			if dir != "" && slices.ContainsFunc(level[i], func(o fs.FileInfo) bool { return o.Name() == "_delta_log" }) {
+				continue // It is another table.
+			}
+			listings[dir] = level[i]
+			for _, o := range level[i] {
+				if o.IsDir() && strings.Contains(o.Name(), "=") {
+					below = append(below, path.Join(dir, o.Name()))
+				}
+			}
+		}
+		dirs = below
+	}
+	return listings, nil
 }

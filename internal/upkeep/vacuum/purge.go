@@ -3,8 +3,10 @@ package vacuum
 import (
 	"context"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
@@ -46,13 +48,13 @@ func (v Vacuum) Purge(ctx context.Context, where *filter.Filter) (p Purged, _ er
 	if err != nil {
 		return p, err
 	}
-	copies, err := v.copiesOf(ctx, found.files, where)
+	copies, err := v.copiesOf(ctx, found, where)
 	if err != nil {
 		return p, err
 	}
 	isOrphan := func(f txn.Expired) bool { _, ok := found.orphans[f.Name]; return ok }
 	copies = slices.DeleteFunc(copies, func(f txn.Expired) bool {
-		isFenced := fencedUpload.MatchString(f.Name) || v.Letters != nil && lettersUpload.MatchString(f.Name)
+		isFenced := fencedUpload.MatchString(path.Base(f.Name)) || v.Letters != nil && lettersUpload.MatchString(f.Name)
 		isSpared := isOrphan(f) && !isFenced && found.orphans[f.Name] < table.OrphanAge
 		if isSpared {
 			p.Spared = append(p.Spared, f.Name)
@@ -79,13 +81,15 @@ func (v Vacuum) Purge(ctx context.Context, where *filter.Filter) (p Purged, _ er
 }
 
 // copiesOf returns the files that may hold a match.
-func (v Vacuum) copiesOf(ctx context.Context, files []txn.Expired, where *filter.Filter) (copies []txn.Expired, _ error) {
+func (v Vacuum) copiesOf(ctx context.Context, found garbage, where *filter.Filter) (copies []txn.Expired, _ error) {
+	// A deletion vector holds no values.
+	files := slices.DeleteFunc(slices.Clone(found.files), func(f txn.Expired) bool { return strings.HasPrefix(path.Base(f.Name), "deletion_vector_") })
 	const atATime = 64
 	var done int64
 	for some := range slices.Chunk(files, atATime) {
 		holds := make([]bool, len(some))
 		err := table.InParallel(ctx, some, func(ctx context.Context, i int, f txn.Expired) error {
-			holds[i] = mayHold(ctx, v.Table, f, where)
+			holds[i] = mayHold(ctx, v.Table, &txn.Add{Path: (&url.URL{Path: f.Name}).EscapedPath(), Size: f.Size, PartitionValues: found.expired[f.Name]}, where)
 			return ctx.Err()
 		})
 		if err != nil {
@@ -105,12 +109,12 @@ func (v Vacuum) copiesOf(ctx context.Context, files []txn.Expired, where *filter
 }
 
 // mayHold says yes in any doubt: a file may be cut short, or have the columns that the table had before an alteration.
-func mayHold(ctx context.Context, t *table.Table, f txn.Expired, where *filter.Filter) bool {
+func mayHold(ctx context.Context, t *table.Table, add *txn.Add, where *filter.Filter) bool {
 	if len(where.Columns()) == 0 {
 		return where.MayMatch(where.Ranges(""))
 	}
 	rows := column.NewBatch(t.Schema().Project(where.Columns()))
-	for part, err := range t.Read(ctx, &table.File{Add: &txn.Add{Path: (&url.URL{Path: f.Name}).EscapedPath(), Size: f.Size}}, rows.Schema) {
+	for part, err := range t.Read(ctx, &table.File{Add: add}, rows.Schema) {
 		if err != nil {
 			return true
 		}

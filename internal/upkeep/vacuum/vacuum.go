@@ -14,7 +14,7 @@ import (
 )
 
 // upload matches what Delta writers leave behind when they die. Any other name may be somebody's own file.
-var upload = regexp.MustCompile(`^(?:(?:[^_.].*)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}.*\.parquet|dead-\d+\.parquet|\.[A-Z2-7]{26}\.tmp)$`)
+var upload = regexp.MustCompile(`^(?:(?:[^_.].*)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}.*\.parquet|deletion_vector_[0-9a-f-]{36}\.bin|dead-\d+\.parquet|\.[A-Z2-7]{26}\.tmp)$`)
 
 // Vacuum cleans one table.
 type Vacuum struct {
