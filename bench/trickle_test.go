@@ -19,11 +19,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -56,13 +57,16 @@ func TestTrickle(t *testing.T) {
 			written[c.Kind] += c.Added.Bytes
 		})
 		ctx, stop := context.WithCancel(t.Context())
-		upkeep := &sink.Upkeep{Destination: d, Logger: slog.Default(), Owns: func(string) bool { return true }, Vacuums: (*table.Snapshot).IsOurs}
+		upkeep := upkeep.Upkeep{
+			Table: d.Table, Policy: d.Policy, Health: health.NewAccount(slog.Default(), time.Hour), RefreshInterval: 10 * time.Second,
+			Owns: func(string) bool { return true }, Vacuums: (*table.Snapshot).IsOurs,
+		}
 		var background sync.WaitGroup
 		background.Go(func() { _ = upkeep.Run(ctx, nil) })
 		defer background.Wait()
 		defer stop()
 
-		s, err := sink.New(d, func(error) {})
+		s, err := sink.New(*d, func(sink.Outcome) {})
 		check(t, err)
 		partition := offsets.Partition{Topic: "events"}
 		_, err = s.Assign(ctx, []offsets.Partition{partition}, nil)
@@ -103,7 +107,6 @@ func destination(t *testing.T, onCommit func(table.Commit)) *sink.Destination {
 	p, logger := c.Pipelines[0], slog.Default()
 	d := &sink.Destination{
 		Ledger: offsets.Ledger{App: offsets.App(p.AppID)}, Policy: sink.NewPolicy(wiring.Policy(c, p)),
-		Committed: func(*buffer.Batch) {}, Outlast: func(_ context.Context, commit func() error) error { return commit() },
 	}
 	d.Layout, err = wiring.Layout(c, p, func(int) {}, func(int) {})
 	check(t, err)
@@ -114,7 +117,7 @@ func destination(t *testing.T, onCommit func(table.Commit)) *sink.Destination {
 	options.OnCommit = onCommit
 	d.Table, err = table.Open(t.Context(), objects, options)
 	check(t, err)
-	d.Letters, err = wiring.DeadLetters(t.Context(), c, p, d.Table, logger)
+	d.Letters, err = wiring.DeadLetters(t.Context(), c, p, d.Table, wiring.Stores(c, wiring.Health(c, logger), 0))
 	check(t, err)
 	return d
 }

@@ -15,6 +15,7 @@ type Config struct {
 	Listen         string         `key:"listen" default:"127.0.0.1:9464" help:"Address of the status page, /metrics, /healthz and /readyz. Port 0 picks a free one."`
 	Profiling      bool           `key:"profiling" help:"Also serve Go's profiles, at /debug/pprof/."`
 	MemoryLimit    Size           `key:"memory_limit" help:"Memory for all pipelines together. Defaults to 85% of the container's limit, or to 1GiB if there is none."`
+	StuckAfter     time.Duration  `key:"stuck_after" default:"2m" help:"How long a pipeline may wait for something before it counts as stuck."`
 	UntilCaughtUp  bool           `key:"until_caught_up" help:"Commit up to the offsets at which the topics end now, finish the indexing that is due, and exit."`
 	Pipelines      []Pipeline     `key:"pipelines"`
 }
@@ -85,12 +86,12 @@ type Pipeline struct {
 	Format        string            `key:"format" default:"json" oneof:"json,avro,protobuf" help:"Encoding of the records' values."`
 	Schema        string            `key:"schema" help:"File with the schema of a new table, as Delta's JSON. If unset, it is inferred at the first flush."`
 	Types         map[string]string `key:"types" stored:"true" help:"Types of some fields, by path, such as price: decimal(12,2). The other types are inferred."`
-	UnknownFields string            `key:"unknown_fields" default:"add" oneof:"add,reject,ignore,rescue" help:"What a field without a column does: add one, make its record a misfit, get dropped and counted, or go to _rescued_data."`
+	UnknownFields string            `key:"unknown_fields" stored:"true" default:"add" oneof:"add,reject,ignore,rescue" help:"What a field without a column does: add one, make its record a misfit, get dropped and counted, or go to _rescued_data."`
 	KafkaColumns  []string          `key:"kafka_columns" oneof:"topic,partition,offset,time,key,binary_key,headers" help:"Kafka's own fields to store, each in a column named kafka_ and the field."`
-	Decode        Decode            `key:"decode"`
-	Limits        Limits            `key:"limits"`
+	Decode        Decode            `key:"decode" stored:"true"`
+	Limits        Limits            `key:"limits" stored:"true"`
 
-	OnError     string      `key:"on_error" default:"dead_letter" oneof:"dead_letter,stop,rescue" help:"What a record that does not fit does. With rescue its row lands, and the values that do not fit go to _rescued_data."`
+	OnError     string      `key:"on_error" stored:"true" default:"dead_letter" oneof:"dead_letter,stop,rescue" help:"What a record that does not fit does. With rescue its row lands, and the values that do not fit go to _rescued_data."`
 	DeadLetters DeadLetters `key:"dead_letters"`
 
 	Table           string            `key:"table" help:"A directory, or s3://bucket/prefix."`
@@ -102,6 +103,10 @@ type Pipeline struct {
 	Retention       Retention         `key:"retention"`
 	Vacuum          string            `key:"vacuum" default:"auto" oneof:"auto,always,never" help:"Whether files and log entries past the table's retention are deleted. auto means only in tables that qbeast-ingest created."`
 	Hooks           []Hook            `key:"hooks"`
+
+	// given names the stored keys that were set, even to their defaults. inherited means that they have had their say.
+	given     []string
+	inherited bool
 }
 
 // Decode says how to read times that leave something open.

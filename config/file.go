@@ -29,6 +29,8 @@ type scope struct {
 	// list is the key of the sections inside it, each of which item reads.
 	list string
 	item func(node *yaml.Node, number int)
+	// given, if set, hears of each key that has a value.
+	given func(name string)
 }
 
 func (l *loader) readFile(path string) {
@@ -67,7 +69,7 @@ func withoutAlias(err error) error {
 
 func (f file) pipeline(node *yaml.Node, number int) {
 	p, path := withDefaults[Pipeline](), pipelinePrefix(number)
-	f.mapping(node, "", scope{keys: keysOf(&p), path: path, list: hooksKey, item: func(node *yaml.Node, number int) {
+	f.mapping(node, "", scope{keys: keysOf(&p), path: path, list: hooksKey, given: p.noteGiven, item: func(node *yaml.Node, number int) {
 		hook := withDefaults[Hook]()
 		f.mapping(node, "", scope{keys: keysOf(&hook), path: fmt.Sprintf("%s%s.%d.", path, hooksKey, number)})
 		p.Hooks = append(p.Hooks, hook)
@@ -109,6 +111,9 @@ func (f file) mapping(node *yaml.Node, prefix string, in scope) {
 		case ok:
 			f.origins[in.path+name] = at
 			f.report(at+": "+name, k.setNode(value))
+			if in.given != nil && !isNull(value) {
+				in.given(name)
+			}
 		case name == in.list && (value.Kind == yaml.SequenceNode || isNull(value)):
 			for i, item := range value.Content {
 				in.item(resolve(item), i)

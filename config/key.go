@@ -39,6 +39,7 @@ func keysOf[S section](settings *S) []key { return keysUnder("", reflect.ValueOf
 func keysUnder(prefix string, parent reflect.Value) (keys []key) {
 	for field, value := range parent.Fields() {
 		switch name := prefix + field.Tag.Get("key"); {
+		case !field.IsExported():
 		case field.Type == reflect.TypeFor[Secret]():
 			keys = append(keys, key{name, field.Tag, value, false}, key{name + fileSuffix, "", value, true})
 		case value.Kind() == reflect.Struct:
@@ -80,7 +81,7 @@ func isSeparator(r rune) bool { return r == ',' || r == ' ' }
 // choose checks a value against the key's choices, which are in lower case.
 func (k key) choose(text string) (string, error) {
 	choices := k.choices()
-	if len(choices) == 0 {
+	if _, hasDefault := k.tag.Lookup("default"); len(choices) == 0 || text == "" && !hasDefault {
 		return text, nil
 	}
 	if !slices.Contains(choices, strings.ToLower(text)) {

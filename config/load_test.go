@@ -252,5 +252,9 @@ func TestWhatIsPrintedLoadsAsTheSame(t *testing.T) {
 		"pipelines.0.index.columns=a", `pipelines.0.index.column_stats={"a_min":1,"a_max":2}`)
 	text, err := yaml.Marshal(c)
 	expect(t, err, nil)
-	expect(t, mustLoad(t, string(text)), c)
+	again := mustLoad(t, string(text))
+	for i := range again.Pipelines { // A printed default is a given one.
+		again.Pipelines[i].given = c.Pipelines[i].given
+	}
+	expect(t, again, c)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
@@ -75,6 +75,7 @@ func (c Config) check(daemon bool) []mistake {
 	k.url("s3.endpoint", c.S3.Endpoint)
 	k.require(isAddress(c.Listen), "listen", "listen address %q is not host:port", c.Listen)
 	k.require(len(c.Pipelines) > 0, pipelinesKey, "no pipeline is given")
+	k.require(c.StuckAfter > 0, "stuck_after", "stuck_after must be above 0")
 	least := Size(leastMemoryPerPipeline * len(c.Pipelines))
 	k.require(c.MemoryLimit >= least, "memory_limit", "the memory limit is %s, and must be at least %s", c.MemoryLimit, least)
 
@@ -149,7 +150,7 @@ func (k *checker) source(p Pipeline) {
 	}
 	_, err := regexp.Compile(p.TopicPattern)
 	k.add("topic_pattern", err)
-	_, err = offsets.ParsePoint(p.Start)
+	_, err = kafka.ParsePoint(p.Start)
 	k.add("start", err)
 	k.file("schema", p.Schema)
 	_, err = decode.ParseTypes(p.Types)

@@ -75,14 +75,24 @@ func (d *Daemon) start(ctx context.Context, registry *prometheus.Registry, shutd
 	if err := d.config.Validate(); err != nil {
 		return err
 	}
+	defer func() {
+		for _, p := range d.pipelines {
+			if err != nil {
+				p.kafka.Close()
+			}
+		}
+	}()
 	for _, settings := range d.config.Pipelines {
-		p, err := newPipeline(d.config, settings, d.hooks, d.logger, registry)
+		factory := newFactory(registry, settings.Name)
+		p, err := newPipeline(d.config, settings, realEnvironment(d.hooks, d.logger), newMetrics(factory))
 		if err != nil {
 			return err
 		}
+		registerGauges(factory, p.policy.Get, p.report, p.health.Problems)
 		d.pipelines = append(d.pipelines, p)
 	}
-	if d.server, err = serve(ctx, d.config.Listen, d.routes(registry)); err != nil {
+	d.server, err = serve(ctx, d.config.Listen, d.routes(registry))
+	if err != nil {
 		return err
 	}
 	d.logger.Info("serving metrics and health", "address", d.Addr())
@@ -115,6 +125,7 @@ func (d *Daemon) run(consuming, writing context.Context) error {
 	errs := make([]error, len(d.pipelines))
 	for i, p := range d.pipelines {
 		group.Go(func() {
+			defer p.kafka.Close()
 			err := p.run(consuming, writing)
 			_, unstarted := errors.AsType[*setupError](err)
 			ends := unstarted || d.config.UntilCaughtUp || consuming.Err() != nil
@@ -159,7 +170,7 @@ func (d *Daemon) Wait() error {
 func (d *Daemon) Status() []Status {
 	all := make([]Status, len(d.pipelines))
 	for i, p := range d.pipelines {
-		all[i] = p.status()
+		all[i] = p.report().Status
 	}
 	return all
 }

@@ -3,64 +3,35 @@ package ingest
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
-const (
-	largestFetch  = 1 << 30
-	mirrorTimeout = 5 * time.Second
-)
+const mirrorTimeout = 5 * time.Second
 
-func (s *session) groupOptions(polling, writing context.Context) []kgo.Opt {
-	timeout, interval := s.kafka.settings.SessionTimeout, s.kafka.settings.MetadataInterval
-	options := []kgo.Opt{
-		kgo.ConsumerGroup(s.group), kgo.ConsumeTopics(s.subscription.Topics...),
-		kgo.MetadataMaxAge(interval), kgo.MetadataMinAge(min(interval/2, 5*time.Second)),
-		kgo.SessionTimeout(timeout), kgo.HeartbeatInterval(min(timeout/4, 3*time.Second)),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.FetchMaxBytes(wiring.FetchBytes(s.config, len(s.checked.Leaders))), kgo.BrokerMaxReadBytes(largestFetch), kgo.FetchMaxWait(min(interval, time.Second)), kgo.WithPools(&pools),
-		// Without a session, the client starts each fetch at another partition. They then advance together through
-		// a backlog, whatever the broker, and a batch spans little time.
-		kgo.DisableFetchSessions(),
-		// The table is the only record of progress, and the client must never jump by itself.
-		kgo.DisableAutoCommit(), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()), kgo.BlockRebalanceOnPoll(),
-		kgo.AdjustFetchOffsetsFn(func(_ context.Context, added map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-			return added, s.rebalance(func() error { return s.assign(polling, writing, added) })
-		}),
-		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
-			_ = s.rebalance(func() error { return s.sink.Revoke(writing, partitionsOf(revoked)) }) // The session ends on it.
-		}),
-		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
-			if len(partitionsOf(lost)) > 0 {
-				s.interrupt(fmt.Errorf("%w: the group took this replica's partitions away", sink.ErrAdrift))
-			}
-		}),
+func (s *session) member(polling, writing context.Context) kafka.Member {
+	return kafka.Member{
+		Group: s.group, Subscription: s.subscription, Memory: wiring.FetchMemory(s.config), Brokers: s.checked.Leaders,
+		Assign: func(added []offsets.Partition) (resume map[offsets.Partition]offsets.Position, err error) {
+			err = s.rebalance(func() (err error) {
+				resume, err = s.assign(polling, writing, added)
+				return err
+			})
+			return resume, err
+		},
+		Revoke: func(revoked []offsets.Partition) {
+			_ = s.rebalance(func() error { return s.sink.Revoke(writing, revoked) }) // The session ends on it.
+		},
+		Lose: func() {
+			s.interrupt(fmt.Errorf("%w: the group took this replica's partitions away", sink.ErrPositionLost))
+		},
 	}
-	if pattern := s.subscription.Pattern; pattern != nil {
-		options = append(options, kgo.ConsumeRegex(), kgo.ConsumeTopics(pattern.String()))
-	}
-	if s.kafka.settings.GroupProtocol == "consumer" {
-		options = append(options, kgo.ServerSideBalancer())
-	}
-	return options
-}
-
-func partitionsOf(byTopic map[string][]int32) (partitions []offsets.Partition) {
-	for topic, numbers := range byTopic {
-		for _, number := range numbers {
-			partitions = append(partitions, offsets.Partition{Topic: topic, Number: number})
-		}
-	}
-	return partitions
 }
 
 func (s *session) rebalance(change func() error) error {
@@ -77,36 +48,23 @@ func (s *session) rebalance(change func() error) error {
 	return nil
 }
 
-// assign replaces the group's offsets with the table's.
-func (s *session) assign(polling, writing context.Context, added map[string]map[int32]kgo.Offset) error {
-	numbers := map[string][]int32{}
-	for topic, starts := range added {
-		numbers[topic] = slices.Collect(maps.Keys(starts))
-		if _, known := s.checked.IDs[topic]; known {
-			continue
-		}
-		survey, err := s.checkOffsets(polling) // The pattern has matched a new topic.
+func (s *session) assign(polling, writing context.Context, added []offsets.Partition) (map[offsets.Partition]offsets.Position, error) {
+	isNew := func(p offsets.Partition) bool { _, known := s.checked.IDs[p.Topic]; return !known }
+	if slices.ContainsFunc(added, isNew) { // The pattern has matched a new topic.
+		topics, err := s.checkOffsets(polling)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		s.checked = survey
+		s.checked = topics
 	}
-	stored, err := s.sink.Assign(writing, partitionsOf(numbers), s.checked.IDs)
-	for p, last := range stored {
-		start := kgo.NoResetOffset().AtStart()
-		if last != txn.None {
-			start = kgo.NewOffset().At(last + 1).WithEpoch(-1)
-		}
-		added[p.Topic][p.Number] = start
-	}
-	return err
+	return s.sink.Assign(writing, added, s.checked.IDs)
 }
 
 // mirrorOffsets copies the table's offsets to the group after each commit. Only lag dashboards read them.
 func (s *session) mirrorOffsets(ctx context.Context) {
 	for {
 		select {
-		case <-s.landed:
+		case <-s.flushed:
 			attempt, cancel := context.WithTimeout(ctx, mirrorTimeout)
 			s.mirror(attempt)
 			cancel()
@@ -117,33 +75,17 @@ func (s *session) mirrorOffsets(ctx context.Context) {
 }
 
 func (s *session) mirror(ctx context.Context) {
-	d, next := s.destination.get(), map[string]map[int32]kgo.EpochOffset{}
+	next := map[offsets.Partition]int64{}
 	for _, p := range s.assigned.get() {
-		if last := d.Ledger.Last(d.Table.Snapshot().Apps, p); last != txn.None {
-			if next[p.Topic] == nil {
-				next[p.Topic] = map[int32]kgo.EpochOffset{}
-			}
-			next[p.Topic][p.Number] = kgo.EpochOffset{Epoch: -1, Offset: last + 1}
+		if last := s.stored(p); last != txn.None {
+			next[p] = last + 1
 		}
 	}
-	s.client.CommitOffsetsSync(ctx, next, nil) // If it fails, the next one makes up for it.
+	s.consumer.Commit(ctx, next) // If it fails, the next one makes up for it.
 }
 
-// watchTopics keeps the lag current, and ends the session if a topic is made again, which the client is slow to notice.
-func (s *session) watchTopics(ctx context.Context) {
-	before := s.survey.get()
-	for pause(ctx, s.kafka.settings.MetadataInterval) {
-		survey, err := s.kafka.survey(ctx, s.subscription)
-		if err != nil {
-			s.kafka.report(err)
-			continue
-		}
-		s.noteSurvey(survey)
-		for topic, id := range survey.IDs {
-			if offsets.Differ(id, before.IDs[topic]) {
-				s.interrupt(errOutOfRange)
-			}
-		}
-		before = survey
-	}
+// stored is the last offset that the table is known to have of a partition.
+func (p *pipeline) stored(partition offsets.Partition) int64 {
+	d := p.destination.get()
+	return d.Ledger.Last(d.Table.Snapshot().Apps, partition)
 }

@@ -1,87 +1,133 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/retry"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 )
 
-const (
-	// arrivalGrain is how far apart two times must be to be kept apart.
-	arrivalGrain = time.Second
-	// mostArrivals bounds a partition's list. Past it, later records pass for older than they are.
-	mostArrivals = 1024
-)
+// emptyProbes is the most partitions that are searched for an empty stretch at a time.
+const emptyProbes = 4
 
-// arrivals remembers when the records that are not committed yet came to be.
-type arrivals struct {
-	mu          sync.Mutex
-	byPartition map[offsets.Partition][]arrival
+// lag follows the records that the table does not have yet.
+type lag struct {
+	// fetched has the records' own times, and listed when the brokers were first seen to hold them.
+	fetched, listed arrivals
+	// open has the partitions that an open transaction holds back, and stalled those of
+	// this replica that have records to read, by the offset at which each stands still.
+	open, stalled          latest[standstills]
+	transactions, progress *health.Check
 }
 
-// arrival is the time of the offsets after the arrival before it, up to last.
-type arrival struct {
-	last int64
-	at   time.Time
+// standstills says since when each of some partitions has been at an offset.
+type standstills map[offsets.Partition]standstill
+
+type standstill struct {
+	offset int64
+	since  time.Time
 }
 
-// note says that the offsets up to last, unless noted already, date from at.
-func (a *arrivals) note(p offsets.Partition, last int64, at time.Time) {
-	if at.Unix() <= 0 { // The record has no time.
-		return
+// next returns the standstill of p at an offset, which goes on if it was there before.
+func (before standstills) next(p offsets.Partition, offset int64) standstill {
+	if s, ok := before[p]; ok && s.offset == offset {
+		return s
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	known := a.byPartition[p]
-	for len(known) > 0 && known[len(known)-1].last > last { // The partition was rewound.
-		known = known[:len(known)-1]
-	}
-	if n := len(known); n > 0 && (known[n-1].last == last || at.Sub(known[n-1].at).Abs() < arrivalGrain || n == mostArrivals) {
-		known[n-1].last = last
-	} else {
-		known = append(known, arrival{last, at})
-	}
-	if a.byPartition == nil {
-		a.byPartition = map[offsets.Partition][]arrival{}
-	}
-	a.byPartition[p] = known
+	return standstill{offset, time.Now()}
 }
 
-// since forgets the offsets before next. It returns how many have arrived from that one on, and when it did.
-func (a *arrivals) since(p offsets.Partition, next int64) (waiting int64, at time.Time) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	known := a.byPartition[p]
-	i := slices.IndexFunc(known, func(k arrival) bool { return k.last >= next })
-	if i < 0 {
-		delete(a.byPartition, p)
-		return 0, at
+// report fails a check for the longest standstill, if that has lasted for the time allowed.
+func (all standstills) report(check *health.Check, allowed time.Duration) {
+	for _, p := range slices.SortedFunc(maps.Keys(all), func(a, b offsets.Partition) int {
+		return cmp.Or(all[a].since.Compare(all[b].since), offsets.Compare(a, b))
+	}) {
+		if s := all[p]; time.Since(s.since) >= allowed {
+			check.ReportSince(s.since, fmt.Errorf("%s stands at offset %d", p, s.offset))
+			return
+		}
 	}
-	a.byPartition[p] = known[i:]
-	return known[len(known)-1].last + 1 - next, known[i].at
+	check.Report(nil)
 }
 
-// noteSurvey makes a survey the measure of the lag.
-func (p *pipeline) noteSurvey(survey *offsets.Survey) {
-	p.survey.set(survey)
-	d := p.destination.get()
-	for partition, extent := range survey.Extents {
-		p.surveyed.note(partition, extent.End-1, time.Now())
-		next := extent.Next(d.Ledger.Last(d.Table.Snapshot().Apps, partition))
-		p.surveyed.since(partition, next) // Even if nobody asks for the lag, what is committed is forgotten.
-		p.fetched.since(partition, next)
+// noteTopics makes the brokers' latest answer the measure of the lag.
+func (p *pipeline) noteTopics(topics *offsets.Metadata) {
+	p.topics.set(topics)
+	open, stalled := standstills{}, standstills{}
+	assigned := p.assigned.get()
+	for partition, extent := range topics.Extents {
+		next := extent.Next(p.stored(partition))
+		p.lag.listed.note(partition, extent.HighWatermark-1, time.Now())
+		p.lag.listed.since(partition, next) // Even if nobody asks for the lag, what is committed is forgotten.
+		p.lag.fetched.since(partition, next)
+		// Nothing is assigned between two sessions, and a replica that keeps starting new ones must not pass for healthy.
+		_, isOurs := slices.BinarySearchFunc(assigned, partition, offsets.Compare)
+		_, wasStalled := p.lag.stalled.get()[partition]
+		if isOurs && extent.End < extent.HighWatermark {
+			open[partition] = p.lag.open.get().next(partition, extent.End)
+		}
+		if (isOurs || wasStalled && assigned == nil) && next < extent.End {
+			stalled[partition] = p.lag.stalled.get().next(partition, next)
+		}
 	}
+	p.lag.open.set(open)
+	p.lag.stalled.set(stalled)
+	open.report(p.lag.transactions, p.config.StuckAfter)
+	stalled.report(p.lag.progress, p.config.StuckAfter+p.policy.Get().FlushInterval)
+}
+
+// watchTopics keeps the lag current, and ends the session if a topic is made again, which the client is slow to notice.
+func (s *session) watchTopics(ctx context.Context) {
+	answering := s.health.Check(health.Kafka)
+	defer answering.Report(nil)
+	probed := map[offsets.Partition]time.Time{}
+	for before := s.topics.get(); retry.Sleep(ctx, s.config.Kafka.MetadataInterval); {
+		topics, err := s.kafka.Describe(ctx, s.subscription)
+		answering.Report(err)
+		if err != nil {
+			continue
+		}
+		s.noteTopics(topics)
+		for topic, id := range topics.IDs {
+			if offsets.Differ(id, before.IDs[topic]) {
+				s.interrupt(kafka.ErrOutOfRange)
+			}
+		}
+		s.findEmpty(ctx, probed)
+		before = topics
+	}
+}
+
+// findEmpty asks about partitions that stand still although nothing of them was fetched. Those that it asked about longest ago go first.
+func (s *session) findEmpty(ctx context.Context, probed map[offsets.Partition]time.Time) {
+	stalled := s.lag.stalled.get()
+	silent := slices.DeleteFunc(slices.Collect(maps.Keys(stalled)), func(p offsets.Partition) bool {
+		fetched, _ := s.lag.fetched.since(p, stalled[p].offset)
+		return fetched > 0 || time.Since(stalled[p].since) < s.config.Kafka.MetadataInterval/2
+	})
+	slices.SortFunc(silent, func(a, b offsets.Partition) int { return cmp.Or(probed[a].Compare(probed[b]), offsets.Compare(a, b)) })
+	var stretches []offsets.Move
+	for _, p := range silent[:min(len(silent), emptyProbes)] {
+		probed[p] = time.Now()
+		if next, err := s.kafka.SkipEmpty(ctx, p, stalled[p].offset); err == nil && next > stalled[p].offset {
+			stretches = append(stretches, offsets.Move{Partition: p, From: stalled[p].offset - 1, To: next - 1})
+		}
+	}
+	s.empty.set(stretches)
 }
 
 // watchLag keeps the lag of a stopped pipeline current, until ctx ends.
 func (p *pipeline) watchLag(ctx context.Context) {
-	for pause(ctx, p.kafka.settings.MetadataInterval) {
+	for retry.Sleep(ctx, p.config.Kafka.MetadataInterval) {
 		_, _ = p.destination.get().Table.Refresh(ctx) // Other replicas may still be committing.
-		if survey, err := p.kafka.survey(ctx, p.subscription); err == nil {
-			p.noteSurvey(survey)
+		if topics, err := p.kafka.Describe(ctx, p.subscription); err == nil {
+			p.noteTopics(topics)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -10,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
@@ -25,11 +27,11 @@ func newRegistry() *prometheus.Registry {
 
 // metrics are one pipeline's. Every series exists from the start.
 type metrics struct {
-	rows, letters, markers, tombstones, gaps, allLetters, ignored, untyped prometheus.Counter
-	commits, bytes, hookFailures                                           *prometheus.CounterVec
-	conflicts, failures                                                    prometheus.Counter
-	commitSeconds, indexSeconds, hookSeconds                               prometheus.Histogram
-	lastCommit, reloadFailed                                               prometheus.Gauge
+	rows, letters, markers, tombstones, gaps, allLetters, ignored, untyped, expired prometheus.Counter
+	commits, bytes, hookFailures                                                    *prometheus.CounterVec
+	conflicts, failures                                                             prometheus.Counter
+	commitSeconds, indexSeconds, hookSeconds                                        prometheus.Histogram
+	lastCommit, reloadFailed                                                        prometheus.Gauge
 }
 
 func newFactory(registry prometheus.Registerer, pipeline string) promauto.Factory {
@@ -52,6 +54,7 @@ func newMetrics(factory promauto.Factory) *metrics {
 		allLetters:    counters("dead_letters_total", "Records that did not fit, and were committed as dead letters.").WithLabelValues(),
 		ignored:       counters("ignored_fields_total", "Values dropped because unknown_fields is ignore.").WithLabelValues(),
 		untyped:       counters("untyped_fields_total", "Nulls and empty lists in fields that have no column yet.").WithLabelValues(),
+		expired:       counters("expired_on_arrival_total", "Rows that were past retention.max_age when they were committed.").WithLabelValues(),
 		hookFailures:  counters("hook_failures_total", "Commits that a hook aborted.", "hook"),
 		hookSeconds:   seconds("hook_duration_seconds", "Time that all the hooks of a commit took."),
 		commits:       counters("commits_total", "Delta commits made.", "kind"),
@@ -71,22 +74,33 @@ func newMetrics(factory promauto.Factory) *metrics {
 }
 
 // registerGauges comes last in making a pipeline: an embedding program's registry may be read at any time.
-func registerGauges(factory promauto.Factory, policy func() staging.Policy, status func() Status) {
-	gauge := func(name, help string, value func(Status) float64) {
+func registerGauges(factory promauto.Factory, policy func() staging.Policy, status func() report, problems func() []health.Problem) {
+	gauge := func(name, help string, value func(report) float64) {
 		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value(status()) })
 	}
-	gauge("lag_records", "Offsets of this replica's partitions that the table does not have yet.", func(s Status) float64 { return float64(s.Lag) })
-	gauge("lag_seconds", "Age of the oldest record of this replica's partitions that the table does not have yet.", func(s Status) float64 { return age(s.OldestWaiting).Seconds() })
-	gauge("assigned_partitions", "Partitions that the group has given this replica.", func(s Status) float64 { return float64(s.Partitions) })
-	gauge("staged_bytes", "Bytes in the table's staging area.", func(s Status) float64 { return float64(s.StagedBytes) })
-	gauge("staging_size_bytes", "Staged bytes at which indexing starts.", func(Status) float64 { return float64(policy().Size) })
-	gauge("staged_age_seconds", "Age of the oldest staged file.", func(s Status) float64 { return age(s.OldestStaged).Seconds() })
-	gauge("staging_max_age_seconds", "Age at which indexing starts, or 0 for none.", func(Status) float64 { return policy().MaxAge.Seconds() })
-	gauge("staged_files", "Files in the table's staging area.", func(s Status) float64 { return float64(s.StagedFiles) })
-	gauge("indexed_files", "Indexed files in the table.", func(s Status) float64 { return float64(s.IndexedFiles) })
-	gauge("revisions", "Revisions of the table's index, beside the staging area.", func(s Status) float64 { return float64(s.Revisions) })
-	gauge("pipeline_stopped", "1 if a fault has stopped the pipeline. /readyz has the reason.", func(s Status) float64 { return oneIf(s.Stopped) })
-	gauge("pipeline_ready", "0 while the pipeline is starting, stopped, or waiting out an outage.", func(s Status) float64 { return oneIf(s.Problem == nil) })
+	gauge("lag_records", "Offsets of this replica's partitions that the table does not have yet.", func(s report) float64 { return float64(s.Lag) })
+	gauge("lag_seconds", "Age of the oldest record of this replica's partitions that the table does not have yet.", func(s report) float64 { return age(s.OldestWaiting).Seconds() })
+	gauge("assigned_partitions", "Partitions that the group has given this replica.", func(s report) float64 { return float64(s.Partitions) })
+	gauge("staged_bytes", "Bytes in the table's staging area.", func(s report) float64 { return float64(s.StagedBytes) })
+	gauge("staging_size_bytes", "Staged bytes at which indexing starts.", func(report) float64 { return float64(policy().Size) })
+	gauge("staged_age_seconds", "Age of the oldest staged file.", func(s report) float64 { return age(s.OldestStaged).Seconds() })
+	gauge("staging_max_age_seconds", "Age at which indexing starts, or 0 for none.", func(report) float64 { return policy().MaxAge.Seconds() })
+	gauge("staged_files", "Files in the table's staging area.", func(s report) float64 { return float64(s.StagedFiles) })
+	gauge("indexed_files", "Indexed files in the table.", func(s report) float64 { return float64(s.IndexedFiles) })
+	gauge("revisions", "Revisions of the table's index, beside the staging area.", func(s report) float64 { return float64(s.Revisions) })
+	gauge("pipeline_stopped", "1 if a fault has stopped the pipeline. /readyz has the reason.", func(s report) float64 { return oneIf(s.Stopped) })
+	gauge("pipeline_ready", "0 while the pipeline is starting, stopped, stuck, or waiting out an outage.", func(s report) float64 { return oneIf(s.Problem == nil) })
+	gauge("open_transaction_records", "Offsets of this replica's partitions that wait behind an open transaction.", func(s report) float64 { return float64(s.heldBack) })
+	gauge("open_transaction_seconds", "How long the oldest such transaction has been seen open.", func(s report) float64 { return age(s.heldSince).Seconds() })
+	for _, cause := range health.Causes {
+		byCause := func(name, help string, holds func(health.Problem) bool) {
+			factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: prometheus.Labels{"cause": cause.Name}}, func() float64 {
+				return oneIf(slices.ContainsFunc(problems(), func(p health.Problem) bool { return p.Cause == cause && holds(p) }))
+			})
+		}
+		byCause("pipeline_waiting", "1 while something of that kind is failing, and is being tried again.", func(health.Problem) bool { return true })
+		byCause("pipeline_stuck", "1 if that failure cannot heal by itself, or has lasted for stuck_after.", func(p health.Problem) bool { return p.Stuck })
+	}
 }
 
 // age is 0 for the zero time, and for one that another machine's clock puts in the future.

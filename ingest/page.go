@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -36,19 +37,26 @@ func (d *Daemon) statusPage(w http.ResponseWriter, r *http.Request) {
 		if query.Get("pipeline") == p.settings.Name {
 			axes.X, axes.Y = query.Get("x"), query.Get("y")
 		}
-		group.Go(func() { pipelines[i] = p.describe(ctx, axes) })
+		group.Go(func() { pipelines[i] = p.show(ctx, axes) })
 	}
 	group.Wait()
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	_ = statuspage.Status(w, pipelines) // It fails only if the reader has gone.
 }
 
-func (p *pipeline) describe(ctx context.Context, axes indexmap.Options) statuspage.Pipeline {
-	s := p.status()
+func (p *pipeline) show(ctx context.Context, axes indexmap.Options) statuspage.Pipeline {
+	s := p.report()
 	shown := statuspage.Pipeline{
 		Name: s.Pipeline, Topics: cmp.Or(p.settings.TopicPattern, strings.Join(p.settings.Topics, ", ")), Table: p.store.Location(),
 		Problem: withoutRecord(s.Problem), Stopped: s.Stopped, Partitions: s.Partitions, Lag: s.Lag, LagAge: age(s.OldestWaiting),
 		StagedAge: age(s.OldestStaged), Policy: p.policy.Get(), NoMap: errors.New("the pipeline has not started"),
+	}
+	shown.HeldBack, shown.HeldBackAge = s.heldBack, age(s.heldSince)
+	for _, problem := range s.problems {
+		if text := withoutRecord(problem); text != shown.Problem && !slices.Contains(shown.OtherProblems, text) {
+			shown.OtherProblems = append(shown.OtherProblems, text)
+		}
+		shown.Stuck = shown.Stuck || problem.Stuck
 	}
 	shown.Commits, shown.RowsPerSecond = p.history.recent()
 	d := p.destination.get()
@@ -59,10 +67,8 @@ func (p *pipeline) describe(ctx context.Context, axes indexmap.Options) statuspa
 	shown.Staged, shown.Indexed, shown.DeadLetters = state.Staged, state.Indexed, letters.Staged.Rows+letters.Indexed.Rows
 	shown.Map, shown.NoMap = indexmap.Draw(d.Table.Snapshot(), axes)
 	shown.Reasons, shown.NoReasons = p.latestReasons(ctx, d.Letters)
-	for _, err := range []*error{&shown.NoMap, &shown.NoReasons} {
-		if errors.Is(*err, context.DeadlineExceeded) {
-			*err = errSlowStore
-		}
+	if errors.Is(shown.NoReasons, context.DeadlineExceeded) {
+		shown.NoReasons = errSlowStore
 	}
 	return shown
 }
@@ -84,7 +90,8 @@ func (p *pipeline) latestReasons(ctx context.Context, letters *deadletter.Table)
 		rows += files[first-1].Rows
 	}
 	groups, err := letters.Groups(ctx, files[first:])
-	if groups = groups[:min(len(groups), shownReasons)]; err == nil {
+	groups = groups[:min(len(groups), shownReasons)]
+	if err == nil {
 		p.reasons.set(reasons{state, groups})
 	}
 	return groups, err

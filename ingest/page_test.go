@@ -64,5 +64,5 @@ func TestTheStatusPageAnswersThroughAStoreOutage(t *testing.T) {
 	defer down.Store(false)
 	s.Fill(1, 2)
 	r.awaitReadiness(http.StatusServiceUnavailable, "_delta_log")
-	r.awaitPage("", "the store is slow to answer")
+	r.awaitPage("", "the store failed", `<rect class="staged"`)
 }

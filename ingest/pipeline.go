@@ -11,86 +11,106 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/retry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
+// restartPause is about how long a replica waits before it resumes from the table.
+const restartPause = 500 * time.Millisecond
+
+// environment is all of the outside world that a pipeline touches. A simulation has its own.
+type environment struct {
+	kafka  func(config.Config, *health.Account) (kafka.Cluster, error)
+	stores func(config.Config, *health.Account) wiring.Opener
+	hooks  []hooks.Hook
+	logger *slog.Logger
+}
+
+func realEnvironment(embedded []hooks.Hook, logger *slog.Logger) environment {
+	return environment{
+		kafka:  func(c config.Config, a *health.Account) (kafka.Cluster, error) { return wiring.Kafka(c, a) },
+		stores: func(c config.Config, a *health.Account) wiring.Opener { return wiring.Stores(c, a, 0) },
+		hooks:  embedded, logger: logger,
+	}
+}
+
 // pipeline moves some topics into one table, as one replica among any number.
 type pipeline struct {
-	config       config.Config
+	config config.Config
+	// settings are as the user gave them.
 	settings     config.Pipeline
-	subscription offsets.Subscription
-	start        offsets.Point
+	subscription kafka.Subscription
+	start        kafka.Point
 	group        string
-	layout       record.Layout
 	policy       *sink.Policy
 	tableOptions table.Options
 
-	logger  *slog.Logger
-	metrics *metrics
-	store   *store.Retrying
-	kafka   *cluster
-	// These are the other things that it may be waiting for.
-	denial, registry, hooks, waiting *outage
+	logger    *slog.Logger
+	metrics   *metrics
+	health    *health.Account
+	kafka     kafka.Cluster
+	openStore wiring.Opener
+	store     *store.Retrying
 
-	// survey is set before destination, and both before consuming starts.
-	survey      latest[*offsets.Survey]
+	// inherited are the settings with the table's rules. Only the consuming goroutine uses them.
+	inherited config.Pipeline
+	// topics is set before destination, and both before consuming starts.
+	topics      latest[*offsets.Metadata]
 	destination latest[*sink.Destination]
 	assigned    latest[[]offsets.Partition]
 	stopped     latest[error]
-	// fetched has the records' own times, and surveyed when the brokers were first seen to hold them.
-	fetched, surveyed arrivals
+	lag         lag
 	// These are for the status page.
 	history history
 	reasons latest[reasons]
 }
 
-func newPipeline(c config.Config, settings config.Pipeline, embedded []hooks.Hook, logger *slog.Logger, registry prometheus.Registerer) (_ *pipeline, err error) {
-	logger = logger.With("pipeline", settings.Name)
-	p := &pipeline{
-		config: c, settings: settings, policy: sink.NewPolicy(wiring.Policy(c, settings)), logger: logger,
-		kafka:    &cluster{outage: newOutage("cannot consume from Kafka", logger), settings: c.Kafka},
-		denial:   newOutage("the brokers refuse to be read", logger),
-		registry: newOutage("cannot read the schema registry", logger),
-		hooks:    newOutage("a hook failed", logger),
-		waiting:  newOutage("there is no schema yet", logger),
-	}
-	p.history.since = time.Now()
-	factory := newFactory(registry, settings.Name)
-	p.metrics = newMetrics(factory)
+func newPipeline(c config.Config, settings config.Pipeline, env environment, m *metrics) (_ *pipeline, err error) {
+	logger := env.logger.With("pipeline", settings.Name)
+	p := &pipeline{config: c, settings: settings, policy: sink.NewPolicy(wiring.Policy(c, settings)), logger: logger, metrics: m, health: wiring.Health(c, logger)}
+	p.history.since, p.openStore = time.Now(), env.stores(c, p.health)
+	p.lag.transactions, p.lag.progress = p.health.Check(health.Transaction), p.health.Check(health.Progress)
 
-	var errs [6]error
+	var errs [5]error
+	var layout record.Layout
 	p.subscription, errs[0] = wiring.Subscription(settings)
-	p.start, errs[1] = offsets.ParsePoint(settings.Start)
-	p.kafka.dial, errs[2] = wiring.Kafka(c)
-	p.layout, errs[3] = wiring.Layout(c, settings, p.metrics.countIgnored, p.metrics.countUntyped)
-	p.store, errs[4] = wiring.Store(c, settings.Table, logger)
-	p.tableOptions, errs[5] = wiring.TableOptions(c, settings, logger)
+	p.start, errs[1] = kafka.ParsePoint(settings.Start)
+	layout, errs[2] = wiring.Layout(c, settings, nil, nil)
+	p.store, errs[3] = p.openStore(settings.Table)
+	p.tableOptions, errs[4] = wiring.TableOptions(c, settings, logger)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	if p.tableOptions.Schema, err = p.layout.Complete(p.tableOptions.Schema); err != nil {
+	p.tableOptions.Schema, err = layout.Complete(p.tableOptions.Schema)
+	if err != nil {
 		return nil, fault.Usage(err)
 	}
-	p.tableOptions.Hooks = append(p.tableOptions.Hooks, embedded...)
-	p.metrics.expectHooks(p.tableOptions.Hooks)
-	p.tableOptions.OnCommit = p.reportCommit
+	if settings.Format != "json" {
+		p.tableOptions.Properties[wiring.FormatProperty] = settings.Format
+	}
+	p.tableOptions.Hooks, p.tableOptions.OnCommit = append(p.tableOptions.Hooks, env.hooks...), p.reportCommit
+	m.expectHooks(p.tableOptions.Hooks)
 	// Two tables must never split one topic between them.
 	p.group = cmp.Or(settings.Group, fmt.Sprintf("qbeast-ingest-%.8x", sha256.Sum256([]byte(p.store.Location()))))
-	registerGauges(factory, p.policy.Get, p.status)
-	return p, nil
+	p.kafka, err = env.kafka(c, p.health)
+	return p, err
 }
 
 // run consumes until consuming ends, and then commits what it holds unless writing has ended too.
@@ -103,30 +123,43 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 	}
 	var goal goal
 	if p.config.UntilCaughtUp {
-		goal = p.survey.get().Extents
+		goal = p.topics.get().Extents
 	}
 
 	background, stopBackground := context.WithCancel(consuming)
 	defer stopBackground()
-	upkeep := &sink.Upkeep{
-		Destination: p.destination.get(), Logger: p.logger, Owns: p.owns, Vacuums: p.vacuums, OnlyIndexes: p.config.UntilCaughtUp,
-		Retention: deletion.Retention(p.settings.Retention), LetterAge: p.settings.DeadLetters.MaxAge,
+	var upkeeps errgroup.Group
+	finish := make(chan struct{})
+	for _, u := range p.upkeeps() {
+		upkeeps.Go(func() error { return u.Run(background, finish) })
 	}
-	finish, upkept := make(chan struct{}), make(chan error, 1)
-	go func() { upkept <- upkeep.Run(background, finish) }()
 
-	if err = p.consume(consuming, writing, goal); err != nil || consuming.Err() != nil {
+	err = p.consume(consuming, writing, goal)
+	if err != nil || consuming.Err() != nil {
 		stopBackground()
 	} else {
 		close(finish)
 	}
-	if indexErr := <-upkept; background.Err() == nil {
-		err = indexErr
+	if upkeepErr := upkeeps.Wait(); background.Err() == nil {
+		err = upkeepErr
 	}
 	if fault.IsUsage(err) {
 		return &setupError{err} // An inferred schema shows a wrong column only now.
 	}
 	return err
+}
+
+// upkeeps returns that of the table, and that of its dead letters.
+func (p *pipeline) upkeeps() []upkeep.Upkeep {
+	d := p.destination.get()
+	main := upkeep.Upkeep{
+		Table: d.Table, Policy: p.policy, Health: p.health, Owns: p.owns, Vacuums: p.vacuums, OnlyIndexes: p.config.UntilCaughtUp,
+		Retention: deletion.Retention(p.settings.Retention), RefreshInterval: p.config.Kafka.MetadataInterval,
+	}
+	letters := main
+	letters.Table, letters.Letters, letters.Retention = d.Letters.Table, d.Letters, deadletter.Retention(p.settings.DeadLetters.MaxAge)
+	letters.RefreshInterval *= 3 // Nothing waits for them.
+	return []upkeep.Upkeep{main, letters}
 }
 
 // consume runs sessions until one ends for good. Whatever puts a session's
@@ -137,11 +170,11 @@ func (p *pipeline) consume(consuming, writing context.Context, goal goal) error 
 		if err != nil && writing.Err() != nil {
 			return errors.New("the last commit was not confirmed in time; nothing is lost, and the next start resumes from the table")
 		}
-		if !sink.IsRecoverable(err) {
+		if !sink.IsRecoverable(err) && !errors.Is(err, kafka.ErrOutOfRange) {
 			return err
 		}
 		p.logger.Warn("dropping uncommitted records, to resume from the table", "cause", err)
-		if !pause(consuming, chance.Around(retryPause/2)) {
+		if !retry.Sleep(consuming, chance.Around(restartPause)) {
 			return nil
 		}
 	}
@@ -149,23 +182,11 @@ func (p *pipeline) consume(consuming, writing context.Context, goal goal) error 
 
 // owns reports whether the work of that name falls to this replica.
 func (p *pipeline) owns(name string) bool {
-	return slices.Contains(p.assigned.get(), sink.Owner(name, p.survey.get().Partitions()))
+	return slices.Contains(p.assigned.get(), upkeep.Owner(name, p.topics.get().Partitions()))
 }
 
-func (p *pipeline) vacuums(state *table.Snapshot) bool {
-	return p.settings.Vacuum == "always" || p.settings.Vacuum == "auto" && state.IsOurs()
-}
-
-// outlastHooks repeats a commit for as long as a hook aborts it. A run that is meant to end does not.
-func (p *pipeline) outlastHooks(ctx context.Context, commit func() error) (err error) {
-	_ = p.hooks.outlast(ctx, func() error { // It returns err or nil.
-		err = commit()
-		if _, aborted := errors.AsType[*hooks.Error](err); aborted && !p.config.UntilCaughtUp {
-			return err
-		}
-		return nil
-	})
-	return err
+func (p *pipeline) vacuums(s *table.Snapshot) bool {
+	return p.settings.Vacuum == "always" || p.settings.Vacuum == "auto" && s.IsOurs()
 }
 
 func (p *pipeline) reportCommit(c table.Commit) {
@@ -184,5 +205,10 @@ func (p *pipeline) reportBatch(b *buffer.Batch) {
 	}
 	if len(b.Misfits) > 0 {
 		p.logger.Warn("some records did not fit; 'qbeast-ingest dead-letters list' says why", "records", len(b.Misfits))
+	}
+	if expired := deletion.Retention(p.settings.Retention).CountExpired(b.Rows); expired > 0 {
+		p.metrics.expired.Add(float64(expired))
+		p.logger.Warn("some rows were past retention.max_age when they arrived, and will be deleted; if they should not be, check their times and decode.epoch_unit",
+			"rows", expired, "column", p.settings.Retention.Column)
 	}
 }

@@ -171,7 +171,8 @@ func TestOnErrorStopCommitsUpToTheMisfit(t *testing.T) {
 		s.expect(numbered(0, 2)...)
 	}
 	s.expectLetters("offset")
-	s.Must(s.catchUp())
+	s.expectError(s.catchUp(), "set on_error to dead_letter") // A default does not override the table.
+	s.Must(s.catchUp("on_error=dead_letter"))
 	s.expect(numbered(0, 3)...)
 	s.expectLetters("offset", `{"offset":2}`)
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/retry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -22,82 +24,95 @@ func (e *setupError) Unwrap() error { return e.error }
 
 // setUp checks the settings against the table, the store and the brokers.
 func (p *pipeline) setUp(ctx context.Context) (err error) {
-	d := &sink.Destination{
-		Layout: p.layout, Policy: p.policy, StopOnMisfit: p.settings.OnError == "stop",
-		Committed: p.reportBatch, Outlast: p.outlastHooks,
+	d := &sink.Destination{Policy: p.policy}
+	if !p.config.UntilCaughtUp { // A run that is meant to end does not wait for a hook to be mended.
+		d.Hooks = p.health.Check(health.Hook)
 	}
-	if d.Table, err = table.Open(ctx, p.store, p.tableOptions); err != nil {
+	d.Table, err = table.Open(ctx, p.store, p.tableOptions)
+	if err != nil {
 		return err
 	}
 	if err := deletion.Retention(p.settings.Retention).Check(d.Table); err != nil {
 		return err
 	}
-	var survey *offsets.Survey
-	err = p.kafka.await(ctx, true, func() (err error) {
-		survey, err = p.kafka.survey(ctx, p.subscription)
-		return err
-	})
+	topics, err := p.describe(ctx, true)
 	if err != nil {
 		return err
 	}
 	if err := store.Probe(ctx, p.store); err != nil {
 		return err
 	}
-	if d.Letters, err = wiring.DeadLetters(ctx, p.config, p.settings, d.Table, p.logger); err != nil {
+	d.Letters, err = wiring.DeadLetters(ctx, p.config, p.settings, d.Table, p.openStore)
+	if err != nil {
 		return err
 	}
-	if d.Ledger, err = p.openLedger(ctx, d.Table.Snapshot().Apps, survey); err != nil {
+	if letters, ok := d.Letters.Store().(*store.Retrying); ok {
+		letters.WaitOutRefusals() // Its first write may come much later, when a refusal is no longer a mistake in the settings.
+	}
+	d.Ledger, err = p.openLedger(ctx, d.Table.Snapshot().Apps, topics)
+	if err != nil {
 		return err
 	}
-	if err := d.Ledger.CheckApp(d.Table.Snapshot().Apps, survey); err != nil {
+	if err := d.Ledger.CheckApp(d.Table.Snapshot().Apps, topics); err != nil {
 		return err
 	}
-	p.survey.set(survey)
+	if err := p.storeRules(ctx, d.Table); err != nil {
+		return err
+	}
+	p.topics.set(topics)
 	p.destination.set(d)
-	p.logger.Info("consuming", "topics", survey.Topics(), "group", p.group, "table", d.Table.Location())
+	p.logger.Info("consuming", "topics", topics.Topics(), "group", p.group, "table", d.Table.Location())
 	return nil
 }
 
+// await repeats a question to the brokers for as long as it fails. At start, an answer that only other settings could change ends it too.
+func (p *pipeline) await(ctx context.Context, atStart bool, question func() error) error {
+	return p.health.Check(health.Kafka).Retry(ctx, retry.Outage, func(err error) bool { return !atStart || !fault.IsPermanent(err) }, question)
+}
+
+func (p *pipeline) describe(ctx context.Context, atStart bool) (topics *offsets.Metadata, err error) {
+	err = p.await(ctx, atStart, func() (err error) {
+		topics, err = p.kafka.Describe(ctx, p.subscription)
+		return err
+	})
+	return topics, err
+}
+
 // openLedger first pins the start of each topic that is new to the table, so that a restart skips nothing.
-func (p *pipeline) openLedger(ctx context.Context, stored txn.AppVersions, survey *offsets.Survey) (offsets.Ledger, error) {
+func (p *pipeline) openLedger(ctx context.Context, stored txn.AppVersions, topics *offsets.Metadata) (offsets.Ledger, error) {
 	app := offsets.App(p.settings.AppID)
-	ledger, err := offsets.Open(ctx, p.store, app, stored, survey.Topics())
-	unknown := slices.DeleteFunc(survey.Topics(), func(topic string) bool { return ledger.Knows(stored, topic) })
+	ledger, err := offsets.Open(ctx, p.store, app, stored, topics.Topics())
+	unknown := slices.DeleteFunc(topics.Topics(), func(topic string) bool { return ledger.Knows(stored, topic) })
 	// A topic that a pattern matches later is like a partition added later: all of it is new.
-	isLater := p.subscription.Pattern != nil && len(unknown) < len(survey.IDs)
-	if err != nil || p.start == (offsets.Point{}) || len(unknown) == 0 || isLater {
+	isLater := p.subscription.Pattern != nil && len(unknown) < len(topics.IDs)
+	if err != nil || p.start == (kafka.Point{}) || len(unknown) == 0 || isLater {
 		return ledger, err
 	}
 	var next map[offsets.Partition]int64
-	err = p.kafka.await(ctx, true, func() error {
-		return p.kafka.ask(ctx, func(ctx context.Context, client *kgo.Client) (err error) {
-			next, err = survey.Find(ctx, client, p.start)
-			return err
-		})
+	err = p.await(ctx, true, func() (err error) {
+		next, err = p.kafka.Find(ctx, topics, p.start)
+		return err
 	})
 	if err == nil {
-		err = ledger.Pin(ctx, p.store.Create, unknown, next, survey)
+		err = ledger.Pin(ctx, p.store.Create, unknown, next, topics)
 	}
 	if err != nil {
 		return ledger, err
 	}
-	return offsets.Open(ctx, p.store, app, stored, survey.Topics())
+	return offsets.Open(ctx, p.store, app, stored, topics.Topics())
 }
 
 // checkOffsets returns an error unless consuming can resume from the table without a jump.
-func (p *pipeline) checkOffsets(ctx context.Context) (survey *offsets.Survey, err error) {
+func (p *pipeline) checkOffsets(ctx context.Context) (*offsets.Metadata, error) {
 	d := p.destination.get()
 	before := d.Table.Snapshot()
-	err = p.kafka.await(ctx, false, func() (err error) {
-		survey, err = p.kafka.survey(ctx, p.subscription)
-		return err
-	})
+	topics, err := p.describe(ctx, false)
 	if err != nil {
 		return nil, err
 	}
-	p.noteSurvey(survey)
+	p.noteTopics(topics)
 	if err := d.Letters.Publish(ctx); err != nil { // This also refreshes the table.
 		return nil, err
 	}
-	return survey, d.Ledger.Check(before.Apps, survey, d.Table.Snapshot().Apps)
+	return topics, d.Ledger.Check(before.Apps, topics, d.Table.Snapshot().Apps)
 }

@@ -3,18 +3,23 @@ package ingest
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 )
 
 // Status is how a pipeline and its table stand, as far as this replica knows.
 type Status struct {
 	Pipeline string
-	// Problem is why the pipeline is not committing, or nil. Unless Stopped is set, it is being retried.
+	// Problem is why the pipeline is not committing, or why its upkeep is stuck, or nil.
+	// Unless Stopped is set, it is being retried.
 	Problem error
 	Stopped bool
 
-	// Lag counts the offsets of this replica's partitions that the table does not have yet.
+	// Lag counts the offsets of this replica's partitions that the table does not have yet, with those behind an open transaction.
 	Lag int64
 	// OldestWaiting is when the oldest of those records was produced, or zero. If it
 	// has not been fetched yet, it is when the brokers were first seen to hold it.
@@ -45,34 +50,72 @@ func (l *latest[T]) get() (value T) {
 	return value
 }
 
-func (p *pipeline) status() Status {
+// take returns the value, and leaves none.
+func (l *latest[T]) take() (value T) {
+	if p := l.pointer.Swap(nil); p != nil {
+		return *p
+	}
+	return value
+}
+
+// report is a status with what only the page and the metrics show.
+type report struct {
+	Status
+	problems []health.Problem
+	// heldBack counts the offsets behind open transactions, the oldest of which has been seen since heldSince.
+	heldBack  int64
+	heldSince time.Time
+}
+
+func (p *pipeline) report() report {
 	stopped := p.stopped.get()
-	s := Status{Pipeline: p.settings.Name, Stopped: stopped != nil, Problem: stopped}
-	for _, o := range []*outage{p.kafka.outage, p.denial, p.registry, p.hooks, p.waiting} {
-		s.Problem = cmp.Or(s.Problem, o.current.get())
+	r := report{Status: Status{Pipeline: p.settings.Name, Stopped: stopped != nil, Problem: stopped}}
+	if !r.Stopped {
+		r.problems = p.health.Problems()
+	}
+	if i := slices.IndexFunc(r.problems, func(problem health.Problem) bool { return problem.Stuck || !problem.Cause.Background }); i >= 0 {
+		r.Problem = r.problems[i]
 	}
 	d := p.destination.get()
 	if d == nil {
-		s.Problem = cmp.Or(s.Problem, errStarting)
-		return s
+		r.Problem = cmp.Or(r.Problem, errStarting)
+		return r
 	}
-	state, survey := d.Table.Snapshot(), p.survey.get()
-	s.StagedRows, s.StagedFiles, s.StagedBytes, s.OldestStaged = state.Staged.Rows, state.Staged.Files, state.Staged.Bytes, state.OldestStaged()
-	s.IndexedRows, s.IndexedFiles, s.Revisions = state.Indexed.Rows, state.Indexed.Files, max(len(state.Index.Revisions)-1, 0)
-	partitions := p.assigned.get()
-	if s.Partitions = len(partitions); s.Stopped { // Nobody else may be left to report the lag.
-		partitions = survey.Partitions()
+	r.addTable(d.Table.Snapshot())
+	p.addLag(&r)
+	return r
+}
+
+func (r *report) addTable(s *table.Snapshot) {
+	r.StagedRows, r.StagedFiles, r.StagedBytes = r.StagedRows+s.Staged.Rows, r.StagedFiles+s.Staged.Files, r.StagedBytes+s.Staged.Bytes
+	r.IndexedRows, r.IndexedFiles = r.IndexedRows+s.Indexed.Rows, r.IndexedFiles+s.Indexed.Files
+	r.OldestStaged, r.Revisions = earlier(r.OldestStaged, s.OldestStaged()), max(r.Revisions, len(s.Index.Revisions)-1)
+}
+
+func (p *pipeline) addLag(r *report) {
+	topics, partitions := p.topics.get(), p.assigned.get()
+	r.Partitions = len(partitions)
+	if r.Stopped { // Nobody else may be left to report the lag.
+		partitions = topics.Partitions()
 	}
 	for _, partition := range partitions {
-		extent, last := survey.Extents[partition], d.Ledger.Last(state.Apps, partition)
+		extent, last := topics.Extents[partition], p.stored(partition)
 		lag := extent.Lag(last)
-		for _, a := range []*arrivals{&p.fetched, &p.surveyed} {
+		for _, a := range []*arrivals{&p.lag.fetched, &p.lag.listed} {
 			waiting, at := a.since(partition, extent.Next(last))
-			if lag = max(lag, waiting); waiting > 0 && (s.OldestWaiting.IsZero() || at.Before(s.OldestWaiting)) {
-				s.OldestWaiting = at
-			}
+			lag, r.OldestWaiting = max(lag, waiting), earlier(r.OldestWaiting, at)
 		}
-		s.Lag += lag
+		r.Lag += lag
+		if open, ok := p.lag.open.get()[partition]; ok {
+			r.heldBack, r.heldSince = r.heldBack+extent.Lag(max(last, extent.End-1)), earlier(r.heldSince, open.since)
+		}
 	}
-	return s
+}
+
+// earlier takes the zero time for none.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }

@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/parquet-go/parquet-go"
@@ -31,6 +33,9 @@ type Checkpoint struct {
 	store   Store
 	version int64
 	actions []Action
+	// Tombstones may go after retention. expired tells the log up to which time they have.
+	retention time.Duration
+	expired   *atomic.Int64
 }
 
 // Checkpoint returns a checkpoint of the snapshot if the table's interval calls for one, or else nil.
@@ -39,9 +44,27 @@ func (l *Log) Checkpoint() *Checkpoint {
 	if s.Version <= 0 || s.Version%s.checkpointInterval() != 0 {
 		return nil
 	}
-	expired := time.Now().Add(-s.FileRetention() - tombstoneGrace).UnixMilli()
+	expired := l.tombstonesExpired.Swap(math.MinInt64)
 	maps.DeleteFunc(s.tombstones, func(_ logicalFile, remove *Remove) bool { return remove.DeletionTimestamp <= expired })
-	return &Checkpoint{l.store, s.Version, s.actions()}
+	return &Checkpoint{l.store, s.Version, s.actions(), s.FileRetention() + tombstoneGrace, &l.tombstonesExpired}
+}
+
+// dropExpired leaves out the tombstones that are past their retention by both this machine's clock and the store's.
+// Without its tombstone a file passes for an old upload, which a vacuum may delete.
+func (c *Checkpoint) dropExpired(ctx context.Context) error {
+	cutoff := time.Now().Add(-c.retention).UnixMilli()
+	isExpired := func(a Action) bool { return a.Remove != nil && a.Remove.DeletionTimestamp <= cutoff }
+	if !slices.ContainsFunc(c.actions, isExpired) {
+		return nil
+	}
+	latest, err := c.store.List(ctx, logDir, versionName(c.version))
+	if err != nil || len(latest) == 0 {
+		return err
+	}
+	cutoff = min(cutoff, latest[0].ModTime().Add(-c.retention).UnixMilli())
+	c.actions = slices.DeleteFunc(c.actions, isExpired)
+	c.expired.Store(cutoff)
+	return nil
 }
 
 // actions returns what a replay needs to arrive at the snapshot.
@@ -65,6 +88,9 @@ func (s *Snapshot) actions() []Action {
 // Write stores the checkpoint, in the classic form, which a table with v2 checkpoints allows too.
 // If it fails, readers only have more commits to replay.
 func (c *Checkpoint) Write(ctx context.Context) error {
+	if err := c.dropExpired(ctx); err != nil {
+		return err
+	}
 	var file bytes.Buffer
 	w := parquet.NewGenericWriter[record](&file,
 		parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),

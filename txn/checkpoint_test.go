@@ -96,6 +96,7 @@ func TestTombstonesExpire(t *testing.T) {
 			time.Sleep(7 * day)
 			must(t, try(t, l, rearranging("b", "c")))
 			time.Sleep(day)
+			must(t, try(t, l, appending("d")))
 			cleanUp(t, s)
 			if got := len(open(t, s).snapshot.tombstones); got != want {
 				t.Errorf("%q keeps %d tombstones, want %d", retention, got, want)
@@ -219,4 +220,20 @@ func TestParsedStatisticsBecomeJSON(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", path, got, want)
 		}
 	}
+}
+
+func TestAClockThatIsAheadExpiresNoTombstone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, start := newTable(t), time.Now()
+		s.Clock = func() time.Time { return start }
+		l := open(t, s)
+		must(t, try(t, l, appending("a")))
+		must(t, try(t, l, rearranging("a", "b")))
+		time.Sleep(365 * day)
+		must(t, try(t, l, appending("c")))
+		cleanUp(t, s)
+		if got := len(open(t, s).snapshot.tombstones); got != 1 {
+			t.Errorf("%d tombstones are left", got)
+		}
+	})
 }

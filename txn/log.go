@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"iter"
 	"maps"
+	"math"
+	"sync/atomic"
 )
 
 // Store holds a table's objects under slash-separated names. It does its own retrying.
@@ -37,11 +39,14 @@ type Log struct {
 	verified commitID
 	// loadedFrom is the version of the checkpoint that the snapshot began with, or -1.
 	loadedFrom int64
+	// tombstonesExpired is the time, in milliseconds, up to which the last checkpoint left tombstones out.
+	tombstonesExpired atomic.Int64
 }
 
 // Open reads the log. The table need not exist.
 func Open(ctx context.Context, store Store) (*Log, error) {
 	l := &Log{store: store, snapshot: newSnapshot()}
+	l.tombstonesExpired.Store(math.MinInt64)
 	return l, l.load(ctx)
 }
 

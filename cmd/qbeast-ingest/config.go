@@ -1,22 +1,14 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -67,48 +59,11 @@ func checkConfigCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		_, kafkaErr := wiring.Kafka(c)
-		registry, registryErr := wiring.Registry(c.SchemaRegistry)
-		errs := []error{kafkaErr, registryErr}
-		if *connect && registry != nil {
-			ctx, cancel := context.WithTimeout(cmd.Context(), kafkaTimeout)
-			defer cancel()
-			errs = append(errs, registry.Ping(ctx))
-		}
-		for _, p := range c.Pipelines {
-			for _, err := range checkPipeline(cmd.Context(), c, p, *connect && kafkaErr == nil) {
-				if err != nil {
-					errs = append(errs, fmt.Errorf("pipeline %q: %w", p.Name, err))
-				}
-			}
-		}
-		if err = errors.Join(errs...); err == nil {
+		err = wiring.Check(cmd.Context(), c, *connect)
+		if err == nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "The settings of %s are good.\n", count(int64(len(c.Pipelines)), "pipeline"))
 		}
 		return err
 	}
 	return cmd
-}
-
-func checkPipeline(ctx context.Context, c config.Config, p config.Pipeline, connect bool) []error {
-	quiet := slog.New(slog.DiscardHandler)
-	objects, storeErr := wiring.Store(c, p.Table, quiet)
-	options, optionsErr := wiring.TableOptions(c, p, quiet)
-	subscription, subscriptionErr := wiring.Subscription(p)
-	if errs := []error{storeErr, optionsErr, subscriptionErr}; !connect || errors.Join(errs...) != nil {
-		return errs
-	}
-	objects.Patience = time.Second
-	t, tableErr := table.Open(ctx, objects, options)
-	if tableErr == nil {
-		tableErr = store.Probe(ctx, objects)
-	}
-	return []error{tableErr, withKafka(ctx, c, subscription, func(ctx context.Context, _ *kgo.Client, survey *offsets.Survey) error {
-		if tableErr != nil {
-			return nil //nolint:nilerr // It is reported beside this.
-		}
-		stored := t.Snapshot().Apps
-		ledger, err := offsets.Open(ctx, objects, offsets.App(p.AppID), stored, survey.Topics())
-		return cmp.Or(err, ledger.Check(stored, survey, stored))
-	})}
 }

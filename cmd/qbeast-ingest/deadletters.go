@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
@@ -60,7 +62,7 @@ func replayLettersCommand() *cobra.Command {
 		Use:   "replay TABLE",
 		Short: "Move the dead letters that fit now into the table, each once",
 		Long: "Move the dead letters that fit now into the table, each once, however often this is run.\n" +
-			"Give it the pipeline's settings, as they should now be. It is safe beside the daemon.",
+			"Rows are made by the settings that the table stores, and any that you give. It is safe beside the daemon.",
 		Example: "  qbeast-ingest dead-letters replay s3://lake/events --config ingest.yaml\n" +
 			"  qbeast-ingest dead-letters replay ./events --set decode.epoch_unit=ms",
 		Args: cobra.ExactArgs(1),
@@ -73,8 +75,12 @@ func replayLettersCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if err := s.chooseReplayRules(t); err != nil {
+			return err
+		}
 		replay := deadletter.Replay{Policy: wiring.Policy(t.config, t.pipeline)}
-		if replay.Layout, err = wiring.Layout(t.config, t.pipeline, nil, nil); err != nil {
+		replay.Layout, err = wiring.Layout(t.config, t.pipeline, nil, nil)
+		if err != nil {
 			return err
 		}
 		replay.Layout.Parts = kafkacolumn.Stored(t.Schema(), replay.Layout.Parts)
@@ -88,7 +94,32 @@ func replayLettersCommand() *cobra.Command {
 		if err == nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "Replayed %s. Left %s, for not fitting.\n", count(replay.Moved, "dead letter"), humanize.Comma(replay.Left))
 		}
+		if replay.Repeats > 0 {
+			fmt.Fprintf(cmd.OutOrStdout(), "Dropped %s, for being of the same record as another.\n", count(replay.Repeats, "dead letter"))
+		}
 		return err
 	}
 	return cmd
+}
+
+// chooseReplayRules makes sure that no default adds a column which the daemon was told to leave out.
+func (s *settings) chooseReplayRules(t *target) error {
+	stored, err := t.inheritRules()
+	if err != nil || t.hasTopics() {
+		return err
+	}
+	if !s.gives("format") {
+		t.pipeline.Format = cmp.Or(t.Snapshot().Property(wiring.FormatProperty), t.pipeline.Format)
+	}
+	switch {
+	case t.pipeline.Format != "json" && t.config.SchemaRegistry.URL == "":
+		return fault.Usagef("the table's records are %s, which needs a registry; set --schema-registry, or give the pipeline's file with --config", t.pipeline.Format)
+	case stored || s.gives("unknown_fields") || t.pipeline.UnknownFields != "add":
+	case len(s.sources.Overrides) == 0:
+		return fault.Usagef(noRules + ", since an earlier release wrote it; " + rulesAdvice)
+	default:
+		t.pipeline.UnknownFields = "reject"
+		fmt.Fprintln(s.cmd.ErrOrStderr(), "note: "+noRules+", so a letter with a new field stays; "+rulesAdvice)
+	}
+	return nil
 }

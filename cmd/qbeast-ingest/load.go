@@ -10,6 +10,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/load"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -53,6 +54,14 @@ input. Of a folder or a pattern, only the files that the table lacks are appende
 		if err != nil {
 			return err
 		}
+		stored, err := t.inheritRules()
+		if err != nil {
+			return err
+		}
+		if !stored && !t.hasTopics() && !s.gives("unknown_fields") && offsets.Entries(t.Snapshot().Apps) != nil {
+			job.ColumnDoubt = fault.Usagef("the files have columns that the table lacks, and " + noRules + "; " + rulesAdvice)
+		}
+		job.Rules = t.pipeline.Rules()
 		job.Schema, job.Staging = t.options.Schema, wiring.Policy(t.config, t.pipeline)
 		job.Layout, err = wiring.FileLayout(t.config, t.pipeline)
 		if err != nil {

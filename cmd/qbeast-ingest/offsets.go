@@ -1,65 +1,47 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"io"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/resume"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
-	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 func offsetsCommand() *cobra.Command {
 	return group("offsets", "See and change where a table stands in Kafka", showOffsetsCommand(), resetOffsetsCommand(), importOffsetsCommand())
 }
 
-// positions is a table's offsets beside the brokers'.
-type positions struct {
-	*target
-	client *kgo.Client
-	survey *offsets.Survey
-	ledger offsets.Ledger
-}
-
-// withPositions surveys the topics that were named, or else those that the table has under app.
-func (t *target) withPositions(ctx context.Context, app offsets.App, body func(context.Context, *positions) error) error {
+// withOffsets asks the brokers about the topics that were named, or else about those that the table has under app.
+func (t *target) withOffsets(ctx context.Context, app offsets.App, body func(*resume.Job) error) error {
 	subscription, err := wiring.Subscription(t.pipeline)
 	if err != nil {
 		return err
 	}
 	if len(subscription.Topics) == 0 && subscription.Pattern == nil {
-		if subscription.Topics = offsets.Topics(t.Snapshot().Apps, app); len(subscription.Topics) == 0 {
+		subscription.Topics = offsets.Topics(t.Snapshot().Apps, app)
+		if len(subscription.Topics) == 0 {
 			return fault.Usagef("the table has no offsets under app-id %q; name a topic with --topic, or another --app-id", app)
 		}
 	}
-	return withKafka(ctx, t.config, subscription, func(ctx context.Context, client *kgo.Client, survey *offsets.Survey) (err error) {
-		p := &positions{target: t, client: client, survey: survey}
-		if p.ledger, err = offsets.Open(ctx, t.Store(), offsets.App(t.pipeline.AppID), t.Snapshot().Apps, survey.Topics()); err != nil {
-			return err
-		}
-		return body(ctx, p)
-	})
-}
-
-// position is a row of offsets show.
-type position struct {
-	AppID     offsets.App `json:"appId"`
-	Topic     string      `json:"topic"`
-	Partition int32       `json:"partition"`
-	// Next is nil where nothing has been consumed, and the rest without brokers.
-	Next  *int64 `json:"next"`
-	Start *int64 `json:"start,omitempty"`
-	End   *int64 `json:"end,omitempty"`
-	Lag   *int64 `json:"lag,omitempty"`
+	brokers, topics, err := wiring.Describe(ctx, t.config, subscription)
+	if err != nil {
+		return err
+	}
+	defer brokers.Close()
+	job, err := resume.New(ctx, t.Table, offsets.App(t.pipeline.AppID), brokers, topics)
+	if err != nil {
+		return err
+	}
+	return body(job)
 }
 
 func showOffsetsCommand() *cobra.Command {
@@ -77,17 +59,14 @@ func showOffsetsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		rows := []position{}
-		for _, e := range offsets.Entries(t.Snapshot().Apps) {
-			rows = append(rows, position{AppID: e.App, Topic: e.Partition.Topic, Partition: e.Partition.Number, Next: new(e.Last + 1)})
-		}
+		rows := resume.Stored(t.Snapshot())
 		if len(t.config.Kafka.Brokers) > 0 {
 			if len(rows) > 0 && len(offsets.Topics(t.Snapshot().Apps, offsets.App(t.pipeline.AppID))) == 0 {
 				t.pipeline.AppID = string(rows[0].AppID)
 			}
-			err = t.withPositions(cmd.Context(), offsets.App(t.pipeline.AppID), func(_ context.Context, p *positions) error {
-				rows = p.addLag(rows)
-				if err := p.ledger.Check(t.Snapshot().Apps, p.survey, t.Snapshot().Apps); err != nil {
+			err = t.withOffsets(cmd.Context(), offsets.App(t.pipeline.AppID), func(job *resume.Job) error {
+				rows = job.Positions()
+				if err := job.Check(); err != nil {
 					fmt.Fprintln(cmd.ErrOrStderr(), "warning:", printable(err.Error()))
 				}
 				return nil
@@ -109,22 +88,6 @@ func showOffsetsCommand() *cobra.Command {
 	return cmd
 }
 
-func (p *positions) addLag(rows []position) []position {
-	rows = slices.DeleteFunc(rows, func(r position) bool {
-		_, surveyed := p.survey.Extents[offsets.Partition{Topic: r.Topic, Number: r.Partition}]
-		return r.AppID == p.ledger.App && surveyed
-	})
-	for _, partition := range p.survey.Partitions() {
-		extent, last := p.survey.Extents[partition], p.ledger.Last(p.Snapshot().Apps, partition)
-		row := position{p.ledger.App, partition.Topic, partition.Number, nil, &extent.Start, &extent.End, new(extent.Lag(last))}
-		if last != txn.None {
-			row.Next = new(last + 1)
-		}
-		rows = append(rows, row)
-	}
-	return rows
-}
-
 func orDash(n *int64) string {
 	if n == nil {
 		return "-"
@@ -137,7 +100,7 @@ func resetOffsetsCommand() *cobra.Command {
 		Use:   "reset TABLE --to earliest|latest|TIME",
 		Short: "Move the offsets, which skips or repeats records",
 		Long: "Move the table's offsets, and say how many records that skips or repeats. No row is changed.\n" +
-			"Running replicas follow at their next commit; a stopped pipeline must be started again.",
+			"Running replicas follow within seconds; a stopped pipeline must be started again.",
 		Example: "  qbeast-ingest offsets reset s3://lake/events --brokers localhost:9092 --to 2026-01-31T00:00:00Z --dry-run",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -147,7 +110,7 @@ func resetOffsetsCommand() *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "only say what would happen")
 	cobra.CheckErr(cmd.MarkFlagRequired("to"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		point, err := offsets.ParsePoint(*to)
+		point, err := kafka.ParsePoint(*to)
 		if err != nil {
 			return fault.Usagef("--to: %w", err)
 		}
@@ -155,71 +118,52 @@ func resetOffsetsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return t.withPositions(cmd.Context(), offsets.App(t.pipeline.AppID), func(ctx context.Context, p *positions) error {
-			next, err := p.survey.Find(ctx, p.client, point)
+		letters, err := t.deadLetters(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return t.withOffsets(cmd.Context(), offsets.App(t.pipeline.AppID), func(job *resume.Job) error {
+			reset, err := job.PlanReset(cmd.Context(), point, letters)
 			if err != nil {
 				return err
 			}
-			if err := p.printReset(cmd, next, *dryRun); err != nil || *dryRun {
+			if err := printReset(cmd.OutOrStdout(), reset, *dryRun); err != nil || *dryRun {
 				return err
 			}
-			return p.set(cmd, "RESET OFFSETS", func(txn.AppVersions) (map[offsets.Partition]int64, error) { return next, nil }, "")
+			return t.commitOffsets(cmd, reset.Commit)
 		})
 	}
 	return cmd
 }
 
-// printReset counts offsets, of which markers and aborted records take some too.
-func (p *positions) printReset(cmd *cobra.Command, next map[offsets.Partition]int64, dryRun bool) error {
-	g, stored := sheet.NewTable(cmd.OutOrStdout()), p.Snapshot().Apps
+func printReset(out io.Writer, reset *resume.Reset, dryRun bool) error {
+	g := sheet.NewTable(out)
 	g.Row("TOPIC", "PARTITION", "FROM", "TO", "SKIPPED", "REPEATED")
 	var skipped, repeated int64
-	for _, partition := range p.survey.Partitions() {
-		last := p.ledger.Last(stored, partition)
-		if !p.ledger.Applies(stored, p.survey, partition.Topic) {
-			last = txn.None // Nothing of a topic that was made again has been consumed.
-		}
-		extent := p.survey.Extents[partition]
-		from, to := min(extent.Next(last), extent.HighWatermark), next[partition]
-		skips, repeats := max(to-from, 0), max(from-to, 0)
-		g.Row(partition.Topic, partition.Number, extent.Next(last), to, skips, repeats)
-		skipped, repeated = skipped+skips, repeated+repeats
+	for _, j := range reset.Jumps {
+		g.Row(j.Partition.Topic, j.Partition.Number, j.From, j.To, j.Skipped, j.Repeated)
+		skipped, repeated = skipped+j.Skipped, repeated+j.Repeated
 	}
-	verb := "This skips %s and repeats %s.\n"
+	effect, letters := "This skips %s and repeats %s.\n", "It takes out %s whose records will be read again.\n"
 	if dryRun {
-		verb = "This would skip %s and repeat %s. Nothing was changed.\n"
+		effect, letters = "This would skip %s and repeat %s. Nothing was changed.\n", "It would take out %s whose records would be read again.\n"
 	}
 	err := g.Flush()
-	fmt.Fprintf(cmd.OutOrStdout(), verb, count(skipped, "record"), count(repeated, "record"))
+	fmt.Fprintf(out, effect, count(skipped, "record"), count(repeated, "record"))
+	if reset.Withdrawn > 0 {
+		fmt.Fprintf(out, letters, count(reset.Withdrawn, "dead letter"))
+	}
 	return err
 }
 
-// set records where partitions resume. Without a table, that is pinned for its first commit.
-func (p *positions) set(cmd *cobra.Command, operation string, next func(txn.AppVersions) (map[offsets.Partition]int64, error), from offsets.App) error {
-	ctx := cmd.Context()
-	if err := cmp.Or(p.RequireQbeast(), p.probe(ctx)); err != nil {
+func (t *target) commitOffsets(cmd *cobra.Command, commit func(context.Context) (int64, error)) error {
+	switch version, err := commit(cmd.Context()); {
+	case err != nil:
 		return err
+	case version < 0:
+		fmt.Fprintf(cmd.OutOrStdout(), "There is no table at %s yet. Its first run will start there.\n", printable(t.Location()))
+	default:
+		fmt.Fprintf(cmd.OutOrStdout(), "Committed as version %d.\n", version)
 	}
-	if !p.Snapshot().Exists() {
-		starts, err := next(nil)
-		if err == nil {
-			err = p.ledger.Pin(ctx, p.Store().Put, p.survey.Topics(), starts, p.survey)
-		}
-		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "There is no table at %s yet. Its first run will start there.\n", printable(p.Location()))
-		}
-		return err
-	}
-	moves := change.AdvancerFunc(func(stored txn.AppVersions) ([]txn.Advance, error) {
-		starts, err := next(stored)
-		if err != nil {
-			return nil, err
-		}
-		return p.ledger.Set(stored, starts, p.survey, from)
-	})
-	commit, err := p.Commit(ctx, change.Amend{Operation: operation, Progress: change.Progress{moves}})
-	if err == nil {
-		fmt.Fprintf(cmd.OutOrStdout(), "Committed as version %d.\n", commit.Version)
-	}
-	return err
+	return nil
 }

@@ -9,13 +9,11 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/preview"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
@@ -79,7 +77,12 @@ func previewCommand() *cobra.Command {
 func (s *settings) previewJob(location string, isFile bool) (t *target, job preview.Job, err error) {
 	if location != "" {
 		t, err = s.open(location, table.OpenDelta)
-	} else if t, err = s.load(""); err == nil {
+	} else {
+		t, err = s.load("")
+	}
+	if err == nil && location != "" {
+		_, err = t.inheritRules()
+	} else if err == nil {
 		t.options, err = wiring.TableOptions(t.config, t.pipeline, t.logger)
 	}
 	if err != nil {
@@ -97,21 +100,21 @@ func (s *settings) previewJob(location string, isFile bool) (t *target, job prev
 	return t, job, err
 }
 
-func (t *target) hasTopics() bool { return len(t.pipeline.Topics) > 0 || t.pipeline.TopicPattern != "" }
-
-func (t *target) previewTopic(ctx context.Context, job preview.Job, limit int) (batch *buffer.Batch, err error) {
+func (t *target) previewTopic(ctx context.Context, job preview.Job, limit int) (*buffer.Batch, error) {
 	subscription, err := wiring.Subscription(t.pipeline)
 	if err != nil {
 		return nil, err
 	}
-	err = withKafka(ctx, t.config, subscription, func(ctx context.Context, client *kgo.Client, survey *offsets.Survey) error {
-		records, err := preview.Newest(ctx, client, survey, limit)
-		if err == nil {
-			batch, err = job.Records(ctx, records)
-		}
-		return err
-	})
-	return batch, err
+	brokers, topics, err := wiring.Describe(ctx, t.config, subscription)
+	if err != nil {
+		return nil, err
+	}
+	defer brokers.Close()
+	records, err := brokers.Newest(ctx, topics, limit)
+	if err != nil {
+		return nil, err
+	}
+	return job.Records(ctx, records)
 }
 
 // printPreview writes the rows to out, and all else to notes.

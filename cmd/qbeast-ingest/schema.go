@@ -6,12 +6,9 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/job/preview"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -79,23 +76,25 @@ func inferSchemaCommand() *cobra.Command {
 	return cmd
 }
 
-func (t *target) inferFromTopic(ctx context.Context, limit int) (inferred *schema.Schema, err error) {
+func (t *target) inferFromTopic(ctx context.Context, limit int) (*schema.Schema, error) {
 	layout, layoutErr := wiring.Layout(t.config, t.pipeline, nil, nil)
 	subscription, err := wiring.Subscription(t.pipeline)
 	if err := errors.Join(layoutErr, err); err != nil {
 		return nil, err
 	}
-	err = withKafka(ctx, t.config, subscription, func(ctx context.Context, client *kgo.Client, survey *offsets.Survey) error {
-		records, err := preview.First(ctx, client, survey, limit)
-		for _, r := range records {
-			if err == nil {
-				err = layout.Format.Prepare(ctx, r.Topic, r.Value)
-			}
-		}
+	brokers, topics, err := wiring.Describe(ctx, t.config, subscription)
+	if err != nil {
+		return nil, err
+	}
+	defer brokers.Close()
+	records, err := brokers.First(ctx, topics, limit)
+	for _, r := range records {
 		if err == nil {
-			inferred, err = layout.Infer(nil, slices.Values(records))
+			err = layout.Format.Prepare(ctx, r.Topic, r.Value)
 		}
-		return err
-	})
-	return inferred, err
+	}
+	if err != nil {
+		return nil, err
+	}
+	return layout.Infer(nil, slices.Values(records))
 }

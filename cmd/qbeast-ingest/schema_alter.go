@@ -42,8 +42,12 @@ func alterSchemaCommand() *cobra.Command {
 		if deadletter.IsTable(t.Table) {
 			return fault.Usagef("the columns of a dead-letter table are fixed; alter the table that its records were meant for")
 		}
+		if _, err := t.inheritRules(); err != nil {
+			return err
+		}
 		alteration := alter.Job{Correction: options, Changes: changes}
-		if alteration.Decode, err = wiring.DecodeOptions(t.pipeline); err != nil {
+		alteration.Decode, err = wiring.DecodeOptions(t.pipeline)
+		if err != nil {
 			return err
 		}
 		keepsFiles := alteration.KeepsFiles(t.Snapshot())

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,12 @@ func newSettings(cmd *cobra.Command) *settings {
 
 func (s *settings) set(key, value, origin string) {
 	s.sources.Overrides = append(s.sources.Overrides, config.Override{Key: key, Value: value, Origin: origin})
+}
+
+// gives reports whether a flag or a variable sets a pipeline's key.
+func (s *settings) gives(key string) bool {
+	return s.sources.Getenv("QBEAST_INGEST_"+strings.ToUpper(key)) != "" ||
+		slices.ContainsFunc(s.sources.Overrides, func(o config.Override) bool { return o.Key == key || strings.HasSuffix(o.Key, "."+key) })
 }
 
 // flag adds a flag that sets a key.

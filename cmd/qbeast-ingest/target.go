@@ -11,6 +11,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -24,6 +25,7 @@ type target struct {
 	pipeline config.Pipeline
 	options  table.Options
 	logger   *slog.Logger
+	stores   wiring.Opener
 }
 
 type opener func(context.Context, store.Store, table.Options) (*table.Table, error)
@@ -36,6 +38,7 @@ func (s *settings) load(location string) (t *target, err error) {
 	}
 	limitMemory(t.config)
 	t.pipeline, t.logger = t.config.Pipelines[0], newLogger(t.config.Log, s.cmd.ErrOrStderr())
+	t.stores = wiring.Stores(t.config, wiring.Health(t.config, t.logger), commandPatience)
 	return t, nil
 }
 
@@ -44,12 +47,11 @@ func (s *settings) open(location string, open opener) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects, storeErr := wiring.Store(t.config, location, t.logger)
+	objects, storeErr := t.stores(location)
 	t.options, err = wiring.TableOptions(t.config, t.pipeline, t.logger)
 	if err := errors.Join(storeErr, err); err != nil {
 		return nil, err
 	}
-	objects.Patience = commandPatience
 	t.Table, err = open(s.cmd.Context(), objects, t.options)
 	return t, err
 }
@@ -81,9 +83,27 @@ func writableQbeast(ctx context.Context, s store.Store, options table.Options) (
 	return t, t.ApplySettings()
 }
 
+// A daemon of an earlier release may have been told to leave out a column, and a command must not add it unasked.
+const (
+	noRules     = "the table does not say how its rows are made"
+	rulesAdvice = "give the pipeline's file with --config, or say what a new field does with --set unknown_fields=add, ignore or reject"
+)
+
+// inheritRules makes rows as the table says, but for the settings that were given. It reports whether the table says.
+func (t *target) inheritRules() (stored bool, err error) {
+	rules := t.Snapshot().Property(change.RulesProperty)
+	t.pipeline, err = t.pipeline.Inherit(rules)
+	return rules != "", err
+}
+
+// hasTopics reports whether topics are named, as they are if the config file has the table's pipeline.
+func (t *target) hasTopics() bool {
+	return len(t.pipeline.Topics) > 0 || t.pipeline.TopicPattern != ""
+}
+
 // probe is for commands to call before they first write.
 func (t *target) probe(ctx context.Context) error { return store.Probe(ctx, t.Store()) }
 
 func (t *target) deadLetters(ctx context.Context) (*deadletter.Table, error) {
-	return wiring.DeadLetters(ctx, t.config, t.pipeline, t.Table, t.logger)
+	return wiring.DeadLetters(ctx, t.config, t.pipeline, t.Table, t.stores)
 }

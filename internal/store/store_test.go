@@ -12,10 +12,9 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/s3"
-
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 )
 
@@ -143,7 +142,7 @@ func TestNowIsTheEarlierOfTheTwoClocks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for offset, want := range map[time.Duration]time.Duration{-time.Hour: -time.Hour, time.Hour: 0} {
 			s := storetest.NewMemory()
-			s.ClockOffset = offset
+			s.Clock = func() time.Time { return time.Now().Add(offset) }
 			if now, err := store.Now(t.Context(), s); err != nil || time.Until(now) != want {
 				t.Errorf("with the store's clock at %s, got %s and %v", offset, time.Until(now), err)
 			}

@@ -134,9 +134,11 @@ func (d *Draft) IsIndexed() bool { return slices.ContainsFunc(d.files, (*File).I
 
 // Stage writes batch to the staging area, as one file for each partition.
 func (d *Draft) Stage(ctx context.Context, batch *column.Batch) error {
-	return InParallel(ctx, d.partitions.Split(batch), func(ctx context.Context, _ int, rows []uint32) error {
-		return d.write(ctx, batch, qbeast.File{Runs: [][]uint32{rows}}, "")
-	})
+	var files []qbeast.File
+	for _, rows := range d.partitions.Split(batch) {
+		files = append(files, qbeast.File{Runs: [][]uint32{rows}})
+	}
+	return d.writeAll(ctx, batch, files, "")
 }
 
 // IndexBatch writes batch as indexed files.
@@ -165,7 +167,17 @@ func (d *Draft) writeIndexed(ctx context.Context, batch *column.Batch, files []q
 			return err
 		}
 	}
-	return InParallel(ctx, files, func(ctx context.Context, _ int, file qbeast.File) error { return d.write(ctx, batch, file, packing) })
+	return d.writeAll(ctx, batch, files, packing)
+}
+
+func (d *Draft) writeAll(ctx context.Context, batch *column.Batch, files []qbeast.File, packing string) error {
+	ids := make([]uuid.UUID, len(files))
+	for i := range ids { // They are drawn here, so that a seeded run gives each file the same name every time.
+		ids[i] = uuid.New()
+	}
+	return InParallel(ctx, files, func(ctx context.Context, i int, file qbeast.File) error {
+		return d.write(ctx, batch, file, ids[i], packing)
+	})
 }
 
 // InParallel does work that takes both the processors and the store, for each item.
@@ -181,7 +193,7 @@ func InParallel[T any](ctx context.Context, items []T, do func(context.Context, 
 // NewPacking returns a name for files that are indexed together.
 func NewPacking() string { return strconv.FormatInt(chance.ID(), 36) }
 
-func (d *Draft) write(ctx context.Context, batch *column.Batch, file qbeast.File, packing string) error {
+func (d *Draft) write(ctx context.Context, batch *column.Batch, file qbeast.File, id uuid.UUID, packing string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -199,7 +211,7 @@ func (d *Draft) write(ctx context.Context, batch *column.Batch, file qbeast.File
 		PartitionValues: txn.StringMap(values), Size: int64(len(encoded.Data)), ModificationTime: time.Now().UnixMilli(),
 		Stats: encoded.Stats(d.statsColumns()), Tags: file.AsTags(),
 	}}
-	name := uuid.NewString() + ".parquet"
+	name := id.String() + ".parquet"
 	if f.IsIndexed() {
 		f.Tags[packingTag] = packing
 	} else {
@@ -232,7 +244,7 @@ func (d *Draft) Add(f *File) {
 // discard deletes the files of a draft that is certain never to be committed.
 // What it cannot delete in a moment does no harm but take space.
 func (d *Draft) discard(ctx context.Context) {
-	for _, name := range d.uploads {
+	for _, name := range slices.Sorted(slices.Values(d.uploads)) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		err := d.Table.store.Delete(ctx, name)
 		cancel()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
@@ -30,6 +31,8 @@ func (t *Table) Read(ctx context.Context, f *File, s *schema.Schema) Batches {
 		fail := func(err error) {
 			if errors.Is(err, fs.ErrNotExist) && t.hasLost(ctx, f) {
 				err = fmt.Errorf("%w: the file was removed and vacuumed", txn.ErrConflict)
+			} else if ctx.Err() == nil { // The store has waited out whatever could pass.
+				err = fault.Permanent(err)
 			}
 			yield(nil, fmt.Errorf("data file %q: %w", f.Path, err))
 		}

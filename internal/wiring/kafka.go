@@ -4,14 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"os"
 	"regexp"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/aws"
@@ -23,14 +21,12 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 )
 
-// Dialer makes clients of one Kafka cluster.
-type Dialer func(...kgo.Opt) (*kgo.Client, error)
-
-// Kafka returns a way to the configured brokers.
-func Kafka(c config.Config) (Dialer, error) {
+// Kafka returns a client of the configured brokers, which must be closed.
+func Kafka(c config.Config, account *health.Account) (*kafka.Brokers, error) {
 	k := c.Kafka
 	if len(k.Brokers) == 0 {
 		return nil, fault.Usagef("no brokers are given; set --brokers or kafka.brokers")
@@ -49,23 +45,10 @@ func Kafka(c config.Config) (Dialer, error) {
 	} else if mechanism != nil {
 		common = append(common, kgo.SASL(mechanism))
 	}
-	return func(options ...kgo.Opt) (*kgo.Client, error) {
-		client, err := kgo.NewClient(append(options, common...)...)
-		return client, fault.Usage(err)
-	}, nil
-}
-
-// Refusal returns err with the settings to check, if it says that the brokers
-// and we do not accept each other's credentials. Otherwise it returns nil.
-func Refusal(err error) error {
-	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
-	case untrusted:
-		return fmt.Errorf("the broker is not trusted; check kafka.tls.ca_file and kafka.tls.server_name: %w", err)
-	case errors.Is(err, kerr.SaslAuthenticationFailed) || errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return fmt.Errorf("the broker refused to sign us in; check kafka.sasl: %w", err)
-	default:
-		return nil
-	}
+	return kafka.Connect(kafka.Settings{
+		Options: common, SessionTimeout: k.SessionTimeout, MetadataInterval: k.MetadataInterval,
+		ServerSideBalancer: k.GroupProtocol == "consumer", Health: account,
+	})
 }
 
 // tlsConfig returns nil for a connection in the clear.
@@ -79,7 +62,8 @@ func tlsConfig(t config.TLS) (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM(authorities) {
+		c.RootCAs = x509.NewCertPool()
+		if !c.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", t.CAFile)
 		}
 	}
@@ -145,7 +129,8 @@ func (b *bearer) auth(ctx context.Context) (oauth.Auth, error) {
 			return oauth.Auth{}, err
 		}
 		client := clientcredentials.Config{ClientID: s.Username, ClientSecret: secret, TokenURL: s.TokenURL, Scopes: s.Scopes}
-		if b.token, err = client.Token(ctx); err != nil {
+		b.token, err = client.Token(ctx)
+		if err != nil {
 			return oauth.Auth{}, err
 		}
 	}
@@ -153,8 +138,9 @@ func (b *bearer) auth(ctx context.Context) (oauth.Auth, error) {
 }
 
 // Subscription returns the topics of a pipeline.
-func Subscription(p config.Pipeline) (s offsets.Subscription, err error) {
-	if s.Topics = p.Topics; p.TopicPattern != "" {
+func Subscription(p config.Pipeline) (s kafka.Subscription, err error) {
+	s.Topics = p.Topics
+	if p.TopicPattern != "" {
 		s.Pattern, err = regexp.Compile("^(?:" + p.TopicPattern + ")$")
 	}
 	return s, fault.Usage(err)

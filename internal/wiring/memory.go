@@ -11,9 +11,8 @@ func share(c config.Config) int64 { return int64(c.MemoryLimit) / int64(4*len(c.
 
 func batchSize(c config.Config) int64 { return min(share(c), column.MaxSize) }
 
-// FetchBytes returns how much to ask each of so many brokers for. One batch of records passes whatever its size.
-func FetchBytes(c config.Config, brokers int) int32 {
-	// A fetch is decompressed and unpacked into records while the last of the one before are still in use.
-	const growth = 24
-	return int32(min(max(share(c)/growth/int64(max(brokers, 1)), 1), 8<<20))
-}
+// FetchMemory is the bytes that a pipeline's fetched records may take.
+func FetchMemory(c config.Config) int64 { return share(c) }
+
+// lettersBatchSize is for rewrites of dead letters, which run beside those of their table.
+func lettersBatchSize(c config.Config) int64 { return batchSize(c) / 8 }

@@ -31,17 +31,36 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
 
-// deadLettersProperty holds the location of a dead-letter table that is not in the default place.
-const deadLettersProperty = "qbeast.ingest.deadLetters"
+const (
+	// deadLettersProperty holds the location of a dead-letter table that is not in the default place.
+	deadLettersProperty = "qbeast.ingest.deadLetters"
+	// FormatProperty holds the format of the records, if it is not JSON, for a replay that is given none.
+	FormatProperty = "qbeast.ingest.format"
+)
 
-// Store returns the store at a table's location. It waits out any outage.
-func Store(c config.Config, path string, logger *slog.Logger) (*store.Retrying, error) {
-	options, err := s3Options(c.S3)
-	if err != nil {
-		return nil, err
+// Opener returns the store at a table's location.
+type Opener func(location string) (*store.Retrying, error)
+
+// Stores returns an opener whose stores show their outages in an account. Each call waits for as long as patience, or without end for 0.
+func Stores(c config.Config, account *health.Account, patience time.Duration) Opener {
+	return func(path string) (*store.Retrying, error) {
+		options, err := s3Options(c.S3)
+		if err != nil {
+			return nil, err
+		}
+		s, err := location.Open(path, location.Options{S3: options})
+		return &store.Retrying{Store: s, Health: account.Check(health.Store), Patience: patience}, fault.Usage(err)
 	}
-	s, err := location.Open(path, location.Options{S3: options})
-	return &store.Retrying{Store: s, Health: health.NewAccount(logger, time.Minute).Check(health.Store)}, fault.Usage(err)
+}
+
+// Store returns the store at a table's location. It waits out any outage, and logs it.
+func Store(c config.Config, path string, logger *slog.Logger) (*store.Retrying, error) {
+	return Stores(c, Health(c, logger), 0)(path)
+}
+
+// Health returns a new account of what a pipeline or a command is waiting for.
+func Health(c config.Config, logger *slog.Logger) *health.Account {
+	return health.NewAccount(logger, c.StuckAfter)
 }
 
 func s3Options(c config.S3) (s3.Options, error) {
@@ -124,18 +143,15 @@ func readSchema(path string) (*schema.Schema, error) {
 }
 
 // DeadLetters opens the dead letters of a pipeline's table. Once there are any, the table knows where.
-func DeadLetters(ctx context.Context, c config.Config, p config.Pipeline, main *table.Table, logger *slog.Logger) (*deadletter.Table, error) {
+func DeadLetters(ctx context.Context, c config.Config, p config.Pipeline, main *table.Table, open Opener) (*deadletter.Table, error) {
 	state := main.Snapshot()
 	recorded := cmp.Or(state.Property(deadLettersProperty), main.Location()+"/_dead_letters")
-	s, err := Store(c, cmp.Or(p.DeadLetters.Table, recorded), logger)
+	s, err := open(cmp.Or(p.DeadLetters.Table, recorded))
 	if err != nil {
 		return nil, err
 	}
 	if s.Location() != recorded && slices.ContainsFunc(slices.Collect(maps.Keys(state.Apps)), offsets.IsDead) {
 		return nil, fault.Usagef("the table already has dead letters at %s, so they cannot go to %s; unset dead_letters.table", recorded, s.Location())
 	}
-	if mainStore, ok := main.Store().(*store.Retrying); ok {
-		s.Patience = mainStore.Patience
-	}
-	return deadletter.Open(ctx, s, main, batchSize(c))
+	return deadletter.Open(ctx, s, main, lettersBatchSize(c))
 }

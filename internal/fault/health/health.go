@@ -25,6 +25,8 @@ type Cause struct {
 	Name string
 	// What says what is not happening, and Advice what to do if that lasts.
 	What, Advice string
+	// Background means that commits go on meanwhile, so the pipeline counts as ready until it is stuck.
+	Background bool
 }
 
 // Problem is a failure that has not healed.
@@ -59,6 +61,9 @@ type Account struct {
 func NewAccount(logger *slog.Logger, stuckAfter time.Duration) *Account {
 	return &Account{logger: logger, stuckAfter: stuckAfter}
 }
+
+// StuckAfter is how long a failure may last.
+func (a *Account) StuckAfter() time.Duration { return a.stuckAfter }
 
 // Problems returns those that stand now, the oldest first.
 func (a *Account) Problems() (problems []Problem) {

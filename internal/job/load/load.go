@@ -38,8 +38,12 @@ type Job struct {
 	// Schema is the one that the user declared, or nil.
 	Schema *schema.Schema
 	// Layout says how the files' records become rows.
-	Layout  record.Layout
-	Staging staging.Policy
+	Layout record.Layout
+	// Rules are the settings behind it, for a new table to store.
+	Rules string
+	// ColumnDoubt, if set, is the error for files that would add a column.
+	ColumnDoubt error
+	Staging     staging.Policy
 
 	// Overwrite replaces all rows. OverwriteSchema replaces the schema too, and AllowEmpty lets it leave no rows.
 	Overwrite, OverwriteSchema, AllowEmpty bool
@@ -103,7 +107,7 @@ func (j *Job) load(ctx context.Context, t *table.Table, files *inputfile.Files) 
 		rows = requireRows(rows)
 	}
 	entry := newLedgerEntry(t.Store(), files.Origins(), j.Overwrite)
-	load := change.Load{Schema: loader.Schema, Rows: rows, StagingSize: j.Staging.Size, Progress: change.Progress{change.AdvancerFunc(j.advances), entry}}
+	load := change.Load{Schema: loader.Schema, Rows: rows, Rules: j.Rules, StagingSize: j.Staging.Size, Progress: change.Progress{change.AdvancerFunc(j.advances), entry}}
 	if j.Overwrite {
 		return t.Commit(ctx, remembered{change.Overwrite{Load: load}, entry})
 	}
@@ -196,6 +200,9 @@ func (j *Job) loaderFor(t *table.Table, files *inputfile.Files) (*record.Loader,
 	loader, err := j.Layout.NewLoader(base, files.Schema)
 	if err == nil && j.Overwrite && !j.OverwriteSchema && t.Snapshot().Exists() && !loader.Schema.Equal(base) {
 		return nil, errors.New("the files have columns that the table lacks, and an overwrite keeps the schema; add --overwrite-schema to replace it")
+	}
+	if err == nil && j.ColumnDoubt != nil && !j.OverwriteSchema && !loader.Schema.Equal(base) {
+		return nil, j.ColumnDoubt
 	}
 	return loader, err
 }

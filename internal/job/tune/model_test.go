@@ -16,13 +16,14 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/demo"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -74,7 +75,6 @@ func (l *lake) destination(t *testing.T, s Settings) *sink.Destination {
 	p.Index.CubeSize = s.CubeSize
 	d := &sink.Destination{
 		Ledger: offsets.Ledger{App: offsets.App(p.AppID)}, Policy: sink.NewPolicy(wiring.Policy(c, p)),
-		Committed: func(*buffer.Batch) {}, Outlast: func(_ context.Context, commit func() error) error { return commit() },
 	}
 	d.Layout, err = wiring.Layout(c, p, func(int) {}, func(int) {})
 	check(t, err)
@@ -104,10 +104,13 @@ func (in stream) run(t *testing.T, s Settings, span time.Duration) *lake {
 		partition := func(replica int) offsets.Partition { return offsets.Partition{Topic: "events", Number: int32(replica)} }
 		for i := range sinks {
 			d := l.destination(t, s)
-			upkeep := &sink.Upkeep{Destination: d, Logger: slog.Default(), Owns: func(string) bool { return i == 0 }, Vacuums: (*table.Snapshot).IsOurs}
+			upkeep := upkeep.Upkeep{
+				Table: d.Table, Policy: d.Policy, Health: health.NewAccount(slog.Default(), time.Hour), RefreshInterval: 10 * time.Second,
+				Owns: func(string) bool { return i == 0 }, Vacuums: (*table.Snapshot).IsOurs,
+			}
 			background.Go(func() { _ = upkeep.Run(ctx, nil) })
 			var err error
-			sinks[i], err = sink.New(d, func(error) {})
+			sinks[i], err = sink.New(*d, func(sink.Outcome) {})
 			check(t, err)
 			_, err = sinks[i].Assign(ctx, []offsets.Partition{partition(i)}, map[string]int64{"events": 7})
 			check(t, err)

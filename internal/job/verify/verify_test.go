@@ -20,6 +20,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
@@ -203,10 +204,9 @@ func TestDeadLetters(t *testing.T) {
 		options := verify.Options{DeadLetters: letters, Patience: time.Second}
 		expect(t, tbl, options, "")
 
-		batch := deadletter.NewBatch()
-		batch.Add(&kgo.Record{Topic: "events", Value: []byte("{")}, errors.New("not JSON"))
+		batch := []buffer.Misfit{{Record: &kgo.Record{Topic: "events", Value: []byte("{")}, Cause: errors.New("not JSON")}}
 		// An outcome that the writer never learns leaves the hand-over half done.
-		upload, err := letters.Upload(t.Context(), "app", batch)
+		upload, err := letters.Upload(t.Context(), "app", batch, nil)
 		must(t, err)
 		_, err = tbl.Commit(t.Context(), change.Amend{Operation: "WRITE", Progress: change.Progress{upload}})
 		must(t, err)

@@ -3,6 +3,7 @@ package storetest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io/fs"
 	"path"
@@ -16,8 +17,9 @@ import (
 
 // Memory is a [store.Store] that does no I/O, and so can run under testing/synctest.
 type Memory struct {
-	// ClockOffset is how far its clock is ahead of the machine's.
-	ClockOffset time.Duration
+	// Name is its location, and Clock tells its time, unless they are unset.
+	Name  string
+	Clock func() time.Time
 
 	mu sync.RWMutex
 	// objects are sorted by name, and never change once they are here.
@@ -28,7 +30,7 @@ type Memory struct {
 func NewMemory() *Memory { return &Memory{} }
 
 // Location implements [store.Store].
-func (m *Memory) Location() string { return "/memory" }
+func (m *Memory) Location() string { return cmp.Or(m.Name, "/memory") }
 
 func (m *Memory) find(name string) (int, bool) {
 	return slices.BinarySearchFunc(m.objects, name, func(o *object, name string) int { return strings.Compare(o.name, name) })
@@ -76,7 +78,10 @@ func (m *Memory) write(ctx context.Context, name string, data []byte, replace bo
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	written := &object{name: name, data: bytes.Clone(data), modified: time.Now().Add(m.ClockOffset)}
+	written := &object{name: name, data: bytes.Clone(data), modified: time.Now()}
+	if m.Clock != nil {
+		written.modified = m.Clock()
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch i, found := m.find(name); {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
@@ -21,7 +20,7 @@ type Letter struct {
 	// Reason holds nothing of the record, so letters can be grouped by it. Detail adds the value at fault.
 	Reason, Detail string
 	RejectedAt     time.Time
-	// Batch numbers the flush that rejected it. After a reset of offsets, a record can be rejected twice.
+	// Batch numbers the flush that rejected it. If it is negative, it also tells the ID of the record's topic.
 	Batch int64
 }
 
@@ -96,21 +95,25 @@ func Reason(cause error) string {
 	return cause.Error()
 }
 
-// Batch is the letters of one flush.
-type Batch struct {
-	number     int64
-	rows       *column.Batch
-	partitions map[offsets.Partition]bool
+// explain gives the letter the reason and the detail of a cause.
+func (l *Letter) explain(cause error) {
+	l.Reason, l.Detail = strings.ToValidUTF8(Reason(cause), "\uFFFD"), strings.ToValidUTF8(cause.Error(), "\uFFFD")
 }
 
-// NewBatch returns a batch without letters.
-func NewBatch() *Batch {
-	return &Batch{number: chance.ID(), rows: column.NewBatch(letterSchema), partitions: map[offsets.Partition]bool{}}
+func (l Letter) partition() offsets.Partition {
+	return offsets.Partition{Topic: l.Record.Topic, Number: l.Record.Partition}
 }
 
-// Add copies a record into the batch.
-func (b *Batch) Add(r *kgo.Record, cause error) {
-	valid := func(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
-	Letter{r, valid(Reason(cause)), valid(cause.Error()), time.Now(), b.number}.appendTo(b.rows)
-	b.partitions[offsets.Partition{Topic: r.Topic, Number: r.Partition}] = true
+// A topic that is deleted and made again has the same offsets again, so a letter must tell the two apart.
+// The table's columns are fixed, and so the low bits of the topic's ID go above those of the flush's number.
+const (
+	topicBits = 26
+	topicMask = 1<<topicBits - 1
+)
+
+func batchOf(flush, topicID int64) int64 {
+	return -((topicID&topicMask)<<topicBits | flush&topicMask) - 1
 }
+
+// topicTag returns the low bits of the topic's ID, or 0 if they are not known.
+func (l Letter) topicTag() int64 { return max(-(l.Batch+1), 0) >> topicBits }

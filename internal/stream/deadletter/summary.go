@@ -35,7 +35,8 @@ func (t *Table) Groups(ctx context.Context, files []*table.File) ([]*Group, erro
 			g = &Group{Reason: l.Reason, First: at}
 			groups[l.Reason] = g
 		}
-		if g.Count++; at.Before(g.First) {
+		g.Count++
+		if at.Before(g.First) {
 			g.First = at
 		}
 		if !at.Before(g.Last) {

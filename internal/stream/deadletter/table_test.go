@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
@@ -32,6 +34,7 @@ type process struct {
 	main    *table.Table
 	letters *deadletter.Table
 	ctx     context.Context //nolint:containedctx // It is the process's life.
+	topicID int64
 	// crashes ends the process at its next commit to the dead-letter table.
 	crashes bool
 	// beforeMain, if set, comes before each call to the main table's store.
@@ -49,7 +52,7 @@ func open(t *testing.T, dir string) *process {
 	t.Helper()
 	ctx, kill := context.WithCancel(t.Context())
 	t.Cleanup(kill)
-	p := &process{t: t, ctx: ctx}
+	p := &process{t: t, ctx: ctx, topicID: 7}
 	mainStore, mainErr := local.New(dir)
 	letterStore, err := local.New(dir + "/_dead_letters")
 	must(t, mainErr, err)
@@ -77,11 +80,11 @@ func open(t *testing.T, dir string) *process {
 
 // reject commits a flush in which each value, from the given offset on, is a dead letter.
 func (p *process) reject(offset int64, values ...string) error {
-	rows, letters := rowtest.Batch(p.t, p.main.Schema()), deadletter.NewBatch()
+	rows, letters := rowtest.Batch(p.t, p.main.Schema()), []buffer.Misfit(nil)
 	for i, value := range values {
-		letters.Add(&kgo.Record{Topic: "t", Offset: offset + int64(i), Value: []byte(value)}, json.Format{}.NewDecoder(rows.Schema).Decode(rows, "", []byte(value)))
+		letters = append(letters, buffer.Misfit{Record: &kgo.Record{Topic: "t", Offset: offset + int64(i), Value: []byte(value)}, Cause: json.Format{}.NewDecoder(rows.Schema).Decode(rows, "", []byte(value))})
 	}
-	upload, err := p.letters.Upload(p.ctx, "app", letters)
+	upload, err := p.letters.Upload(p.ctx, "app", letters, map[string]int64{"t": p.topicID})
 	must(p.t, err)
 	_, err = p.main.Commit(p.ctx, change.Append{Rows: rows, Progress: change.Progress{upload}})
 	return upload.Finish(p.ctx, err)
@@ -120,9 +123,8 @@ func TestAHandOverThatWasCutOffIsFinishedOnce(t *testing.T) {
 }
 
 func TestLettersOfAFailedCommitAreNeverPublished(t *testing.T) {
-	p, letters := open(t, t.TempDir()), deadletter.NewBatch()
-	letters.Add(&kgo.Record{Topic: "t"}, errors.New("a misfit"))
-	upload, err := p.letters.Upload(t.Context(), "app", letters)
+	p, letters := open(t, t.TempDir()), []buffer.Misfit{{Record: &kgo.Record{Topic: "t"}, Cause: errors.New("a misfit")}}
+	upload, err := p.letters.Upload(t.Context(), "app", letters, map[string]int64{"t": p.topicID})
 	must(t, err)
 	if err := upload.Finish(t.Context(), errCrash); !errors.Is(err, errCrash) {
 		t.Fatalf("got %v", err)
@@ -182,5 +184,37 @@ func TestSettlingFindsLettersThatCameAndWereReplayedMeanwhile(t *testing.T) {
 		must(t, err)
 		tabletest.Expect(t, dir, []string{`{"at":"1970-01-01T00:00:01Z"}`})
 		settling.expectLetters(0)
+	}
+}
+
+func TestARecordWithTwoLettersIsReplayedOnce(t *testing.T) {
+	dir := t.TempDir()
+	p := open(t, dir)
+	must(t, p.reject(0, `{"at":1}`, "junk"), p.reject(0, `{"at":1}`, "junk"))
+	p.topicID++ // The same offset of a topic that was made again is another record.
+	must(t, p.reject(0, `{"at":1}`))
+	if r, err := p.replay(); err != nil || r.Moved != 2 || r.Left != 1 || r.Repeats != 2 {
+		t.Errorf("the replay did %+v: %v", r, err)
+	}
+	tabletest.Expect(t, dir, slices.Repeat([]string{`{"at":"1970-01-01T00:00:01Z"}`}, 2))
+	p.expectLetters(1)
+}
+
+func TestALetterThatFailsAReplayShowsItsNewReason(t *testing.T) {
+	p := open(t, t.TempDir())
+	must(t, p.reject(0, `{"at":1,"new":true}`, "junk"))
+	var version int64
+	for range 2 {
+		version = p.letters.Snapshot().Version
+		_, err := p.replay()
+		must(t, err)
+	}
+	groups, err := p.letters.Groups(t.Context(), p.letters.Snapshot().Files())
+	must(t, err)
+	if !slices.ContainsFunc(groups, func(g *deadletter.Group) bool { return g.Offset == 0 && strings.Contains(g.Reason, "no column") }) {
+		t.Errorf("the reasons are %+v and %+v", groups[0], groups[1])
+	}
+	if p.expectLetters(0, 1); p.letters.Snapshot().Version != version {
+		t.Error("a replay that changed nothing made a commit")
 	}
 }

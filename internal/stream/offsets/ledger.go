@@ -27,27 +27,64 @@ func (l Ledger) Last(stored txn.AppVersions, p Partition) int64 {
 	return l.version(stored, l.App.Offset(p))
 }
 
-// Move takes a partition from one last offset to another.
+// Position is the last offset consumed from a partition, or [txn.None], and its leader epoch, or [NoEpoch].
+type Position struct {
+	Last  int64
+	Epoch int32
+}
+
+// NoEpoch stands for a leader epoch that is not known.
+const NoEpoch = -1
+
+// An epoch is stored above the low bits of its offset, so that it is seen to be
+// out of date if a release that keeps no epochs has moved the offset since.
+const (
+	epochShift = 22
+	offsetMask = 1<<epochShift - 1
+)
+
+// Position returns where p resumes.
+func (l Ledger) Position(stored txn.AppVersions, p Partition) Position {
+	at, packed := Position{l.Last(stored, p), NoEpoch}, stored.Of(l.App.epoch(p))
+	if packed >= 0 && at.Last >= 0 && packed&offsetMask == at.Last&offsetMask {
+		at.Epoch = int32(packed >> epochShift)
+	}
+	return at
+}
+
+// Move takes a partition from one last offset to another, which has that leader epoch.
 type Move struct {
 	Partition Partition
 	From, To  int64
+	Epoch     int32
 }
 
-// Advances returns what a commit on top of stored must record for moves, in
-// topics with the given IDs. It includes any pinned start that stored lacks.
-func (l Ledger) Advances(stored txn.AppVersions, moves []Move, ids map[string]int64) ([]txn.Advance, error) {
+// Progress is what one flush has consumed.
+type Progress struct {
+	Ledger Ledger
+	Moves  []Move
+	// TopicIDs say which topic of each name the moves are in.
+	TopicIDs map[string]int64
+}
+
+// Advances returns what a commit on top of stored must record. It includes any pinned start that stored lacks.
+func (p Progress) Advances(stored txn.AppVersions) ([]txn.Advance, error) {
+	l, ids := p.Ledger, p.TopicIDs
 	advances := map[string]txn.Advance{}
 	for appID, version := range l.pins {
 		if stored.Of(appID) == txn.None {
 			advances[appID] = txn.Advance{AppID: appID, From: txn.None, To: version}
 		}
 	}
-	for _, m := range moves {
+	for _, m := range p.Moves {
 		advance := txn.Advance{AppID: l.App.Offset(m.Partition), From: m.From, To: m.To}
 		if l.Last(stored, m.Partition) == m.From {
 			advance.From = stored.Of(advance.AppID) // It may only have been pinned.
 		}
 		advances[advance.AppID] = advance
+		if appID := l.App.epoch(m.Partition); m.Epoch != NoEpoch {
+			advances[appID] = txn.Advance{AppID: appID, From: stored.Of(appID), To: int64(m.Epoch)<<epochShift | m.To&offsetMask}
+		}
 
 		topic := m.Partition.Topic
 		if err := l.checkTopic(stored, topic, ids[topic]); err != nil {
@@ -81,9 +118,9 @@ func (l Ledger) checkTopic(stored txn.AppVersions, topic string, id int64) error
 }
 
 // CheckApp refuses topics that the table holds under another app-id.
-func (l Ledger) CheckApp(stored txn.AppVersions, survey *Survey) error {
-	for _, topic := range survey.Topics() {
-		if err := l.checkOwner(stored, topic, survey.IDs[topic]); err != nil {
+func (l Ledger) CheckApp(stored txn.AppVersions, metadata *Metadata) error {
+	for _, topic := range metadata.Topics() {
+		if err := l.checkOwner(stored, topic, metadata.IDs[topic]); err != nil {
 			return err
 		}
 	}
@@ -112,15 +149,15 @@ func (l Ledger) checkSoleApp(stored txn.AppVersions, topic string, id int64) err
 }
 
 // Check returns an error unless consuming can resume from the table without a
-// jump. Other replicas move on meanwhile, so the table is read both before and after the survey.
-func (l Ledger) Check(before txn.AppVersions, survey *Survey, after txn.AppVersions) error {
-	for _, topic := range survey.Topics() {
-		if err := l.checkTopic(after, topic, survey.IDs[topic]); err != nil {
+// jump. Other replicas move on meanwhile, so the table is read both before and after the metadata.
+func (l Ledger) Check(before txn.AppVersions, metadata *Metadata, after txn.AppVersions) error {
+	for _, topic := range metadata.Topics() {
+		if err := l.checkTopic(after, topic, metadata.IDs[topic]); err != nil {
 			return err
 		}
 	}
-	for _, p := range survey.Partitions() {
-		extent := survey.Extents[p]
+	for _, p := range metadata.Partitions() {
+		extent := metadata.Extents[p]
 		if next := extent.Next(l.Last(after, p)); next < extent.Start {
 			return fmt.Errorf("retention deleted offsets %d to %d of %s before they were consumed; %s", next, extent.Start-1, p, resetAdvice)
 		}
@@ -137,8 +174,8 @@ func Truncated(p Partition, next, end int64) error {
 }
 
 // Set returns the advances that make each partition resume at the given offset,
-// in topics with the survey's IDs. With from, that app-id's replicas are fenced off for good.
-func (l Ledger) Set(stored txn.AppVersions, next map[Partition]int64, survey *Survey, from App) ([]txn.Advance, error) {
+// in topics with the IDs of the metadata. With from, that app-id's replicas are fenced off for good.
+func (l Ledger) Set(stored txn.AppVersions, next map[Partition]int64, metadata *Metadata, from App) ([]txn.Advance, error) {
 	advances, after := map[string]txn.Advance{}, maps.Clone(stored)
 	set := func(appID string, version int64) {
 		if stored.Of(appID) != version {
@@ -147,29 +184,32 @@ func (l Ledger) Set(stored txn.AppVersions, next map[Partition]int64, survey *Su
 	}
 	// A topic that was made again may have fewer partitions. If it regains one, all of that is new.
 	for _, e := range Entries(stored) {
-		if _, exists := survey.Extents[e.Partition]; e.App == l.App && !exists && !l.Applies(stored, survey, e.Partition.Topic) {
+		if _, exists := metadata.Extents[e.Partition]; e.App == l.App && !exists && !l.Applies(stored, metadata, e.Partition.Topic) {
 			set(l.App.Offset(e.Partition), -1)
 		}
 	}
 	for p, offset := range next {
 		set(l.App.Offset(p), offset-1)
-		set(l.App.id(p.Topic), survey.IDs[p.Topic])
+		set(l.App.id(p.Topic), metadata.IDs[p.Topic])
+		if stored.Of(l.App.epoch(p)) != txn.None {
+			set(l.App.epoch(p), NoEpoch)
+		}
 		if from != "" {
-			if Differ(stored.Of(from.id(p.Topic)), survey.IDs[p.Topic]) {
+			if Differ(stored.Of(from.id(p.Topic)), metadata.IDs[p.Topic]) {
 				return nil, fmt.Errorf("app-id %q consumed another topic of the name %q, so its offsets do not apply", from, p.Topic)
 			}
 			set(from.id(p.Topic), handedOver)
 		}
 	}
-	for _, topic := range survey.Topics() {
-		if err := l.checkSoleApp(after, topic, survey.IDs[topic]); err != nil {
+	for _, topic := range metadata.Topics() {
+		if err := l.checkSoleApp(after, topic, metadata.IDs[topic]); err != nil {
 			return nil, err
 		}
 	}
 	return sorted(advances), nil
 }
 
-// Applies reports whether the stored offsets of a topic are of the one surveyed.
-func (l Ledger) Applies(stored txn.AppVersions, survey *Survey, topic string) bool {
-	return !Differ(l.version(stored, l.App.id(topic)), survey.IDs[topic])
+// Applies reports whether the stored offsets of a topic are of the one that the brokers have now.
+func (l Ledger) Applies(stored txn.AppVersions, metadata *Metadata, topic string) bool {
+	return !Differ(l.version(stored, l.App.id(topic)), metadata.IDs[topic])
 }

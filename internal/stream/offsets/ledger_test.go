@@ -17,9 +17,9 @@ var (
 	ledger = offsets.Ledger{App: "app"}
 )
 
-// surveyOf is of topic t, with one partition.
-func surveyOf(id int64, extent offsets.Extent) *offsets.Survey {
-	return &offsets.Survey{Extents: map[offsets.Partition]offsets.Extent{p0: extent}, IDs: map[string]int64{"t": id}}
+// metadataOf is of topic t, with one partition.
+func metadataOf(id int64, extent offsets.Extent) *offsets.Metadata {
+	return &offsets.Metadata{Extents: map[offsets.Partition]offsets.Extent{p0: extent}, IDs: map[string]int64{"t": id}}
 }
 
 // expectAfter applies advances as a commit would.
@@ -64,7 +64,7 @@ func TestCheck(t *testing.T) {
 		{"another app-id", offsets.Ledger{App: "new"}, 7, 0, 20, `under app-id "app"`},
 		{"another app-id and cluster", offsets.Ledger{App: "new"}, 8, 5, 20, ""},
 	} {
-		err := c.ledger.Check(stored, surveyOf(c.id, offsets.Extent{Start: c.start, End: c.hw, HighWatermark: c.hw}), stored)
+		err := c.ledger.Check(stored, metadataOf(c.id, offsets.Extent{Start: c.start, End: c.hw, HighWatermark: c.hw}), stored)
 		if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}
@@ -73,17 +73,17 @@ func TestCheck(t *testing.T) {
 
 func TestAnotherReplicasProgressIsNoJump(t *testing.T) {
 	before, after := txn.AppVersions{"app/t/0": 4, "app/t/id": 7}, txn.AppVersions{"app/t/0": 30, "app/t/id": 7}
-	if err := ledger.Check(before, surveyOf(7, offsets.Extent{Start: 10, End: 20, HighWatermark: 20}), after); err != nil {
+	if err := ledger.Check(before, metadataOf(7, offsets.Extent{Start: 10, End: 20, HighWatermark: 20}), after); err != nil {
 		t.Error(err)
 	}
 }
 
 func TestACommitRecordsTheTopicAndIsFencedByIt(t *testing.T) {
-	moves := []offsets.Move{{Partition: p0, From: txn.None, To: 4}}
-	advances, err := ledger.Advances(nil, moves, map[string]int64{"t": 7})
+	moves := []offsets.Move{{Partition: p0, From: txn.None, To: 4, Epoch: offsets.NoEpoch}}
+	advances, err := (offsets.Progress{Ledger: ledger, Moves: moves, TopicIDs: map[string]int64{"t": 7}}).Advances(nil)
 	expectAfter(t, nil, advances, err, txn.AppVersions{"app/t/0": 4, "app/t/id": 7})
 	for _, stored := range []txn.AppVersions{{"app/t/id": 8}, {"app/t/id": -1}, {"other/t/id": 7, "other/t/1": 0}} {
-		if _, err := ledger.Advances(stored, moves, map[string]int64{"t": 7}); !errors.Is(err, txn.ErrFenced) {
+		if _, err := (offsets.Progress{Ledger: ledger, Moves: moves, TopicIDs: map[string]int64{"t": 7}}).Advances(stored); !errors.Is(err, txn.ErrFenced) {
 			t.Errorf("a table with %v gave %v", stored, err)
 		}
 	}
@@ -92,30 +92,30 @@ func TestACommitRecordsTheTopicAndIsFencedByIt(t *testing.T) {
 func TestTheFirstPinDecidesAndTheFirstCommitRecordsIt(t *testing.T) {
 	s, err := local.New(t.TempDir())
 	for _, next := range []int64{10, 20} {
-		err = errors.Join(err, ledger.Pin(t.Context(), s.Create, []string{"t"}, map[offsets.Partition]int64{p0: next, p1: 0}, surveyOf(7, offsets.Extent{})))
+		err = errors.Join(err, ledger.Pin(t.Context(), s.Create, []string{"t"}, map[offsets.Partition]int64{p0: next, p1: 0}, metadataOf(7, offsets.Extent{})))
 	}
 	pinned, openErr := offsets.Open(t.Context(), s, "app", nil, []string{"t"})
 	if err := errors.Join(err, openErr); err != nil || pinned.Last(nil, p0) != 9 {
 		t.Fatalf("the pinned offset is %d: %v", pinned.Last(nil, p0), err)
 	}
-	advances, err := pinned.Advances(nil, []offsets.Move{{Partition: p0, From: 9, To: 12}}, map[string]int64{"t": 7})
+	advances, err := (offsets.Progress{Ledger: pinned, Moves: []offsets.Move{{Partition: p0, From: 9, To: 12, Epoch: offsets.NoEpoch}}, TopicIDs: map[string]int64{"t": 7}}).Advances(nil)
 	expectAfter(t, nil, advances, err, txn.AppVersions{"app/t/0": 12, "app/t/1": -1, "app/t/id": 7})
 }
 
 func TestAResetForgetsThePartitionsThatANewTopicLacks(t *testing.T) {
 	stored := txn.AppVersions{"app/t/0": 9, "app/t/1": 9, "app/t/id": 7, "app/u/1": 9, "app/u/id": 5}
-	advances, err := ledger.Set(stored, map[offsets.Partition]int64{p0: 3}, surveyOf(8, offsets.Extent{}), "")
+	advances, err := ledger.Set(stored, map[offsets.Partition]int64{p0: 3}, metadataOf(8, offsets.Extent{}), "")
 	expectAfter(t, stored, advances, err, txn.AppVersions{"app/t/0": 2, "app/t/1": -1, "app/t/id": 8, "app/u/1": 9, "app/u/id": 5})
 }
 
 func TestOnlyAnImportTakesATopicFromAnotherAppID(t *testing.T) {
 	stored, next := txn.AppVersions{"old/t/0": 9, "old/t/id": 7}, map[offsets.Partition]int64{p0: 10}
-	advances, err := ledger.Set(stored, next, surveyOf(7, offsets.Extent{}), "old")
+	advances, err := ledger.Set(stored, next, metadataOf(7, offsets.Extent{}), "old")
 	expectAfter(t, stored, advances, err, txn.AppVersions{"old/t/0": 9, "old/t/id": -1, "app/t/0": 9, "app/t/id": 7})
-	if _, err := ledger.Set(stored, next, surveyOf(7, offsets.Extent{}), ""); err == nil {
+	if _, err := ledger.Set(stored, next, metadataOf(7, offsets.Extent{}), ""); err == nil {
 		t.Error("a reset gave the topic a second app-id")
 	}
-	if _, err := ledger.Set(stored, next, surveyOf(8, offsets.Extent{}), "old"); err == nil {
+	if _, err := ledger.Set(stored, next, metadataOf(8, offsets.Extent{}), "old"); err == nil {
 		t.Error("another topic's offsets were imported")
 	}
 }
@@ -124,9 +124,26 @@ func TestTheLongestTopicNamesArePinnedApart(t *testing.T) {
 	s, err := local.New(t.TempDir())
 	a, b := offsets.Partition{Topic: strings.Repeat("t", 248) + "a"}, offsets.Partition{Topic: strings.Repeat("t", 248) + "b"}
 	topics := []string{a.Topic, b.Topic}
-	pinErr := ledger.Pin(t.Context(), s.Create, topics, map[offsets.Partition]int64{a: 10, b: 20}, &offsets.Survey{})
+	pinErr := ledger.Pin(t.Context(), s.Create, topics, map[offsets.Partition]int64{a: 10, b: 20}, &offsets.Metadata{})
 	pinned, openErr := offsets.Open(t.Context(), s, "app", nil, topics)
 	if err := errors.Join(err, pinErr, openErr); err != nil || pinned.Last(nil, a) != 9 || pinned.Last(nil, b) != 19 {
 		t.Errorf("the pinned offsets are %d and %d: %v", pinned.Last(nil, a), pinned.Last(nil, b), err)
+	}
+}
+
+func TestALeaderEpochAppliesOnlyToItsOwnOffset(t *testing.T) {
+	progress := offsets.Progress{Ledger: ledger, Moves: []offsets.Move{{Partition: p0, From: txn.None, To: 1 << 40, Epoch: 3}}, TopicIDs: map[string]int64{"t": 7}}
+	advances, err := progress.Advances(nil)
+	stored := txn.AppVersions{"app/t/0": 1 << 40, "app/t/0/epoch": 3 << 22, "app/t/id": 7}
+	expectAfter(t, nil, advances, err, stored)
+	if at := ledger.Position(stored, p0); at.Epoch != 3 {
+		t.Errorf("the position is %+v", at)
+	}
+
+	advances, err = ledger.Set(stored, map[offsets.Partition]int64{p0: 1}, metadataOf(7, offsets.Extent{}), "")
+	expectAfter(t, stored, advances, err, txn.AppVersions{"app/t/0": 0, "app/t/0/epoch": -1, "app/t/id": 7})
+	stored["app/t/0"]++
+	if at := ledger.Position(stored, p0); at.Epoch != offsets.NoEpoch {
+		t.Errorf("after a commit without an epoch, the position is %+v", at)
 	}
 }

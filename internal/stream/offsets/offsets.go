@@ -1,8 +1,9 @@
 // Package offsets says how a table records its progress through Kafka. It is all in Delta txn entries:
 //
-//	<app-id>/<topic>/<partition>       the last offset consumed
-//	<app-id>/<topic>/<partition>/dead  the number of the partition's last file of dead letters
-//	<app-id>/<topic>/id                a hash of the topic's ID
+//	<app-id>/<topic>/<partition>        the last offset consumed
+//	<app-id>/<topic>/<partition>/epoch  that offset's leader epoch
+//	<app-id>/<topic>/<partition>/dead   the number of the partition's last file of dead letters
+//	<app-id>/<topic>/id                 a hash of the topic's ID
 package offsets
 
 import (
@@ -38,6 +39,8 @@ func (a App) Dead(p Partition) string { return a.Offset(p) + "/dead" }
 
 // IsDead reports whether an appId came from [App.Dead].
 func IsDead(appID string) bool { return deadPattern.MatchString(appID) }
+
+func (a App) epoch(p Partition) string { return a.Offset(p) + "/epoch" }
 
 func (a App) id(topic string) string { return string(a) + "/" + topic + "/id" }
 

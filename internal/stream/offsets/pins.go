@@ -49,9 +49,9 @@ func (l Ledger) Knows(stored txn.AppVersions, topic string) bool {
 
 // Pin records where topics start. write is the store's Create, so that the
 // first of racing replicas decides for all, or its Put.
-func (l Ledger) Pin(ctx context.Context, write func(context.Context, string, []byte) error, topics []string, next map[Partition]int64, survey *Survey) error {
+func (l Ledger) Pin(ctx context.Context, write func(context.Context, string, []byte) error, topics []string, next map[Partition]int64, metadata *Metadata) error {
 	for _, topic := range topics {
-		pins := txn.AppVersions{l.App.id(topic): survey.IDs[topic]}
+		pins := txn.AppVersions{l.App.id(topic): metadata.IDs[topic]}
 		for p, offset := range next {
 			if p.Topic == topic {
 				pins[l.App.Offset(p)] = offset - 1

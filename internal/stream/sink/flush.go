@@ -2,57 +2,63 @@ package sink
 
 import (
 	"context"
+	"errors"
+	"time"
 
+	"github.com/qbeast-ingest/qbeast-ingest/hooks"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/retry"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
-	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
+
+// hookRetries spaces the attempts at a commit that a hook has aborted.
+var hookRetries = retry.Policy{First: 250 * time.Millisecond, Longest: 30 * time.Second}
+
+// Destination is where a pipeline's records go, and how.
+type Destination struct {
+	Table   *table.Table
+	Letters *deadletter.Table
+	Ledger  offsets.Ledger
+	Policy  *Policy
+
+	Layout record.Layout
+	// Rules are those that the table must still have when a batch lands. If it has none, it takes them.
+	Rules string
+	// StopOnMisfit makes a record that does not fit an error, not a dead letter.
+	StopOnMisfit bool
+	// Hooks, if set, shows a hook's failure while the commit is tried again. Otherwise that failure ends the sink.
+	Hooks *health.Check
+}
 
 // flush is a sealed batch on its way to the table.
 type flush struct {
-	to       *Destination
 	batch    *buffer.Batch
 	direct   bool
-	moves    []offsets.Move
-	topicIDs map[string]int64
+	consumed offsets.Progress
 }
 
-func (f flush) commit(ctx context.Context) error {
-	d, rejects := f.to, deadletter.NewBatch()
-	for _, m := range f.batch.Misfits {
-		rejects.Add(m.Record, m.Cause)
-	}
-	letters, err := d.Letters.Upload(ctx, d.Ledger.App, rejects)
+// commit makes the rows, the dead letters and the offsets part of the table in one step. It reports whether that step was made.
+func (d Destination) commit(ctx context.Context, f flush) (landed bool, _ error) {
+	letters, err := d.Letters.Upload(ctx, d.Ledger.App, f.batch.Misfits, f.consumed.TopicIDs)
 	if err != nil {
-		return err
+		return false, err
 	}
-	consumed := change.AdvancerFunc(func(stored txn.AppVersions) ([]txn.Advance, error) {
-		return d.Ledger.Advances(stored, f.moves, f.topicIDs)
-	})
-	err = d.Outlast(ctx, func() error {
-		_, err := d.Table.Commit(ctx, change.Append{Rows: f.batch.Rows, Direct: f.direct, Progress: change.Progress{consumed, letters}})
-		return err
-	})
-	if err == nil {
-		d.Committed(f.batch)
-	}
-	return letters.Finish(ctx, err)
+	err = d.commitPastHooks(ctx, d.Table, change.Append{Rows: f.batch.Rows, Direct: f.direct, Rules: d.Rules, Progress: change.Progress{f.consumed, letters}})
+	return err == nil, letters.Finish(ctx, err)
 }
 
-// The breaker trips when, in breakerFlushes in a row, over half of the records and at least breakerLetters are rejected.
-const (
-	breakerFlushes = 3
-	breakerLetters = 1000
-)
-
-// breaker stops a pipeline before a wrong format or schema turns a whole topic into dead letters.
-type breaker struct{ badFlushes int }
-
-func (b *breaker) trips(batch *buffer.Batch) bool {
-	if b.badFlushes++; len(batch.Misfits) < breakerLetters || int64(len(batch.Misfits)) <= batch.Written+batch.Filtered {
-		b.badFlushes = 0
+func (d Destination) commitPastHooks(ctx context.Context, t *table.Table, c table.Change) error {
+	attempt := func() error {
+		_, err := t.Commit(ctx, c)
+		return err
 	}
-	return b.badFlushes >= breakerFlushes
+	if d.Hooks == nil {
+		return attempt()
+	}
+	return d.Hooks.Retry(ctx, hookRetries, func(err error) bool { return errors.As(err, new(*hooks.Error)) }, attempt)
 }

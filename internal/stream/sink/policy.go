@@ -2,12 +2,17 @@ package sink
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/staging"
 )
 
 // Policy is a staging policy that can be replaced while it is in use.
-type Policy struct{ current atomic.Pointer[edition] }
+type Policy struct {
+	current atomic.Pointer[edition]
+	// filled is when, in Unix nanoseconds, a buffer last filled before its flush was due.
+	filled atomic.Int64
+}
 
 type edition struct {
 	policy   staging.Policy
@@ -31,5 +36,10 @@ func (p *Policy) Set(next staging.Policy) {
 	}
 }
 
-// replaced is closed by the next Set.
-func (p *Policy) replaced() <-chan struct{} { return p.current.Load().replaced }
+// Replaced is closed by the next Set.
+func (p *Policy) Replaced() <-chan struct{} { return p.current.Load().replaced }
+
+// HasBacklog reports whether records are arriving as fast as they can be taken.
+func (p *Policy) HasBacklog() bool {
+	return time.Since(time.Unix(0, p.filled.Load())) < p.Get().FlushInterval
+}

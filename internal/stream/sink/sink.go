@@ -1,5 +1,4 @@
-// Package sink takes the records of a replica's partitions to its table,
-// exactly once. It knows nothing of brokers, so a simulation can run it whole.
+// Package sink takes the records of a replica's partitions to its table, exactly once. It knows nothing of brokers.
 package sink
 
 import (
@@ -9,62 +8,45 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
-// ErrAdrift means that a sink's positions are no longer certain.
-var ErrAdrift = errors.New("the positions are in doubt")
+// ErrPositionLost means that a sink no longer knows where its partitions stand.
+var ErrPositionLost = errors.New("the positions are in doubt")
 
 // IsRecoverable reports whether err is cured by a new sink, which resumes from the table.
 func IsRecoverable(err error) bool {
-	return slices.ContainsFunc(
-		[]error{ErrAdrift, txn.ErrFenced, txn.ErrUndecided, table.ErrSchemaChanged, buffer.ErrDiverged},
-		func(cause error) bool { return errors.Is(err, cause) })
+	return fault.IsAny(err, ErrPositionLost, txn.ErrFenced, txn.ErrUndecided, table.ErrSchemaChanged, change.ErrRulesChanged, buffer.ErrDiverged)
 }
 
-// Destination is where a pipeline's records go, and how. It outlives its sinks, of which it has one at a time.
-type Destination struct {
-	Table   *table.Table
-	Letters *deadletter.Table
-	Ledger  offsets.Ledger
-	Layout  record.Layout
-	Policy  *Policy
-	// StopOnMisfit makes a record that does not fit an error, not a dead letter.
-	StopOnMisfit bool
-
-	// Committed hears of each batch that has landed.
-	Committed func(*buffer.Batch)
-	// Outlast calls a commit until it returns something that trying again would not mend.
-	Outlast func(context.Context, func() error) error
-
-	breaker breaker
-	// filled is when, in Unix nanoseconds, a buffer last filled before its flush was due.
-	filled atomic.Int64
-}
-
-func (d *Destination) hasBacklog() bool {
-	return time.Since(time.Unix(0, d.filled.Load())) < d.Policy.Get().FlushInterval
+// Outcome is how the commit of a batch ended.
+type Outcome struct {
+	// Landed is the batch if the table has it, and otherwise nil. It is valid only during the call that is given it.
+	Landed *buffer.Batch
+	// Err, if set, ends the sink.
+	Err error
 }
 
 // Sink buffers and commits records. While one batch is being committed the next
 // one fills, and a third has to wait: that is the back-pressure. After any error
 // it commits nothing more. It is not safe for concurrent use.
 type Sink struct {
-	to     *Destination
-	landed func(error)
+	to      Destination
+	onFlush func(Outcome)
+	breaker breaker
+	// checked is the last snapshot that the positions were held against.
+	checked *table.Snapshot
 
 	buffer *buffer.Buffer
 	gaps   int64
@@ -84,30 +66,21 @@ type Sink struct {
 	err      error
 }
 
-// position is two last offsets of a partition. Either may be [txn.None].
-type position struct {
-	// sealed is what the table will hold once the batch in flight has landed.
-	sealed int64
-	// consumed counts the buffer too.
-	consumed int64
-}
-
-// New returns a sink without partitions. landed hears how the commit of each batch ended, on another goroutine.
-func New(to *Destination, landed func(error)) (*Sink, error) {
+// New returns a sink without partitions. onFlush is called on another goroutine.
+func New(to Destination, onFlush func(Outcome)) (*Sink, error) {
 	s := &Sink{
-		to: to, landed: landed,
+		to: to, onFlush: onFlush,
 		positions: map[offsets.Partition]*position{}, topicIDs: map[string]int64{},
 	}
-	state := to.Table.Snapshot()
 	options := buffer.Options{Layout: to.Layout, Memory: to.Policy.Get().BufferSize, StopOnMisfit: to.StopOnMisfit}
-	options.Layout.NoTimestampNTZ = state.NoTimestampNTZ
+	options.Layout.NoTimestampNTZ = to.Table.Snapshot().NoTimestampNTZ
 	var err error
 	s.buffer, err = buffer.New(options, to.Table.Schema())
 	return s, fault.Usage(err)
 }
 
-// Assign takes on partitions, and returns the last offset that the table holds of each.
-func (s *Sink) Assign(ctx context.Context, partitions []offsets.Partition, topicIDs map[string]int64) (map[offsets.Partition]int64, error) {
+// Assign takes on partitions, and returns where the table has each.
+func (s *Sink) Assign(ctx context.Context, partitions []offsets.Partition, topicIDs map[string]int64) (map[offsets.Partition]offsets.Position, error) {
 	if err := s.Revoke(ctx, partitions); err != nil {
 		return nil, err
 	}
@@ -115,12 +88,12 @@ func (s *Sink) Assign(ctx context.Context, partitions []offsets.Partition, topic
 	if err := s.to.Letters.Publish(ctx); err != nil {
 		return nil, s.fail(err)
 	}
-	stored, last := s.to.Table.Snapshot().Apps, map[offsets.Partition]int64{}
+	stored, resume := s.to.Table.Snapshot().Apps, map[offsets.Partition]offsets.Position{}
 	for _, p := range partitions {
-		last[p] = s.to.Ledger.Last(stored, p)
-		s.positions[p], s.topicIDs[p.Topic] = &position{last[p], last[p]}, topicIDs[p.Topic]
+		resume[p] = s.to.Ledger.Position(stored, p)
+		s.positions[p], s.topicIDs[p.Topic] = &position{sealed: resume[p].Last, consumed: resume[p].Last}, topicIDs[p.Topic]
 	}
-	return last, nil
+	return resume, nil
 }
 
 // Revoke commits what the sink holds, so that the partitions' next owner starts after it.
@@ -168,7 +141,7 @@ func (s *Sink) Add(ctx context.Context, p offsets.Partition, records []*kgo.Reco
 	case s.err != nil:
 		return s.err
 	case at == nil || len(records) > 0 && records[0].Offset <= at.consumed:
-		return s.fail(fmt.Errorf("%w: records of %s arrived out of turn", ErrAdrift, p))
+		return s.fail(fmt.Errorf("%w: records of %s arrived out of order", ErrPositionLost, p))
 	case last <= at.consumed || last < 0:
 		return nil
 	case at.consumed != txn.None:
@@ -177,6 +150,7 @@ func (s *Sink) Add(ctx context.Context, p offsets.Partition, records []*kgo.Reco
 		s.gaps += last - records[0].Offset + 1 - int64(len(records))
 	}
 	at.consumed = last
+	at.noteEpochs(records)
 	if s.buffer.Add(p, records, last) != nil {
 		return s.Drain(ctx)
 	}
@@ -221,16 +195,18 @@ func (s *Sink) Flush(ctx context.Context) error {
 	held := s.buffer.Measure(policy.Size)
 	full, direct := policy.IsFull(held), policy.IsDirect(held)
 	if full {
-		s.to.filled.Store(time.Now().UnixNano())
+		s.to.Policy.filled.Store(time.Now().UnixNano())
 	}
 	known := s.to.Table.Schema()
 	batch, stop := s.buffer.Seal(known)
 	s.more = batch != nil && batch.More
 	_, isMisfit := errors.AsType[*buffer.MisfitError](stop)
-	if s.schemaless = nil; errors.Is(stop, decode.ErrNoColumns) {
+	s.schemaless = nil
+	if errors.Is(stop, decode.ErrNoColumns) {
 		// Not even a dead letter can be committed before there is a table.
 		stop = fmt.Errorf("%w; check --format, or give a schema with --schema", stop)
-		if s.schemaless = stop; !full {
+		s.schemaless = stop
+		if !full {
 			stop = nil
 		}
 	}
@@ -240,28 +216,18 @@ func (s *Sink) Flush(ctx context.Context) error {
 		}
 		return s.fail(stop)
 	}
-	if s.to.breaker.trips(batch) && stop == nil {
+	if s.breaker.trips(batch) && stop == nil {
 		stop = fmt.Errorf("most records became dead letters in %d flushes in a row; see 'qbeast-ingest dead-letters list', "+
 			"mend the producer or the schema, and start again. Most recently, %w", breakerFlushes, batch.Misfits[len(batch.Misfits)-1].Err())
 	}
 
-	f := flush{to: s.to, batch: batch, direct: direct, topicIDs: maps.Clone(s.topicIDs)}
-	for p, last := range batch.Last {
-		f.moves = append(f.moves, offsets.Move{Partition: p, From: s.positions[p].sealed, To: last})
-		s.positions[p].sealed = last
-	}
 	spent := s.lastFull
-	if s.lastFull = nil; full { // A backlog will fill as much again. A trickle should not keep the memory.
+	s.lastFull = nil
+	if full { // A backlog will fill as much again. A trickle should not keep the memory.
 		s.buffer.Expect(batch, spent)
 		s.lastFull = batch
 	}
-	outcome := make(chan error, 1)
-	batch.Gaps, s.gaps, s.inFlight = s.gaps, 0, outcome
-	go func() {
-		err := f.commit(ctx)
-		s.landed(err)
-		outcome <- err
-	}()
+	s.launch(ctx, batch, direct)
 	if stop != nil {
 		_ = s.wait() // Its error, if any, is the one that fail returns.
 	}
@@ -269,6 +235,46 @@ func (s *Sink) Flush(ctx context.Context) error {
 		return s.stopAt(ctx, stop, batch.Rows.Schema)
 	}
 	return s.fail(stop)
+}
+
+// launch commits a batch on another goroutine.
+func (s *Sink) launch(ctx context.Context, batch *buffer.Batch, direct bool) {
+	f := flush{batch, direct, offsets.Progress{Ledger: s.to.Ledger, TopicIDs: maps.Clone(s.topicIDs)}}
+	for p, last := range batch.Last {
+		f.consumed.Moves = append(f.consumed.Moves, s.positions[p].seal(p, last))
+	}
+	ended := make(chan error, 1)
+	batch.Gaps, s.gaps, s.inFlight = s.gaps, 0, ended
+	go func() {
+		landed, err := s.to.commit(ctx, f)
+		if !landed {
+			batch = nil
+		}
+		s.onFlush(Outcome{batch, err})
+		ended <- err
+	}()
+}
+
+// CheckCurrent fails if somebody else has changed the table's rules, or its offsets of the sink's partitions.
+// A commit would find that out too, but an idle sink makes none.
+func (s *Sink) CheckCurrent() error {
+	if len(s.inFlight) > 0 {
+		_ = s.wait() // Its error, if any, is returned below.
+	}
+	now := s.to.Table.Snapshot()
+	if s.err != nil || s.inFlight != nil || now == s.checked {
+		return s.err
+	}
+	s.checked = now
+	if rules := now.Property(change.RulesProperty); rules != "" && rules != s.to.Rules {
+		return s.fail(change.ErrRulesChanged)
+	}
+	for _, p := range s.Partitions() {
+		if s.to.Ledger.Last(now.Apps, p) != s.positions[p].sealed {
+			return s.fail(fmt.Errorf("%w: the table's offset of %s was moved", txn.ErrFenced, p))
+		}
+	}
+	return nil
 }
 
 // Schemaless says why the last flush left records with a value in the buffer, or is nil.
@@ -302,5 +308,5 @@ func (s *Sink) Drain(ctx context.Context) error {
 // Close waits for the batch in flight, and drops the buffer. How that batch ended is in the table.
 func (s *Sink) Close() {
 	_ = s.wait()
-	_ = s.fail(ErrAdrift)
+	_ = s.fail(ErrPositionLost)
 }

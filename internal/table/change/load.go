@@ -20,6 +20,8 @@ type Load struct {
 	Progress    Progress
 	// Replaces are files that the rows take the place of.
 	Replaces []*table.File
+	// Rules, unless empty, are those by which the rows were made. A new table takes them.
+	Rules string
 }
 
 // Write implements [table.Change].
@@ -56,6 +58,9 @@ func (l Load) rebase(d *table.Draft, now *table.Snapshot, mode string, declare f
 		return table.Effect{}, err
 	}
 	effect, err := declare(now)
+	if err == nil && l.Rules != "" && !now.Exists() {
+		effect.Properties[RulesProperty] = l.Rules
+	}
 	effect.Kind, effect.Advances, effect.Removes, effect.Metrics = kindOfAppend(d), advances, l.Replaces, writeMetrics(d, l.Replaces)
 	effect.Operation, effect.Parameters = "WRITE", map[string]string{"mode": mode}
 	return effect, err

@@ -31,18 +31,18 @@ const (
 	resumeTimeout = 5 * time.Second
 )
 
-// holds passes over a deadline from a clock that is far ahead.
-func (p Pause) holds(s *table.Snapshot) bool {
+// Holds reports whether the pause is in force. It passes over a deadline from a clock that is far ahead.
+func (p Pause) Holds(s *table.Snapshot) bool {
 	deadline, now := s.Apps.Of(string(p)), time.Now()
 	return p != "" && deadline > now.UnixMilli() && deadline < now.Add(4*pauseLease).UnixMilli()
 }
 
 // await returns once the pause does not hold.
 func (p Pause) await(ctx context.Context, t *table.Table) error {
-	if p.holds(t.Snapshot()) {
+	if p.Holds(t.Snapshot()) {
 		t.Logger().Info("waiting for a correction of the table", "pause", string(p))
 	}
-	for p.holds(t.Snapshot()) {
+	for p.Holds(t.Snapshot()) {
 		if !retry.Sleep(ctx, chance.Around(pausePoll)) {
 			return ctx.Err()
 		}
@@ -57,7 +57,7 @@ func (p Pause) await(ctx context.Context, t *table.Table) error {
 type yieldsToCorrections struct{}
 
 func (yieldsToCorrections) check(now *table.Snapshot) error {
-	if pauseAppends.holds(now) {
+	if pauseAppends.Holds(now) {
 		return table.ErrNotYet
 	}
 	return nil

@@ -24,7 +24,7 @@ type replacement struct {
 
 // begin prepares a draft for the files' rows to go to a revision.
 func (r replacement) begin(ctx context.Context, d *table.Draft, revision int64) (err error) {
-	if r.yields.holds(d.Base) {
+	if r.yields.Holds(d.Base) {
 		return cmp.Or(r.yields.await(ctx, d.Table), table.ErrStale)
 	}
 	if err := d.Base.CheckHas(r.files); err != nil {
@@ -51,7 +51,7 @@ func (r replacement) begin(ctx context.Context, d *table.Draft, revision int64) 
 
 // checkViable also ends a change that has lost already, before it uploads rows that a purge may just have looked for.
 func (r replacement) checkViable(now *table.Snapshot) error {
-	if r.yields.holds(now) {
+	if r.yields.Holds(now) {
 		return fmt.Errorf("%w: a correction of it is under way", txn.ErrConflict)
 	}
 	return now.CheckHas(r.files)

@@ -21,14 +21,18 @@ import (
 // Pipeline is what the status page says of one. It must hold nothing of a record, beyond the bounds of indexed columns.
 type Pipeline struct {
 	Name, Topics, Table string
-	// Problem is "" while it is running well.
-	Problem string
-	Stopped bool
+	// Problem is "" while it is running well. OtherProblems are whatever else is failing.
+	Problem        string
+	OtherProblems  []string
+	Stopped, Stuck bool
 
 	Partitions    int
 	RowsPerSecond float64
 	Lag           int64
 	LagAge        time.Duration
+	// HeldBack is the part of the lag that waits behind open transactions.
+	HeldBack    int64
+	HeldBackAge time.Duration
 
 	Staged, Indexed table.Totals
 	StagedAge       time.Duration

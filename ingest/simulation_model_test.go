@@ -1,0 +1,181 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"iter"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/verify"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
+)
+
+// produced is what the model knows of a record.
+type produced struct {
+	partition offsets.Partition
+	offset    int64
+	// at is the time that it holds, which is never after it was produced.
+	at       time.Time
+	fate     fate
+	deleting deleting
+}
+
+// fate is where a record must end, unless it is deleted or expires.
+type fate int
+
+const (
+	asRow fate = iota
+	asLetter
+	// asEither is a dead letter that a replay, with other settings, makes a row.
+	asEither
+)
+
+// deleting is how far the deleting of a record has come.
+type deleting int
+
+const (
+	never deleting = iota
+	// begun leaves the outcome open: the delete was killed, or the record may have come after it.
+	begun
+	done
+)
+
+// checkDeletion fails the test if a commit is deleted while the table must still keep it.
+func (p *process) checkDeletion(ctx context.Context, call storetest.Call, s *storetest.Memory) {
+	if call.Op != storetest.Delete || !strings.HasPrefix(call.Name, "_delta_log/") || s.Location() != tableLocation {
+		return
+	}
+	log, _ := s.List(ctx, "_delta_log", "")
+	for _, o := range log {
+		if age := p.trueTime().Sub(o.ModTime()); o.Name() == path.Base(call.Name) && age < p.logRetention && o.ModTime().Before(log[len(log)-1].ModTime()) {
+			p.t.Errorf("%s deletes %s at the age of %s", p.name, call.Name, age)
+		}
+	}
+}
+
+// caughtUp reports whether the table has an offset for everything in the log, even for gaps at its end.
+func (w *world) caughtUp(stored txn.AppVersions) bool {
+	return goal(w.metadata().Extents).isMet(func(p offsets.Partition) int64 { return ledger.Last(stored, p) })
+}
+
+// settle has one healthy replica catch up and index everything, and then holds the tables against the model.
+func (w *world) settle() {
+	healthy := w.spawn("healthy", noFaults, replica())
+	<-w.spawn("judge", noFaults, func(ctx context.Context, p *process) error {
+		err := p.awaitRest(ctx)
+		// What is past its grace by now must go at the next pass, which a dead correction's pause can delay.
+		overdue := w.trueTime().Add(-w.maxAge*11/10 - time.Second)
+		if w.maxAge > 0 {
+			time.Sleep(30 * time.Second)
+		}
+		healthy.kill()
+		<-healthy.done
+		if err != nil {
+			return err
+		}
+		return p.check(ctx, overdue)
+	}).done
+}
+
+func (p *process) awaitRest(ctx context.Context) error {
+	main, letters, err := p.open(ctx)
+	for deadline := time.Now().Add(10 * time.Minute); err == nil && time.Now().Before(deadline); {
+		time.Sleep(5*time.Second + upTo(p.random("wait"), time.Second))
+		var unpublished map[int64][]txn.Advance
+		unpublished, err = letters.Unpublished(ctx)
+		const replay = "qbeast-ingest/replay"
+		s := main.Snapshot()
+		if len(unpublished) == 0 && s.Apps.Of(replay) == letters.Snapshot().Apps.Of(replay) && p.caughtUp(s.Apps) && s.Staged.Files == 0 {
+			return err
+		}
+	}
+	return cmp.Or(err, errors.New("a healthy replica does not catch up"))
+}
+
+// check expects nothing from before overdue, if rows expire.
+func (p *process) check(ctx context.Context, overdue time.Time) error {
+	main, letters, err := p.open(ctx)
+	if err != nil {
+		return err
+	}
+	rows, err := countSeqs(main.Scan(ctx, main.Schema()))
+	if err != nil {
+		return err
+	}
+	files := letters.Snapshot().Files()
+	rejected := map[int]int{}
+	for l, err := range letters.Letters(ctx, files...) {
+		var record struct{ Seq int }
+		if err == nil {
+			err = json.Unmarshal(l.Record.Value, &record)
+		}
+		if err != nil {
+			return err
+		}
+		rejected[record.Seq]++
+		if p.maxAge > 0 && l.RejectedAt.Before(overdue) {
+			p.t.Errorf("the dead letter of record %d has not expired", record.Seq)
+		}
+	}
+
+	for seq, record := range p.records {
+		if problem := p.judge(record, rows[seq], rejected[seq], overdue); problem != "" {
+			p.t.Errorf("record %d %s: it is %d rows and %d dead letters", seq, problem, rows[seq], rejected[seq])
+			return nil
+		}
+		delete(rows, seq)
+		delete(rejected, seq)
+	}
+	if len(rows)+len(rejected) > 0 {
+		p.t.Errorf("the rows %v and the dead letters %v were never produced", rows, rejected)
+	}
+	faults, err := verify.Table(ctx, main, verify.Options{DeadLetters: letters})
+	for _, fault := range faults {
+		p.t.Error(fault)
+	}
+	return err
+}
+
+// judge says what is wrong with a record's being so many rows and letters, if anything.
+func (w *world) judge(r produced, rows, letters int, overdue time.Time) string {
+	mayBeGone := r.deleting != never && r.fate != asLetter || w.maxAge > 0 && w.trueTime().Sub(r.at) > w.maxAge
+	switch {
+	case rows+letters > 1:
+		return "is repeated"
+	case rows+letters == 0 && !mayBeGone:
+		return "is lost"
+	case r.fate == asRow && letters > 0, r.fate == asLetter && rows > 0:
+		return "is in the wrong table"
+	case rows > 0 && r.deleting == done:
+		return "has outlived its deletion"
+	case rows > 0 && w.maxAge > 0 && r.at.Before(overdue):
+		return "has not expired"
+	default:
+		return ""
+	}
+}
+
+func countSeqs(batches iter.Seq2[*column.Batch, error]) (map[int]int, error) {
+	counts := map[int]int{}
+	for batch, err := range batches {
+		if err != nil {
+			return nil, err
+		}
+		for _, text := range rowtest.JSON(batch) {
+			var row struct{ Seq int }
+			if err := json.Unmarshal([]byte(text), &row); err != nil {
+				return nil, err
+			}
+			counts[row.Seq]++
+		}
+	}
+	return counts, nil
+}

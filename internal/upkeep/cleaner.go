@@ -1,0 +1,70 @@
+package upkeep
+
+import (
+	"context"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/retry"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/vacuum"
+)
+
+const (
+	// settleInterval is how soon what a dead process left between a table and its dead letters is finished.
+	settleInterval = time.Minute
+	vacuumInterval = time.Hour
+)
+
+// cleaner runs beside the rewrites, since it needs little memory and can take long.
+type cleaner struct {
+	Upkeep
+	settling, vacuuming *health.Check
+	// running has one cleaning at most.
+	running        errgroup.Group
+	next, vacuumed time.Time
+}
+
+func newCleaner(u Upkeep) *cleaner {
+	c := &cleaner{Upkeep: u, settling: u.Health.Check(health.Refresh), vacuuming: u.Health.Check(health.Vacuum), next: time.Now().Add(chance.Around(settleInterval))}
+	c.running.SetLimit(1)
+	return c
+}
+
+// startIfDue returns when to call it again.
+func (c *cleaner) startIfDue(ctx context.Context) time.Time {
+	if !time.Now().Before(c.next) {
+		c.next = time.Now().Add(chance.Around(settleInterval))
+		c.running.TryGo(func() error {
+			if retry.Sleep(ctx, chance.Around(gatherTime)) {
+				c.clean(ctx)
+			}
+			return nil
+		})
+	}
+	return c.next
+}
+
+func (c *cleaner) clean(ctx context.Context) {
+	if !c.Owns(tableWide) {
+		c.settling.Report(nil)
+		c.vacuuming.Report(nil)
+		return
+	}
+	if c.Letters != nil {
+		c.report(ctx, c.settling, c.Letters.Settle(ctx))
+	}
+	if time.Since(c.vacuumed) < vacuumInterval || !c.Vacuums(c.Table.Snapshot()) {
+		return
+	}
+	deleted, err := vacuum.Vacuum{Table: c.Table, Letters: c.Letters}.Run(ctx)
+	if deleted.Files > 0 {
+		c.Table.Logger().Info("vacuumed", "table", c.Table.Location(), "files", deleted.Files, "size", humanize.IBytes(uint64(deleted.Bytes)))
+	}
+	if c.report(ctx, c.vacuuming, err) {
+		c.vacuumed = time.Now()
+	}
+}

@@ -1,0 +1,88 @@
+package wiring
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/qbeast-ingest/qbeast-ingest/config"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/resume"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
+)
+
+// registryTimeout bounds a check's question to the schema registry.
+const registryTimeout = 15 * time.Second
+
+// Describe connects a command to the brokers, and asks them once about a subscription. If that succeeds, they must be closed.
+func Describe(ctx context.Context, c config.Config, s kafka.Subscription) (*kafka.Brokers, *offsets.Metadata, error) {
+	brokers, err := Kafka(c, Health(c, slog.New(slog.DiscardHandler)))
+	if err != nil {
+		return nil, nil, err
+	}
+	topics, err := brokers.Describe(ctx, s)
+	if err == nil {
+		return brokers, topics, nil
+	}
+	brokers.Close()
+	if !fault.IsPermanent(err) {
+		err = fmt.Errorf("cannot reach Kafka at %s: %w", strings.Join(c.Kafka.Brokers, ","), err)
+	}
+	return nil, nil, err
+}
+
+// Check returns every mistake that would keep the daemon from starting. With connect, it also tries the servers.
+func Check(ctx context.Context, c config.Config, connect bool) error {
+	account := Health(c, slog.New(slog.DiscardHandler))
+	brokers, kafkaErr := Kafka(c, account)
+	if kafkaErr == nil {
+		brokers.Close()
+	}
+	registry, registryErr := Registry(c.SchemaRegistry)
+	if connect && registry != nil {
+		ctx, cancel := context.WithTimeout(ctx, registryTimeout)
+		defer cancel()
+		registryErr = registry.Ping(ctx)
+	}
+	errs := []error{kafkaErr, registryErr}
+	for _, p := range c.Pipelines {
+		for _, err := range checkPipeline(ctx, c, p, Stores(c, account, time.Second), connect && kafkaErr == nil) {
+			if err != nil {
+				errs = append(errs, fmt.Errorf("pipeline %q: %w", p.Name, err))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func checkPipeline(ctx context.Context, c config.Config, p config.Pipeline, open Opener, connect bool) []error {
+	objects, storeErr := open(p.Table)
+	options, optionsErr := TableOptions(c, p, nil)
+	subscription, subscriptionErr := Subscription(p)
+	if errs := []error{storeErr, optionsErr, subscriptionErr}; !connect || errors.Join(errs...) != nil {
+		return errs
+	}
+	t, tableErr := table.Open(ctx, objects, options)
+	if tableErr == nil {
+		tableErr = store.Probe(ctx, objects)
+	}
+	brokers, topics, err := Describe(ctx, c, subscription)
+	if err != nil {
+		return []error{tableErr, err}
+	}
+	defer brokers.Close()
+	if tableErr != nil {
+		return []error{tableErr}
+	}
+	job, err := resume.New(ctx, t, offsets.App(p.AppID), brokers, topics)
+	_, rulesErr := p.Inherit(t.Snapshot().Property(change.RulesProperty))
+	return []error{cmp.Or(err, job.Check()), rulesErr}
+}
