@@ -20,8 +20,8 @@ func loadCommand() *cobra.Command {
 		Short: "Append or overwrite from JSON, CSV and Parquet files, in one commit",
 		Long: `Append or overwrite from JSON, CSV and Parquet files, in one commit.
 
-A SOURCE is a file, a folder or a pattern, local or in a store, or - for standard
-input. Of a folder or a pattern, only the files that the table lacks are appended.`,
+A SOURCE is a file, a folder, a pattern or a Delta table, local or in a store, or - for
+standard input. Of a folder, a pattern or a table, only what is new since the last load is appended.`,
 		Example: `  qbeast-ingest load ./sales 2026-*.csv --columns-to-index day,price --staging-size 0
   qbeast-ingest load s3://lake/events 's3://raw/events/day=2026-*/*.json.gz'
   qbeast-ingest load s3://lake/events backfill.parquet --txn-app-id backfill --txn-version 1`,

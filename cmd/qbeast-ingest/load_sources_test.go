@@ -123,3 +123,34 @@ func TestALostLedgerStopsOnlyTheLoadsThatNeedIt(t *testing.T) {
 	succeeds(t, "load", dir, raw.Location()+"/a.json")
 	fails(t, 1, "cannot tell which files it has", "load", dir, raw.Location())
 }
+
+func TestLoadFromADeltaTableTakesOnlyWhatWasAppendedSince(t *testing.T) {
+	from, to := s3Folder(t).Location(), t.TempDir()
+	succeeds(t, "load", from, sales(t, 0, 20), "--columns-to-index", "id", "--partition-by", "brand")
+	succeeds(t, "load", to, from, "--columns-to-index", "price")
+	succeeds(t, "optimize", from, "--revision", "0")
+	says(t, "Nothing loaded", "load", to, from)
+
+	succeeds(t, "load", from, sales(t, 20, 10))
+	succeeds(t, "optimize", from, "--revision", "0")
+	notes(t, "only the rows appended since", "load", to, from+"/")
+	wantCount(t, 30, to)
+	wantCount(t, 6, to, "--where", "brand = 'a'")
+
+	succeeds(t, "delete", from, "--where", "id = 3")
+	fails(t, 1, "deletes or changes rows", "load", to, from)
+	succeeds(t, "load", to, from, "--mode", "overwrite")
+	wantCount(t, 29, to)
+	fails(t, 2, "from itself", "load", to, to)
+}
+
+func TestATableThatCannotBeWrittenCanBeCopied(t *testing.T) {
+	from := localFolder(t)
+	succeeds(t, "load", from.Location(), sales(t, 0, 5), "--columns-to-index", "id")
+	protocol := `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["rowTracking"]}}`
+	if err := from.Put(t.Context(), "_delta_log/00000000000000000001.json", []byte(protocol)); err != nil {
+		t.Fatal(err)
+	}
+	fails(t, 1, "load NEW_TABLE THIS_TABLE", "load", from.Location(), sales(t, 5, 1))
+	says(t, "5 rows", "load", t.TempDir(), from.Location(), "--columns-to-index", "id")
+}

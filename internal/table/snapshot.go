@@ -41,6 +41,9 @@ type Snapshot struct {
 // Exists reports whether the table has had a commit.
 func (s *Snapshot) Exists() bool { return s.Version >= 0 }
 
+// ID tells the table, which must exist, from one that is made in its place later.
+func (s *Snapshot) ID() string { return s.metadata.ID }
+
 // IsOurs reports whether this program created the table.
 func (s *Snapshot) IsOurs() bool { return s.Property(creatorProperty) != "" }
 

@@ -1,5 +1,5 @@
-// Package inputfile finds JSON, CSV and Parquet files, and reads their rows. It turns each CSV
-// row into a JSON record, so that files and topics share one set of rules.
+// Package inputfile finds JSON, CSV and Parquet files and Delta tables, and reads their rows. It turns each
+// CSV row into a JSON record, so that files and topics share one set of rules.
 package inputfile
 
 import (
@@ -44,8 +44,9 @@ type file struct {
 	Origin
 	content    io.ReaderAt
 	partitions []partition
-	// text is nil for Parquet.
-	text textFormat
+	// text is nil for Parquet, and for a Delta table, which has delta in place of content.
+	text  textFormat
+	delta *deltaRows
 }
 
 // textFormat is a file of records.
@@ -55,8 +56,8 @@ type textFormat interface {
 	read(s *schema.Schema, ignoreUnknown bool, yield func(record []byte, bytesRead int64) error) error
 }
 
-// Open finds the files of the sources, and the format of each. A source is "-", or a file, a folder
-// or a pattern, local or in a store. The files are read under ctx, and must be closed.
+// Open finds the files of the sources, and the format of each. A source is "-", or a file, a folder,
+// a pattern or a Delta table, local or in a store. The files are read under ctx, and must be closed.
 func Open(ctx context.Context, sources []string, o Options) (*Files, error) {
 	if err := o.normalize(); err != nil {
 		return nil, fault.Usage(err)
@@ -77,6 +78,9 @@ func (fs *Files) open(ctx context.Context, sources []string) error {
 	}
 	fs.dropRepeats()
 	for i, f := range fs.files {
+		if f.IsTable {
+			continue
+		}
 		text, formatErr := formatOf(f, fs.options)
 		partitions, err := partitionsOf(f.Path)
 		if err := cmp.Or(formatErr, err); err != nil {
@@ -195,14 +199,14 @@ func (fs *Files) Batches(s *schema.Schema, progress func(bytesRead int64)) iter.
 			earlier, empty = bytesRead, empty && p.rows.Rows() == 0
 			return emit(p)
 		})
-		if err == nil && empty {
+		if err == nil && empty && !f.IsTable {
 			return emit(part{rows: next(), isEmptyFile: true})
 		}
 		return err
 	}
 	return func(yield func(*column.Batch, error) bool) {
 		var done int64
-		err := inOrder(fs.files, fs.options.Memory, read, func(f file, p part) error {
+		err := inOrder(fs.dataFiles(), fs.options.Memory, read, func(f file, p part) error {
 			defer spare.Put(p.rows)
 			if p.isEmptyFile {
 				fs.note(f, noRows)

@@ -243,8 +243,8 @@ func TestBatchesAreSmallAndRepeatable(t *testing.T) {
 func TestNotes(t *testing.T) {
 	var notes []string
 	o := inputfile.Options{Note: func(note string) { notes = append(notes, note) }}
-	_, err := load(o, nil, save(t, "csv", "id,n,remark\n1,1,\n2,2,\nTotal,3,"), save(t, "json", "\n"), withUntypedColumn(t))
-	want := []string{`f.parquet": column "none" is left out`, `f.json": the file has no rows`, `"Total" on line 4`, `f.csv": column "remark" is left out`}
+	_, err := load(o, nil, save(t, "csv", "id,n,remark,price\n1,1,,$1.5\n2,2,,2 €\nTotal,3,,"), save(t, "json", "\n"), withUntypedColumn(t))
+	want := []string{`f.parquet": column "none" is left out`, `f.json": the file has no rows`, `"Total" on line 4`, `f.csv": column "remark" is left out`, `have a unit, such as "$1.5"`}
 	if err != nil || !slices.EqualFunc(notes, want, strings.Contains) {
 		t.Errorf("got %q, %v", notes, err)
 	}

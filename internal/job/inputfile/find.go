@@ -25,9 +25,12 @@ type Origin struct {
 	Modified time.Time
 	// IsNamed is set if the user named this very file, and not a folder or a pattern.
 	IsNamed bool
+	// IsTable is set for a Delta table, whose Location also has its ID, and whose state is its Version.
+	IsTable bool
+	Version int64
 }
 
-// find adds the files of one source: "-", or a file, a folder or a pattern, local or in a store.
+// find adds the files of one source: "-", or a file, a folder, a pattern or a Delta table, local or in a store.
 func (fs *Files) find(ctx context.Context, source string) error {
 	if source == "-" {
 		return fs.spool(ctx, "standard input", fs.options.Stdin)
@@ -48,7 +51,13 @@ func (fs *Files) find(ctx context.Context, source string) error {
 	case err != nil:
 		return err
 	case info.IsDir():
-		err = fs.walk(at, strings.TrimSuffix(source, "/")+"/")
+		folder := strings.TrimSuffix(source, "/") + "/"
+		if entries, err := at.list(folder); err != nil {
+			return err
+		} else if isDeltaTable(entries) {
+			return fs.addTable(ctx, at, source)
+		}
+		err = fs.walk(at, folder)
 		if err == nil && len(fs.files) == before {
 			return fault.Usagef("the folder %q has no files, apart from any whose names start with . or _", source)
 		}
@@ -87,7 +96,7 @@ func (fs *Files) placeOf(ctx context.Context, source string) (_ place, path stri
 }
 
 func (fs *Files) add(at place, path string, info os.FileInfo, isNamed bool) {
-	fs.files = append(fs.files, file{Origin: Origin{path, at.locate(path), info.Size(), info.ModTime(), isNamed}, content: at.open(path)})
+	fs.files = append(fs.files, file{Origin: Origin{Path: path, Location: at.locate(path), Size: info.Size(), Modified: info.ModTime(), IsNamed: isNamed}, content: at.open(path)})
 }
 
 // isHidden follows Spark and Hadoop, which keep markers, checksums and unfinished files under such names.
@@ -119,7 +128,7 @@ func (fs *Files) list(at place, folder string) ([]os.FileInfo, error) {
 	}
 	entries, err := at.list(folder)
 	if isDeltaTable(entries) {
-		return nil, fault.Usagef("%q is a Delta table, so its files cannot be read one by one", at.locate(folder))
+		return nil, fault.Usagef("%q is a Delta table, so its files cannot be read one by one; give it as a source of its own", at.locate(folder))
 	}
 	return entries, err
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -16,8 +17,19 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
 )
 
+// typedRows are those of a Parquet file or a Delta table. The methods are those of [datafile.Reader].
+type typedRows interface {
+	Schema() *schema.Schema
+	IsUntyped(*schema.Node) bool
+	Rows() int64
+	Batches() iter.Seq2[*column.Batch, error]
+}
+
 // withParquet opens a file whose rows go to a table of schema s, which may be nil. Unless all is set, only its columns are read.
-func withParquet(f file, s *schema.Schema, all bool, use func(*datafile.Reader) error) error {
+func withParquet(f file, s *schema.Schema, all bool, use func(typedRows) error) error {
+	if f.IsTable {
+		return use(f.delta)
+	}
 	if f.Size == 0 {
 		return errors.New("the file is empty, and so it is not Parquet; write it again, or leave it out")
 	}
@@ -50,7 +62,7 @@ func (fs *Files) extendByParquet(base *schema.Schema, f file) (*schema.Schema, e
 		known = base.Root
 	}
 	var fields []schema.Field
-	err := withParquet(f, base, true, func(r *datafile.Reader) (err error) {
+	err := withParquet(f, base, true, func(r typedRows) (err error) {
 		fields, err = parquetColumns{r, fs.options.Decode, func(text string) { fs.note(f, text) }}.extend(known, r.Schema().Root)
 		return err
 	})
@@ -71,7 +83,7 @@ func (fs *Files) extendByParquet(base *schema.Schema, f file) (*schema.Schema, e
 
 // parquetColumns compares the columns of a file with those of a table.
 type parquetColumns struct {
-	reader  *datafile.Reader
+	reader  typedRows
 	options decode.Options
 	note    func(string)
 }
@@ -142,7 +154,7 @@ func readParquet(batch *column.Batch, f file, o decode.Options, flush flushFunc)
 	for n := range batch.Schema.Root.All() {
 		all = all || n.FormerNames() != nil // The check must see a column under its former name.
 	}
-	return withParquet(f, batch.Schema, all, func(r *datafile.Reader) error {
+	return withParquet(f, batch.Schema, all, func(r typedRows) error {
 		if err := (parquetColumns{reader: r, options: o}).check(batch.Schema.Root, r.Schema().Root); err != nil {
 			return err
 		}

@@ -111,7 +111,9 @@ func (b bucket) open(url string) io.ReaderAt {
 	return store.ReaderAt{Context: b.ctx, Store: b.store, Name: b.name(url)}
 }
 
-func (b bucket) locate(url string) string { return b.store.Location() + "/" + b.name(url) }
+func (b bucket) locate(url string) string {
+	return strings.TrimSuffix(b.store.Location()+"/"+b.name(url), "/")
+}
 
 // folderInfo stands for a folder that is known only by something in it.
 type folderInfo struct{ fs.FileInfo }

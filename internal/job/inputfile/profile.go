@@ -2,6 +2,7 @@ package inputfile
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
@@ -21,6 +22,8 @@ type profile struct {
 	// values counts the cells that are plain numbers or times, and words the others.
 	values, words int
 	firstWord     cell
+	// amounts counts the words that are a number with a currency or a percent sign.
+	amounts int
 }
 
 // profile reads the whole file, and returns a profile of each column.
@@ -49,12 +52,17 @@ func keepFirst(first *cell, c cell) {
 	}
 }
 
+var amount = regexp.MustCompile(`^[-+]?(\p{Sc} ?-?\d[\d.,]*|\d[\d.,]* ?[\p{Sc}%])$`)
+
 func (p *profile) add(c cell, o Options) {
 	if isValue(c.text) {
 		p.values++
 	} else {
 		p.words++
 		keepFirst(&p.firstWord, c)
+		if p.amounts+1 == p.words && amount.MatchString(c.text) {
+			p.amounts++
+		}
 	}
 	if strings.Contains(c.text, ",") {
 		keepFirst(&p.withComma, c)
@@ -101,6 +109,8 @@ func (p *profile) note(base, s *schema.Schema) string {
 		return fmt.Sprintf(noValues, p.name)
 	case n != nil && n.Type.Kind == schema.String && receiver(base, p.name) == nil && p.words > 0 && p.values > p.words:
 		return fmt.Sprintf("column %q is a string because of cells such as %q on line %d, though most are numbers or times", p.name, p.firstWord.text, p.firstWord.line)
+	case n != nil && n.Type.Kind == schema.String && receiver(base, p.name) == nil && p.words > 0 && p.amounts == p.words:
+		return fmt.Sprintf("column %q is a string because its numbers have a unit, such as %q on line %d", p.name, p.firstWord.text, p.firstWord.line)
 	default:
 		return ""
 	}

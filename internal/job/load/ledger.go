@@ -42,11 +42,18 @@ type page struct {
 
 // stamp is the state in which a file was loaded.
 type stamp struct {
-	Size     int64 `json:"size"`
-	Modified int64 `json:"modificationTime"`
+	Size     int64 `json:"size,omitempty"`
+	Modified int64 `json:"modificationTime,omitempty"`
+	// Version is that of a Delta table, which has neither of the others.
+	Version int64 `json:"version,omitempty"`
 }
 
-func stampOf(o inputfile.Origin) stamp { return stamp{o.Size, o.Modified.UnixMilli()} }
+func stampOf(o inputfile.Origin) stamp {
+	if o.IsTable {
+		return stamp{Version: o.Version}
+	}
+	return stamp{Size: o.Size, Modified: o.Modified.UnixMilli()}
+}
 
 func keyOf(o inputfile.Origin) string {
 	sum := sha256.Sum256([]byte(o.Location))
@@ -83,6 +90,13 @@ func (l *ledger) find(o inputfile.Origin) (_ stamp, found bool) {
 	return stamp{}, false
 }
 
+// agrees reports whether two ledgers say the same of a file.
+func (l *ledger) agrees(other *ledger, o inputfile.Origin) bool {
+	ours, weHave := l.find(o)
+	theirs, theyHave := other.find(o)
+	return ours == theirs && weHave == theyHave
+}
+
 // add writes a page with the files, and returns its ID. It takes in the pages
 // that are not much larger, so the chain grows only with the logarithm of the files.
 func (l *ledger) add(ctx context.Context, files []inputfile.Origin) (int64, error) {
@@ -111,21 +125,21 @@ func (l *ledger) add(ctx context.Context, files []inputfile.Origin) (int64, erro
 type ledgerEntry struct {
 	store store.Store
 	files []inputfile.Origin
-	// replacesAll makes the ledger forget the earlier files.
-	replacesAll bool
+	// before is the ledger that the files were chosen by. It is nil if the load replaces all rows, and so all of the ledger.
+	before *ledger
 	// written moves the ledger to the page that was written last.
 	written txn.Advance
 }
 
-func newLedgerEntry(s store.Store, files []inputfile.Origin, replacesAll bool) *ledgerEntry {
+func newLedgerEntry(s store.Store, files []inputfile.Origin, before *ledger) *ledgerEntry {
 	isPipe := func(o inputfile.Origin) bool { return o.Location == "" }
-	return &ledgerEntry{store: s, files: slices.DeleteFunc(files, isPipe), replacesAll: replacesAll}
+	return &ledgerEntry{store: s, files: slices.DeleteFunc(files, isPipe), before: before}
 }
 
 // Advances fails with [table.ErrNotYet] until a page is written on top of the ledger as it stands.
 func (e *ledgerEntry) Advances(stored txn.AppVersions) ([]txn.Advance, error) {
 	switch head := stored.Of(ledgerApp); {
-	case len(e.files) == 0 && (!e.replacesAll || head == txn.None):
+	case len(e.files) == 0 && (e.before != nil || head == txn.None):
 		return nil, nil
 	case e.written.To == 0 || e.written.From != head:
 		return nil, table.ErrNotYet
@@ -134,14 +148,14 @@ func (e *ledgerEntry) Advances(stored txn.AppVersions) ([]txn.Advance, error) {
 	}
 }
 
-// write adds that page if it is needed. It fails with errOvertaken if the ledger has a file that was to be new.
+// write adds that page if it is needed. It fails with errOvertaken if another load has taken a file that was to be new.
 func (e *ledgerEntry) write(ctx context.Context, stored txn.AppVersions) error {
 	if _, err := e.Advances(stored); !errors.Is(err, table.ErrNotYet) {
 		return err
 	}
 	head := stored.Of(ledgerApp)
 	base := head
-	if e.replacesAll {
+	if e.before == nil {
 		base = txn.None
 	}
 	l, err := readLedger(ctx, e.store, base)
@@ -149,7 +163,7 @@ func (e *ledgerEntry) write(ctx context.Context, stored txn.AppVersions) error {
 		return err
 	}
 	for _, o := range e.files {
-		if _, found := l.find(o); found && !o.IsNamed {
+		if e.before != nil && !o.IsNamed && !l.agrees(e.before, o) {
 			return errOvertaken
 		}
 	}

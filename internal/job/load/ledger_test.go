@@ -14,7 +14,7 @@ func TestTheLedgerStaysShortAndKeepsEveryVersion(t *testing.T) {
 	file := func(i int) inputfile.Origin { return inputfile.Origin{Location: fmt.Sprint("/", i), Size: int64(i)} }
 	const loads = 200
 	for i := range loads {
-		entry := ledgerEntry{store: s, files: []inputfile.Origin{file(i)}}
+		entry := ledgerEntry{store: s, before: &ledger{}, files: []inputfile.Origin{file(i)}}
 		err := entry.write(t.Context(), txn.AppVersions{ledgerApp: heads[i]})
 		if err != nil {
 			t.Fatal(err)

@@ -4,7 +4,6 @@ package load
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -88,10 +87,9 @@ func (j *Job) Run(ctx context.Context, t *table.Table) (table.Commit, error) {
 }
 
 func (j *Job) load(ctx context.Context, t *table.Table, files *inputfile.Files) (table.Commit, error) {
-	if !j.Overwrite {
-		if err := j.skipLoaded(ctx, t, files); err != nil {
-			return table.Commit{}, err
-		}
+	before, err := j.skipLoaded(ctx, t, files)
+	if err != nil {
+		return table.Commit{}, err
 	}
 	loader, err := j.loaderFor(t, files)
 	if err != nil {
@@ -106,7 +104,7 @@ func (j *Job) load(ctx context.Context, t *table.Table, files *inputfile.Files) 
 	if j.Overwrite && !j.AllowEmpty && t.Snapshot().Exists() {
 		rows = requireRows(rows)
 	}
-	entry := newLedgerEntry(t.Store(), files.Origins(), j.Overwrite)
+	entry := newLedgerEntry(t.Store(), files.Origins(), before)
 	load := change.Load{Schema: loader.Schema, Rows: rows, Rules: j.Rules, StagingSize: j.Staging.Size, Progress: change.Progress{change.AdvancerFunc(j.advances), entry}}
 	if j.Overwrite {
 		return t.Commit(ctx, remembered{change.Overwrite{Load: load}, entry})
@@ -129,49 +127,6 @@ func (r remembered) CatchUp(ctx context.Context, d *table.Draft) error {
 		return err
 	}
 	return r.entry.write(ctx, d.Table.Snapshot().Apps)
-}
-
-// skipLoaded leaves out the files that the table has, unless the user named them.
-func (j *Job) skipLoaded(ctx context.Context, t *table.Table, files *inputfile.Files) error {
-	l, err := readLedger(ctx, t.Store(), t.Snapshot().Apps.Of(ledgerApp))
-	if err != nil {
-		return err
-	}
-	if l.lost != nil && slices.ContainsFunc(files.Origins(), func(o inputfile.Origin) bool { return !o.IsNamed }) {
-		return l.lost
-	}
-	var skipped, repeated int
-	files.Skip(func(o inputfile.Origin) bool {
-		loaded, found := l.find(o)
-		switch {
-		case !found:
-			return false
-		case o.IsNamed && loaded == stampOf(o):
-			repeated++
-		case !o.IsNamed && loaded != stampOf(o):
-			j.note("%q has changed since it was loaded, and is left out; name it to load all its rows again", o.Path)
-		}
-		if !o.IsNamed {
-			skipped++
-		}
-		return !o.IsNamed
-	})
-	switch {
-	case skipped > 0 && len(files.Origins()) == 0:
-		return ErrNothingNew
-	case skipped > 0:
-		j.note("%d of %d files were loaded before, and are left out", skipped, skipped+len(files.Origins()))
-	}
-	if repeated > 0 {
-		j.note("the table already has %d of the named files, and gets their rows again; to load only new files, give their folder, or a pattern in quotes", repeated)
-	}
-	return nil
-}
-
-func (j *Job) note(format string, args ...any) {
-	if j.Reading.Note != nil {
-		j.Reading.Note(fmt.Sprintf(format, args...))
-	}
 }
 
 // Due returns the staged files that the daemon would now index because the staging area is full.
