@@ -89,6 +89,7 @@ type Pipeline struct {
 	UnknownFields string            `key:"unknown_fields" stored:"true" default:"add" oneof:"add,reject,ignore,rescue" help:"What a field without a column does: add one, make its record a misfit, get dropped and counted, or go to _rescued_data."`
 	KafkaColumns  []string          `key:"kafka_columns" oneof:"topic,partition,offset,time,key,binary_key,headers" help:"Kafka's own fields to store, each in a column named kafka_ and the field."`
 	Decode        Decode            `key:"decode" stored:"true"`
+	Shape         Shape             `key:"shape"`
 	Limits        Limits            `key:"limits" stored:"true"`
 
 	OnError     string      `key:"on_error" stored:"true" default:"dead_letter" oneof:"dead_letter,stop,rescue" help:"What a record that does not fit does. With rescue its row lands, and the values that do not fit go to _rescued_data."`
@@ -125,8 +126,9 @@ type Limits struct {
 
 // DeadLetters says where records that do not fit are kept.
 type DeadLetters struct {
-	Table  string        `key:"table" help:"Location of the dead-letter table, which belongs to one table only. Defaults to _dead_letters inside that."`
-	MaxAge time.Duration `key:"max_age" help:"How long a dead letter is kept, such as 30d. If unset, until it is replayed."`
+	Table      string        `key:"table" help:"Location of the dead-letter table, which belongs to one table only. Defaults to _dead_letters inside that."`
+	MaxAge     time.Duration `key:"max_age" help:"How long a dead letter is kept, such as 30d. If unset, until it is replayed."`
+	OmitRecord bool          `key:"omit_record" stored:"true" help:"Keep only where a misfit is in Kafka and why, without its key, value and headers. Such a letter cannot be replayed."`
 }
 
 // Retention says which rows expire.

@@ -179,6 +179,8 @@ func (k key) setNode(node *yaml.Node) error {
 		return nil
 	case node.Kind == yaml.ScalarNode:
 		return k.set(node.Value)
+	case k.value.Type() == reflect.TypeFor[DerivedColumns]():
+		return node.Decode(k.value.Addr().Interface())
 	case isList && k.value.Type() == reflect.TypeFor[Command](), isMapping && k.value.Kind() == reflect.Map:
 		if node.Decode(k.value.Addr().Interface()) != nil {
 			return errors.New("expected plain values, each given once")

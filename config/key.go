@@ -103,6 +103,8 @@ func (k key) set(text string) error {
 		return assign(field, text, `a list such as ["program", "argument"]`, parseCommand)
 	case *map[string]string:
 		return assign(field, text, `a mapping such as {"key": "value"}`, parseYAML[map[string]string])
+	case *DerivedColumns:
+		return assign(field, text, `a mapping such as {"day": "CAST(event_time AS DATE)"}`, parseYAML[DerivedColumns])
 	case *bool:
 		return assign(field, text, "true or false", strconv.ParseBool)
 	case *int:

@@ -161,7 +161,7 @@ func (l *loader) pipelineOf(name string) (index int, rest string, err error) {
 	pipelines := l.config.Pipelines
 	rest, named := strings.CutPrefix(name, pipelinesKey+".")
 	if !named {
-		if _, known := find(keysOf(new(Pipeline)), name); len(pipelines) > 1 && (known || strings.HasPrefix(name, hooksKey+".") || strings.HasPrefix(name, "table_properties.")) {
+		if _, known := find(keysOf(new(Pipeline)), name); len(pipelines) > 1 && (known || strings.HasPrefix(name, hooksKey+".") || isEntry(name)) {
 			err = fmt.Errorf("there are %d pipelines; say which with --set pipelines.NAME.%s=VALUE", len(pipelines), name)
 		}
 		return 0, name, err
@@ -177,7 +177,11 @@ func (l *loader) pipelineOf(name string) (index int, rest string, err error) {
 	return 0, "", fmt.Errorf("there is no pipeline %q", label)
 }
 
-// set takes hooks.NAME.KEY for a hook, which it adds if need be, and table_properties.KEY for one property.
+func isEntry(name string) bool {
+	return slices.ContainsFunc([]string{"table_properties.", "types.", "shape.columns."}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// set takes hooks.NAME.KEY for a hook, which it adds if need be, and one more part for an entry of a mapping, as in types.price.
 func (p *Pipeline) set(name, text string, others []key) error {
 	keys := keysOf(p)
 	if rest, ok := strings.CutPrefix(name, hooksKey+"."); ok {
@@ -192,6 +196,10 @@ func (p *Pipeline) set(name, text string, others []key) error {
 	}
 	if k, ok := find(keys, name); ok {
 		return k.set(text)
+	}
+	if column, ok := strings.CutPrefix(name, "shape.columns."); ok {
+		p.Shape.Columns.set(column, text)
+		return nil
 	}
 	parent, entry, _ := strings.Cut(name, ".")
 	if k, ok := find(keys, parent); ok && k.value.Kind() == reflect.Map {

@@ -91,6 +91,7 @@ func (c Config) check(daemon bool) []mistake {
 		}
 		k.require(p.Format == "json" || c.SchemaRegistry.URL != "", "format", "format %s needs a registry; set --schema-registry or schema_registry.url", p.Format)
 		k.source(p)
+		k.shape(p.Shape)
 		k.require(p.Table != "" || !daemon, "table", "no table is given; set --table or table")
 		k.destination(p)
 	}

@@ -201,7 +201,7 @@ func (p *pipeline) reportCommit(c table.Commit) {
 func (p *pipeline) reportBatch(b *buffer.Batch) {
 	p.metrics.countBatch(b)
 	for _, warning := range b.Warnings {
-		p.logger.Warn("the schema keeps growing", "advice", warning)
+		p.logger.Warn("the records may need other settings", "advice", warning)
 	}
 	if len(b.Misfits) > 0 {
 		p.logger.Warn("some records did not fit; 'qbeast-ingest dead-letters list' says why", "records", len(b.Misfits))

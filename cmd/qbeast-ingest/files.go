@@ -37,7 +37,8 @@ func (f *fileFlags) optionsFor(t *target) (o inputfile.Options, err error) {
 		s.Patience = commandPatience
 		return s, nil
 	}
-	o.Decode, err = wiring.DecodeOptions(t.pipeline)
+	layout, err := wiring.FileLayout(t.config, t.pipeline)
+	o.Decode = layout.Format.Options()
 	return o, err
 }
 

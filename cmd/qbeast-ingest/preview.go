@@ -26,7 +26,7 @@ func previewCommand() *cobra.Command {
 		Long: "Show the schema, the rows and the misfits that the settings make of a file's first records, or of a topic's\n" +
 			"newest. Without a file or a topic, or with -, read JSON from standard input. It joins no group and writes nothing.",
 		Example: `  qbeast-ingest preview --config ingest.yaml
-  qbeast-ingest preview events.json --set types.properties=json`,
+  qbeast-ingest preview events.json --set shape.where="event_type <> 'heartbeat'"`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	s := newSettings(cmd)

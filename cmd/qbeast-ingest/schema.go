@@ -58,11 +58,7 @@ func inferSchemaCommand() *cobra.Command {
 		var inferred *schema.Schema
 		switch {
 		case len(paths) > 0 && !cmd.Flags().Changed("topic"):
-			files, openErr := reading.open(cmd.Context(), paths, t)
-			if openErr != nil {
-				return openErr
-			}
-			inferred, err = files.Schema(nil)
+			inferred, err = t.inferFromFiles(cmd.Context(), reading, paths)
 		case len(paths) == 0 && t.hasTopics() && *limit > 0:
 			inferred, err = t.inferFromTopic(cmd.Context(), *limit)
 		default:
@@ -74,6 +70,19 @@ func inferSchemaCommand() *cobra.Command {
 		return printJSON(cmd.OutOrStdout(), inferred)
 	}
 	return cmd
+}
+
+func (t *target) inferFromFiles(ctx context.Context, reading *fileFlags, sources []string) (*schema.Schema, error) {
+	files, err := reading.open(ctx, sources, t)
+	if err != nil {
+		return nil, err
+	}
+	layout, err := wiring.FileLayout(t.config, t.pipeline)
+	if err != nil {
+		return nil, err
+	}
+	loader, err := layout.NewLoader(nil, files.Schema)
+	return loader.Schema, err
 }
 
 func (t *target) inferFromTopic(ctx context.Context, limit int) (*schema.Schema, error) {

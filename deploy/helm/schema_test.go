@@ -48,6 +48,8 @@ func describe(t reflect.Type, choices string) node {
 		return node{"type": []string{"string", "integer"}, "pattern": `^(0|[0-9]+d|([0-9.]+(ns|us|µs|ms|s|m|h))+)$`, "minimum": 0, "maximum": 0}
 	case reflect.TypeFor[config.Size]():
 		return node{"type": []string{"string", "integer"}, "pattern": `^(?i)[0-9.]+ *([kmgtpe]i?)?b?$`, "minimum": 0}
+	case reflect.TypeFor[config.DerivedColumns](): // Helm sorts a mapping's keys, and the order counts.
+		return node{"type": "array", "items": node{"type": "object", "maxProperties": 1, "additionalProperties": node{"type": "string"}}}
 	case reflect.TypeFor[slog.Level]():
 		return node{"enum": []string{"debug", "info", "warn", "error"}}
 	}

@@ -1,5 +1,5 @@
-// Package record turns Kafka's records into rows. A [Layout] says how, and a
-// [Writer] does it. The formats, and the steps after decoding, are packages under this one.
+// Package record turns Kafka's records into rows. A [Layout] says how, and a [Writer] does it for
+// a topic, or a [Loader] for files. The formats, and the steps after decoding, are packages under this one.
 package record
 
 import (
@@ -26,7 +26,15 @@ type Layout struct {
 	Parts []kafkacolumn.Part
 	// NoTimestampNTZ says that the table's protocol rules out a timestamp_ntz column.
 	NoTimestampNTZ bool
+	// OmitRecord leaves a misfit only its topic, partition, offset and time.
+	OmitRecord bool
+
+	// shaping is nil unless it was set by [Layout.WithShape].
+	shaping *shaping
 }
+
+// Shapes reports whether decoded records are shaped. The table then lacks the types of some fields, which an inference must find.
+func (l Layout) Shapes() bool { return l.shaping != nil }
 
 func (l Layout) format() decode.Format {
 	return l.Format.With(func(o *decode.Options) { o.NoTimestampNTZ = l.NoTimestampNTZ })
@@ -43,11 +51,30 @@ func (l Layout) isPayload(n *schema.Node) bool {
 	return !slices.ContainsFunc(l.Parts, func(p kafkacolumn.Part) bool { return schema.Fold(n.Name) == p.ColumnName() })
 }
 
-// Complete returns s, which may be nil, with the columns that it lacks for the parts and for rescued values.
-func (l Layout) Complete(s *schema.Schema) (*schema.Schema, error) {
-	if s == nil {
-		return nil, nil
+// plan is the way from records to the rows of a table, for one set of fields.
+type plan struct {
+	// decoded is the schema that records are decoded with, and rows the table's. Without shaping they are the same.
+	decoded, rows *schema.Schema
+	*binding
+}
+
+// plan takes the table's schema, and one that records have been decoded with or an inference has made of that. One may be nil.
+func (l Layout) plan(table, seen *schema.Schema) (p plan, err error) {
+	if l.Shapes() {
+		return l.bind(table, seen)
 	}
+	if table != nil && seen != nil {
+		table, err = schema.Merge(table, seen)
+	}
+	if err == nil {
+		p.decoded, err = l.withOwnColumns(cmp.Or(table, seen))
+	}
+	p.rows = p.decoded
+	return p, err
+}
+
+// withOwnColumns returns s with the columns that it lacks for the parts and for rescued values.
+func (l Layout) withOwnColumns(s *schema.Schema) (*schema.Schema, error) {
 	options := l.Format.Options()
 	s, err := options.WithRescuedColumn(s)
 	if err == nil {
@@ -74,9 +101,25 @@ func (l Layout) Complete(s *schema.Schema) (*schema.Schema, error) {
 	}
 }
 
-// Infer returns base, which may be nil, with the columns that records add.
-func (l Layout) Infer(base *schema.Schema, records iter.Seq[*kgo.Record]) (*schema.Schema, error) {
-	return l.infer(base, records, &Findings{})
+// Complete returns a table's schema, which may be nil, with the columns that it gets whatever the records.
+func (l Layout) Complete(table *schema.Schema) (*schema.Schema, error) {
+	if table == nil {
+		return nil, nil
+	}
+	p, err := l.plan(table, nil)
+	return p.rows, err
+}
+
+// NewWriter returns one for a table's schema, or nil if that is nil.
+func (l Layout) NewWriter(table *schema.Schema) (*Writer, error) {
+	if table == nil {
+		return nil, nil
+	}
+	p, err := l.plan(table, nil)
+	if err != nil {
+		return nil, err
+	}
+	return l.newWriter(p, column.NewBatch(p.rows)), nil
 }
 
 // Findings are what an inference has to say beside its schema.
@@ -86,47 +129,78 @@ type Findings struct {
 	Warnings []string
 }
 
-// Evolve returns a writer for base, which may be nil, with the columns that records add.
-func (l Layout) Evolve(base *schema.Schema, records iter.Seq[*kgo.Record]) (_ *Writer, found Findings, _ error) {
-	s, err := l.Complete(base)
-	if base == nil || l.Evolves {
-		s, err = l.infer(base, records, &found)
-	}
+// Infer returns a table's schema, which may be nil, with the columns that records add.
+func (l Layout) Infer(table *schema.Schema, records iter.Seq[*kgo.Record]) (*schema.Schema, error) {
+	w, _, err := l.Evolve(table, nil, records)
 	if err != nil {
-		return nil, found, err
+		return nil, err
 	}
-	return l.NewWriter(column.NewBatch(s)), found, nil
+	return w.rows.Schema, nil
+}
+
+// Evolve returns a writer for a table's schema with the columns that records add, and with what the previous writer had
+// learnt of their fields. Table and previous may be nil. If the schema is the previous writer's, so is the batch.
+func (l Layout) Evolve(table *schema.Schema, previous *Writer, records iter.Seq[*kgo.Record]) (*Writer, Findings, error) {
+	var seen *schema.Schema
+	if previous != nil && l.Shapes() {
+		seen = previous.plan.decoded
+	}
+	findings := Findings{Refusals: map[*kgo.Record]error{}}
+	p, err := l.evolve(table, seen, func(base *schema.Schema) (*schema.Schema, error) { return l.infer(base, records, &findings) })
+	if err != nil {
+		return nil, findings, err
+	}
+	if l.Shapes() && (previous == nil || !previous.plan.inferred) {
+		findings.Warnings = append(findings.Warnings, l.unseen(table, p, records)...)
+	}
+	if previous != nil && previous.rows.Schema.Equal(p.rows) {
+		return l.newWriter(p, previous.rows), findings, nil
+	}
+	return l.newWriter(p, column.NewBatch(p.rows)), findings, nil
+}
+
+// inferFunc returns base, which may be nil, with the columns that some records add.
+type inferFunc func(base *schema.Schema) (*schema.Schema, error)
+
+func (l Layout) evolve(table, seen *schema.Schema, infer inferFunc) (before plan, err error) {
+	if table != nil {
+		before, err = l.plan(table, seen)
+		if err != nil || !l.Evolves && !l.Shapes() {
+			return before, err
+		}
+	}
+	seen, err = infer(before.decoded)
+	switch {
+	case err != nil:
+		return plan{}, err
+	case l.Shapes():
+		return l.bindInferred(table, before, seen)
+	default:
+		return l.plan(table, seen)
+	}
 }
 
 func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], findings *Findings) (*schema.Schema, error) {
-	findings.Refusals = map[*kgo.Record]error{}
-	var known *schema.Schema
 	if base != nil {
-		known = base.Select(l.isPayload)
+		base = base.Select(l.isPayload)
 	}
-	inference := l.format().NewInference(known)
+	inference := l.format().NewInference(base)
 	var refusal error
 	for r := range records {
 		if err := inference.Observe(r.Topic, r.Value); err != nil {
-			refusal = cmp.Or(refusal, err)
-			findings.Refusals[r] = err
+			refusal, findings.Refusals[r] = cmp.Or(refusal, err), err
 		}
 	}
 	findings.Warnings = inference.Warnings()
 	found, err := inference.Schema()
 	if err == nil { // A field with the name of a part gets no column.
-		if found = found.Select(l.isPayload); found == nil {
+		found = found.Select(l.isPayload)
+		if found == nil {
 			err = decode.ErrNoColumns
 		}
 	}
-	switch {
-	case errors.Is(err, decode.ErrNoColumns) && refusal != nil:
+	if errors.Is(err, decode.ErrNoColumns) && refusal != nil {
 		return nil, fmt.Errorf("%w; the first was refused: %w", err, refusal)
-	case err == nil && base != nil:
-		found, err = schema.Merge(base, found)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return l.Complete(found)
+	return found, err
 }

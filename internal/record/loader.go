@@ -1,9 +1,9 @@
 package record
 
 import (
+	"fmt"
 	"iter"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
@@ -12,36 +12,49 @@ import (
 type Loader struct {
 	// Source is the schema to read the files with, and Schema that of the rows.
 	Source, Schema *schema.Schema
-	// Counts are of the files' rows so far.
+	// Counts are of the files' records so far.
 	Counts
-	Warnings []string
+
+	layout Layout
+	plan   plan
 }
 
 // NewLoader takes the table's schema, which may be nil. infer returns its argument with the columns that the files add.
 func (l Layout) NewLoader(table *schema.Schema, infer func(base *schema.Schema) (*schema.Schema, error)) (*Loader, error) {
-	s, err := l.Complete(table)
-	if err == nil && (s == nil || l.Evolves) {
-		s, err = infer(s)
+	p, err := l.evolve(table, nil, infer)
+	if err == nil && l.Shapes() {
+		err = p.conflict
 	}
-	if err == nil {
-		s, err = l.Complete(s)
-	}
-	return &Loader{Source: s, Schema: s}, err
+	return &Loader{Source: p.decoded, Schema: p.rows, layout: l, plan: p}, err
 }
 
-// Shape turns batches of Source into batches of Schema.
+// Shape turns batches of Source into batches of Schema, each valid until the next. The first misfit is an error.
 func (l *Loader) Shape(batches iter.Seq2[*column.Batch, error]) iter.Seq2[*column.Batch, error] {
-	rescued := l.Source.Root.Child(decode.RescuedColumn)
 	return func(yield func(*column.Batch, error) bool) {
+		rows, rescued := column.NewBatch(l.Schema), l.layout.rescuedLeaf(l.Source)
 		for batch, err := range batches {
-			for row := 0; err == nil && row < batch.Rows(); row++ {
-				l.Written++
-				if rescued != nil && !batch.Columns[rescued.FirstLeaf].IsNull(row) {
-					l.Rescued++
-				}
-			}
-			if !yield(batch, err) {
+			if err != nil {
+				yield(nil, err)
 				return
+			}
+			if !l.layout.Shapes() {
+				l.addWritten(batch, rescued, 0)
+				if !yield(batch, nil) {
+					return
+				}
+				continue
+			}
+			before := l.Written + l.Filtered
+			for piece := range l.plan.shaper.Apply(batch, l.layout.pieceBytes()) {
+				rows.Truncate(0)
+				err := l.plan.appendTo(rows, piece.Rows)
+				if len(piece.Failed) > 0 {
+					err = fmt.Errorf("record %d of the files: %w", before+int64(piece.Failed[0].Record)+1, piece.Failed[0].Err)
+				}
+				l.addShaped(batch, rescued, piece.Records, piece.End-piece.First)
+				if (err != nil || rows.Rows() > 0) && !yield(rows, err) || err != nil {
+					return
+				}
 			}
 		}
 	}

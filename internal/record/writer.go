@@ -1,25 +1,16 @@
 package record
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/shape"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
-
-// Counts say what became of the records that were not misfits.
-type Counts struct {
-	// Written records gave one row or more. Rescued counts those of them with a value in _rescued_data.
-	Written, Rescued int64
-	// Filtered records gave no row, by the rules of shape.
-	Filtered int64
-	// Markers end transactions, and Tombstones have a null value. Both are skipped.
-	Markers, Tombstones int64
-}
 
 // IsRow reports whether r has a value to decode.
 func IsRow(r *kgo.Record) bool { return r.Value != nil && !r.Attrs.IsControl() }
@@ -34,42 +25,37 @@ func Size(r *kgo.Record) int64 {
 	return int64(size)
 }
 
-// Writer adds records to a batch. It is not safe for concurrent use.
+// A chunk is the records that are decoded to be shaped together. It is small enough to stay in a processor's cache.
+const (
+	chunkRecords = 4096
+	chunkBytes   = 512 << 10
+)
+
+// pieceBytes is what shaping may copy at a time, and compute again.
+func (l Layout) pieceBytes() int64 { return int64(l.Format.Options().WithDefaults().MaxRowBytes) / 2 }
+
+// Writer adds the rows of records to a batch. It is not safe for concurrent use.
 type Writer struct {
+	plan plan
 	rows *column.Batch
-	// decoder refuses a record that lacks a column, if an inference may yet add that. final is for after the inference.
-	decoder, final decode.Decoder
-	// rescued is nil unless values are rescued.
-	rescued *schema.Node
-	// payload shares those columns of rows that the decoder fills.
-	payload *column.Batch
-	parts   []partColumn
-	// partsSize is what the parts take in every row.
-	partsSize int64
+	// decoder fills rows, or with shaping a chunk.
+	decoder     *decoder
+	rescuedLeaf int
+
+	pieceBytes int64
+	// chunkRecords shrinks at a misfit, after which the rest of its chunk is decoded again.
+	chunkRecords int
 }
 
-type partColumn struct {
-	part kafkacolumn.Part
-	node *schema.Node
-}
-
-// NewWriter takes a batch whose schema comes from [Layout.Complete] or [Layout.Infer].
-func (l Layout) NewWriter(rows *column.Batch) *Writer {
-	w := &Writer{payload: &column.Batch{Schema: rows.Schema.Select(l.isPayload)}}
-	w.final = l.format().NewDecoder(w.payload.Schema)
-	w.decoder = w.final
-	if options := l.Format.Options(); options.Rescues() {
-		w.rescued = rows.Schema.Root.Child(decode.RescuedColumn)
-		if l.Evolves {
-			w.decoder = l.format().With(func(o *decode.Options) { o.RescueUnknown = false }).NewDecoder(w.payload.Schema)
-		}
+func (l Layout) newWriter(p plan, rows *column.Batch) *Writer {
+	decoded := rows
+	if l.Shapes() {
+		decoded = column.NewBatch(p.decoded)
 	}
-	for _, p := range l.Parts {
-		node := rows.Schema.Root.Child(p.ColumnName())
-		w.parts, w.partsSize = append(w.parts, partColumn{p, node}), w.partsSize+int64(column.EntrySize(node))
+	return &Writer{
+		plan: p, rows: rows, decoder: l.newDecoder(p, decoded), rescuedLeaf: l.rescuedLeaf(p.decoded),
+		pieceBytes: l.pieceBytes(), chunkRecords: chunkRecords,
 	}
-	w.Use(rows)
-	return w
 }
 
 // Rows returns the batch that is being filled.
@@ -77,56 +63,94 @@ func (w *Writer) Rows() *column.Batch { return w.rows }
 
 // Use turns to another batch of the same schema.
 func (w *Writer) Use(rows *column.Batch) {
-	w.rows, w.payload.Columns = rows, w.payload.Columns[:0]
-	for _, n := range rows.Schema.Root.Children {
-		if !slices.ContainsFunc(w.parts, func(p partColumn) bool { return p.node == n }) {
-			w.payload.Columns = append(w.payload.Columns, rows.Columns[n.FirstLeaf:n.EndLeaf]...)
-		}
+	w.rows = rows
+	if w.plan.binding == nil {
+		w.decoder.use(rows)
 	}
 }
 
-// Write takes the first records, until their rows have used up room bytes of
-// [column.Batch.Footprint]. An error says why the record after them does not fit.
+// Write takes the first records: at least one, and no more once their rows have used up room bytes
+// of [column.Batch.Footprint]. An error says why the record after them does not fit.
 // observed says that an inference has seen the records, so they will get no more columns.
-func (w *Writer) Write(records []*kgo.Record, observed bool, room int64, counts *Counts) (taken int, _ error) {
-	decoder := w.decoder
-	if observed {
-		decoder = w.final
+func (w *Writer) Write(records []*kgo.Record, observed bool, room int64, counts *Counts) (taken int, err error) {
+	if w.plan.binding != nil {
+		taken, err = w.writeShaped(records, observed, room, counts)
+	} else {
+		before := w.rows.Rows()
+		taken, err = w.decoder.decode(records, observed, room)
+		counts.addWritten(w.rows, w.rescuedLeaf, before)
 	}
-	for ; taken < len(records) && room > 0; taken++ {
-		switch r := records[taken]; {
-		case r.Attrs.IsControl():
+	for _, r := range records[:taken] {
+		if r.Attrs.IsControl() {
 			counts.Markers++
-		case r.Value == nil:
+		} else if r.Value == nil {
 			counts.Tombstones++
-		default:
-			size, err := w.write(decoder, r)
-			if err != nil {
-				return taken, err
-			}
-			counts.Written++
-			room -= size
-			if w.rescued != nil && !w.rows.Columns[w.rescued.FirstLeaf].IsNull(w.rows.Rows()-1) {
-				counts.Rescued++
-			}
 		}
 	}
-	return taken, nil
+	return taken, err
 }
 
-func (w *Writer) write(decoder decode.Decoder, r *kgo.Record) (size int64, _ error) {
-	if err := decoder.Decode(w.payload, r.Topic, r.Value); err != nil {
-		return 0, err
+func (w *Writer) writeShaped(records []*kgo.Record, observed bool, room int64, counts *Counts) (taken int, err error) {
+	chunk := w.decoder.rows
+	taken, err = w.decoder.decode(records[:min(len(records), w.chunkRecords)], observed, min(room, chunkBytes))
+	if observed && w.plan.conflict != nil && errors.Is(err, decode.ErrNoColumn) {
+		err = &decode.Error{Reason: fmt.Errorf("it has a field that cannot be shaped, or that has no column: %w", w.plan.conflict)}
 	}
-	size = int64(decoder.RowSize()) + column.WorkingBytes
-	if w.parts == nil {
-		return size, nil
+	shaped, shapeErr := w.shape(chunk, room, counts)
+	if shaped < chunk.Rows() {
+		taken, err, w.chunkRecords = indexOfRow(records, shaped), shapeErr, shaped+1
+	} else {
+		w.chunkRecords = min(2*w.chunkRecords, chunkRecords)
 	}
-	for _, p := range w.parts {
-		if err := p.part.Append(w.rows, p.node, r); err != nil {
-			w.rows.Truncate(w.payload.Rows() - 1)
-			return 0, err
+	if chunk.Size() > 2*chunkBytes {
+		chunk.Undo(0)
+	}
+	chunk.Truncate(0)
+	return taken, err
+}
+
+// shape returns how many records of the chunk it has taken, and if the next is a misfit, why.
+func (w *Writer) shape(chunk *column.Batch, room int64, counts *Counts) (taken int, _ error) {
+	limit := w.rows.Footprint() + room
+	for piece := range w.plan.shaper.Apply(chunk, w.pieceBytes) {
+		end, cause := w.appendPiece(piece)
+		kept, _ := slices.BinarySearch(piece.Records, uint32(end))
+		counts.addShaped(chunk, w.rescuedLeaf, piece.Records[:kept], end-piece.First)
+		if cause != nil || w.rows.Footprint() >= limit {
+			return end, cause
 		}
 	}
-	return size + w.partsSize + Size(r) + int64(len(r.Topic)-len(r.Value)), nil
+	return chunk.Rows(), nil
+}
+
+// appendPiece adds the rows of a piece's records up to end, which is its first misfit if it has one.
+func (w *Writer) appendPiece(piece shape.Piece) (end int, cause error) {
+	end = piece.End
+	if len(piece.Failed) > 0 {
+		end, cause = piece.Failed[0].Record, piece.Failed[0].Err
+	}
+	before := w.rows.Rows()
+	if w.plan.appendTo(w.rows, piece.Rows) != nil { // Some row has a null that its column forbids.
+		row := column.NewBatch(piece.Rows.Schema)
+		for i := 0; i < len(piece.Records) && int(piece.Records[i]) < end; i++ {
+			row.Truncate(0)
+			row.AppendRow(piece.Rows, i)
+			if err := w.plan.appendTo(w.rows, row); err != nil {
+				end, cause = int(piece.Records[i]), &decode.Error{Reason: err}
+			}
+		}
+	}
+	kept, _ := slices.BinarySearch(piece.Records, uint32(end))
+	w.rows.Truncate(before + kept)
+	return end, cause
+}
+
+// indexOfRow returns the place among records of the nth that has a value.
+func indexOfRow(records []*kgo.Record, n int) int {
+	return slices.IndexFunc(records, func(r *kgo.Record) bool {
+		if IsRow(r) {
+			n--
+		}
+		return n < 0
+	})
 }

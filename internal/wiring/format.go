@@ -1,6 +1,7 @@
 package wiring
 
 import (
+	"cmp"
 	"errors"
 	"time"
 	_ "time/tzdata" // A minimal image has no zone files.
@@ -14,6 +15,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/protobuf"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/shape"
 )
 
 var epochUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
@@ -32,7 +34,7 @@ func DecodeOptions(p config.Pipeline) (decode.Options, error) {
 
 // Layout returns how a pipeline's records become rows. The two counters, which may be nil, are those of [decode.Options].
 func Layout(c config.Config, p config.Pipeline, onIgnored, onUntyped func(int)) (record.Layout, error) {
-	layout := record.Layout{Evolves: p.UnknownFields == "add"}
+	layout := record.Layout{Evolves: p.UnknownFields == "add", OmitRecord: p.DeadLetters.OmitRecord}
 	for _, part := range p.KafkaColumns {
 		layout.Parts = append(layout.Parts, kafkacolumn.Part(part))
 	}
@@ -48,7 +50,13 @@ func Layout(c config.Config, p config.Pipeline, onIgnored, onUntyped func(int)) 
 	default:
 		layout.Format = json.Format(options)
 	}
-	return layout, errors.Join(optionsErr, err)
+	key, keyErr := p.Shape.HMACKey.Reveal()
+	steps := shape.Settings{Explode: p.Shape.Explode, Where: p.Shape.Where, Drop: p.Shape.Drop, HMACKey: []byte(key)}
+	for _, column := range p.Shape.Columns {
+		steps.Columns = append(steps.Columns, shape.Column(column))
+	}
+	layout, shapeErr := layout.WithShape(steps)
+	return layout, errors.Join(optionsErr, err, fault.Usage(cmp.Or(keyErr, shapeErr)))
 }
 
 // FileLayout is [Layout] for files, whose records are JSON whatever those of the topics are.

@@ -59,7 +59,7 @@ func (f *csvFile) members(s *schema.Schema, ignoreUnknown bool) (members []membe
 	for _, p := range f.profiles {
 		m := newMember(lead, p.name, s)
 		m.isJSON = f.options.Decode.Rules.Child(p.name).IsJSON()
-		if m.target.Kind != 0 || !ignoreUnknown { // The notation of a column that is dropped does not matter.
+		if (m.target.Kind != 0 || !ignoreUnknown) && !f.options.Decode.Rules.Child(p.name).IsSkipped() { // The notation of a column that is dropped does not matter.
 			m.notation, err = p.notation(m.target, f.options)
 			if err != nil {
 				return nil, err

@@ -83,6 +83,6 @@ func (j Job) File(ctx context.Context, file *inputfile.Files, limit int) (*buffe
 			return nil, err
 		}
 	}
-	batch.Counts, batch.Warnings = loader.Counts, loader.Warnings
+	batch.Counts = loader.Counts
 	return batch, nil
 }

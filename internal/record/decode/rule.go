@@ -9,6 +9,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/syntax"
 )
 
 // Rule says how one field is read, and has the rules of the fields under it.
@@ -24,6 +25,8 @@ type Rule struct {
 	// Essential keeps a value from being rescued, because there is no row without it.
 	Essential bool
 
+	// secret holds for the fields under this one too.
+	secret   bool
 	children map[string]*Rule
 }
 
@@ -45,9 +48,9 @@ var (
 func ParseTypes(types map[string]string) (*Rule, error) {
 	root := &Rule{}
 	for _, field := range slices.Sorted(maps.Keys(types)) {
-		path, err := schema.ParsePath(field)
+		path, err := syntax.Path(field)
 		if err != nil {
-			return nil, fmt.Errorf("types: %w", err)
+			return nil, fmt.Errorf("types: %q: %w", field, err)
 		}
 		declared, known := readings[strings.ToLower(strings.ReplaceAll(types[field], " ", ""))]
 		if !known {
@@ -74,10 +77,11 @@ func (r *Rule) At(path []string) *Rule {
 		if r.children == nil {
 			r.children = map[string]*Rule{}
 		}
-		if r.Child(name) == nil {
-			r.children[schema.Fold(name)] = &Rule{}
+		name = schema.Fold(name)
+		if r.children[name] == nil {
+			r.children[name] = &Rule{secret: r.secret}
 		}
-		r = r.Child(name)
+		r = r.children[name]
 	}
 	return r
 }
@@ -97,34 +101,57 @@ func (r *Rule) Clone() *Rule {
 
 // Child returns the rule of a field of this object.
 func (r *Rule) Child(name string) *Rule {
-	if !r.HasChildren() {
-		return nil
+	if r.HasChildren() {
+		if child := r.children[schema.Fold(name)]; child != nil {
+			return child
+		}
 	}
-	return r.children[schema.Fold(name)]
+	return r.inherited()
 }
+
+var secretRule = &Rule{secret: true}
+
+// inherited returns the rule of a value under this field that has none of its own.
+func (r *Rule) inherited() *Rule {
+	if r.IsSecret() {
+		return secretRule
+	}
+	return nil
+}
+
+// MakeSecret keeps every value at or under the field from being rescued, and from being quoted in an error.
+func (r *Rule) MakeSecret() {
+	r.secret = true
+	for _, child := range r.children {
+		child.MakeSecret()
+	}
+}
+
+// IsSecret reports whether the field is at or under one of [Rule.MakeSecret].
+func (r *Rule) IsSecret() bool { return r != nil && r.secret }
 
 // Element returns the rule of this array's elements.
 func (r *Rule) Element() *Rule {
 	if r == nil {
 		return nil
 	}
-	return &Rule{Essential: r.Essential, children: r.children}
+	return &Rule{Essential: r.Essential, secret: r.secret, children: r.children}
 }
 
 // Under returns the rule of a node whose parent has the rule r. A renamed column keeps the rule of its field.
 func (r *Rule) Under(n *schema.Node) *Rule {
 	switch {
 	case r == nil || n.Parent.Type.Kind == schema.Map:
-		return nil
+		return r.inherited()
 	case n.Parent.Type.Kind == schema.Array:
 		return r.Element()
 	}
 	for _, name := range n.Names() {
-		if child := r.Child(name); child != nil {
+		if child := r.children[name]; child != nil {
 			return child
 		}
 	}
-	return nil
+	return r.inherited()
 }
 
 // HasChildren reports whether a field under this one has a rule.
@@ -139,8 +166,8 @@ func (r *Rule) IsJSON() bool { return r != nil && r.JSON }
 // IsSkipped is [Rule.Skip] of a rule that may be nil.
 func (r *Rule) IsSkipped() bool { return r != nil && r.Skip }
 
-// IsEssential is [Rule.Essential] of a rule that may be nil.
-func (r *Rule) IsEssential() bool { return r != nil && r.Essential }
+// BarsRescue reports whether the field is essential or secret.
+func (r *Rule) BarsRescue() bool { return r != nil && (r.Essential || r.secret) }
 
 // Parser returns the one for the field's values, which is shared unless the field has its own unit.
 func (r *Rule) Parser(shared *literal.Parser) *literal.Parser {

@@ -218,6 +218,9 @@ func (d *decoder) text(f *field, text []byte, rep uint8) error {
 	c := d.batch.Columns[f.FirstLeaf]
 	before := len(c.Data)
 	if err := f.parser.Append(c, text, rep); err != nil {
+		if f.rule.IsSecret() {
+			text = nil
+		}
 		return decode.Misfit(f.Node, text, err)
 	}
 	if f.Type.Kind != schema.Decimal {

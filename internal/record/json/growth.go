@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/syntax"
 )
 
 // manyKeys is where an object starts to look as if its keys were data. It is a power of two.
@@ -38,7 +39,7 @@ func (in *inference) grown() (all []growth) {
 	}
 	visit(&in.top, nil, 0)
 	for f, s := range in.added {
-		visit(s, fieldPath(f.Node), len(f.children))
+		visit(s, f.FieldPath(), len(f.children))
 	}
 	slices.SortFunc(all, func(a, b growth) int {
 		if a.keys != b.keys {
@@ -49,21 +50,20 @@ func (in *inference) grown() (all []growth) {
 	return all
 }
 
-// fieldPath names n as types does, without the elements of arrays.
-func fieldPath(n *schema.Node) []string {
-	switch {
-	case n.Parent == nil:
-		return nil
-	case n.Parent.Type.Kind == schema.Array:
-		return fieldPath(n.Parent)
-	default:
-		return append(fieldPath(n.Parent), n.Name)
+// name is the object's path as types takes it.
+func (g growth) name() string {
+	names := slices.Clone(g.path)
+	for i, name := range names {
+		if parsed, _ := syntax.Path(name); !slices.Equal(parsed, []string{name}) {
+			names[i] = "`" + strings.ReplaceAll(name, "`", "``") + "`"
+		}
 	}
+	return strings.Join(names, ".")
 }
 
 func (g growth) remedy() string {
 	return fmt.Sprintf("if the keys of %[1]q are data, keep it as text with 'types: {%[1]q: json}', "+
-		"and if the table has that column, with 'qbeast-ingest schema alter TABLE --type %[1]s=string'", schema.PathText(g.path))
+		"and if the table has that column, with 'qbeast-ingest schema alter TABLE --type %[1]s=string'", g.name())
 }
 
 // Warnings name each object whose keys have doubled, from manyKeys on.
@@ -71,7 +71,7 @@ func (in *inference) Warnings() (warnings []string) {
 	for _, g := range in.grown() {
 		if g.sparse && g.keys >= manyKeys && bits.Len(uint(g.keys)) > bits.Len(uint(g.before)) {
 			warnings = append(warnings, fmt.Sprintf("the object %q has grown to %d keys, and each is a column toward the limit of %d; %s",
-				schema.PathText(g.path), g.keys, in.options.MaxColumns, g.remedy()))
+				g.name(), g.keys, in.options.MaxColumns, g.remedy()))
 		}
 	}
 	return warnings

@@ -65,7 +65,7 @@ func (sp *splitter) splitValue(f *field) bool {
 	}
 	sp.pos = start
 	text := sp.raw()
-	if !sp.options.RescuesFrom(err) || !f.Nullable || f.rule.IsEssential() {
+	if !sp.options.RescuesFrom(err) || !f.Nullable || f.rule.BarsRescue() {
 		sp.kept = append(sp.kept, text...)
 		return false
 	}
@@ -127,7 +127,7 @@ func (sp *splitter) splitMember(f *field, object uint64) (found bool) {
 	if child != nil {
 		found = sp.options.RescueMisfits
 	} else {
-		found = sp.options.RescueUnknown && hasValue && !f.skips(sp.folded) && !f.rule.Child(string(sp.folded)).IsEssential()
+		found = sp.options.RescueUnknown && hasValue && !f.skips(sp.folded) && !f.rule.Child(string(sp.folded)).BarsRescue()
 	}
 	if found {
 		sp.rescued = append(sp.rescued, bytes.TrimSpace(sp.in[start:sp.pos])...)
@@ -158,14 +158,17 @@ func (s *scanner) rawKey() (name, written []byte) {
 	return name, s.in[start:s.pos]
 }
 
-// AppendWithout appends a JSON text without the fields that rule skips. It reports false if text is not valid JSON.
-func AppendWithout(dst, text []byte, rule *decode.Rule) ([]byte, bool) {
+// AppendWithout appends a JSON text without the fields that rule skips. Text that is not JSON has no fields.
+func AppendWithout(dst, text []byte, rule *decode.Rule) []byte {
+	if len(text) == 0 {
+		return dst
+	}
 	s := scanner{in: text, maxNesting: schema.MaxDepth}
 	if _, err := s.skipValue(0); err != nil || s.end() != nil {
-		return dst, false
+		return append(dst, text...)
 	}
 	s.pos = 0
-	return s.appendWithout(dst, rule), true
+	return s.appendWithout(dst, rule)
 }
 
 func (s *scanner) appendWithout(dst []byte, rule *decode.Rule) []byte {

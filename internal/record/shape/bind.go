@@ -94,21 +94,10 @@ func (sh *Shaper) note(key string, remarks ...error) {
 func (sh *Shaper) noteMissing(key string, missing path, in *schema.Schema) {
 	var known []string
 	for n := range in.Root.All() {
-		known = append(known, strings.Join(pathOf(n), "."))
+		known = append(known, strings.Join(n.FieldPath(), "."))
 	}
 	typed := strings.Join(missing, ".")
 	sh.note(key, fmt.Errorf("there is no field %q%s", typed, suggest.Nearest(typed, known)))
-}
-
-func pathOf(n *schema.Node) path {
-	switch {
-	case n.Parent == nil:
-		return nil
-	case n.Parent.Type.Kind == schema.Array:
-		return pathOf(n.Parent)
-	default:
-		return append(pathOf(n.Parent), n.Name)
-	}
 }
 
 // child follows a column that has been renamed since the settings were written.

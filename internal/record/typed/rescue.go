@@ -86,14 +86,14 @@ func (d *decoder) print(s *split, payload []byte) ([]byte, error) {
 func (d *decoder) newSplit(w *Writer, s *split, t *Target) *split {
 	unknown := t.node == nil
 	t = t.outermost()
-	if unknown && !d.sink.options.RescueUnknown || !unknown && !d.sink.options.RescueMisfits || t.rule.IsEssential() || t.parent == nil {
+	if unknown && !d.sink.options.RescueUnknown || !unknown && !d.sink.options.RescueMisfits || t.rule.BarsRescue() || t.parent == nil {
 		return nil
 	}
 	next := &split{rules: s.rules.Clone(), aside: s.aside.Clone(), next: map[*Target]*split{}}
 	targets := []*Target{t}
 	if unknown { // A new version of a schema may add many fields.
 		targets = slices.DeleteFunc(slices.Clone(t.parent.Children), func(sibling *Target) bool {
-			return sibling != t && (sibling.node != nil || sibling.dropped || sibling.rule.IsEssential())
+			return sibling != t && (sibling.node != nil || sibling.dropped || sibling.rule.BarsRescue())
 		})
 	}
 	for _, t := range targets {

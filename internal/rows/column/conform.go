@@ -36,9 +36,13 @@ func (b *Batch) appendNode(to *schema.Node, src *Batch, from *schema.Node, level
 	case to.Type.IsRepeated():
 		levels = append(levels, to.Def+1)
 	}
-	for _, child := range to.Children {
+	for i, child := range to.Children {
+		source := from.Children[min(i, len(from.Children)-1)] // Most fields keep their places.
+		if source.Name != child.Name {
+			source = from.Child(child.Name)
+		}
 		var err error
-		if source := from.Child(child.Name); source != nil {
+		if source != nil {
 			err = b.appendNode(child, src, source, childLevels(levels, child, source))
 		} else {
 			err = b.appendAbsent(child, src.Columns[from.FirstLeaf], from, levels)

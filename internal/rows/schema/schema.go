@@ -134,6 +134,18 @@ func (n *Node) Path() string {
 	return n.Parent.Path() + "." + n.Name
 }
 
+// FieldPath is the names that lead from a record to the node, without the steps into arrays.
+func (n *Node) FieldPath() []string {
+	switch {
+	case n.Parent == nil:
+		return nil
+	case n.Parent.Type.Kind == Array:
+		return n.Parent.FieldPath()
+	default:
+		return append(n.Parent.FieldPath(), n.Name)
+	}
+}
+
 // ColumnName replaces each character that Delta forbids in a name with an underscore.
 func ColumnName(field string) string { return strings.Map(allowed, field) }
 

@@ -68,34 +68,3 @@ func splitOutside(text string) (parts []string) {
 	}
 	return append(parts, text[start:])
 }
-
-// ParsePath reads the names in a.b.c. A name in backticks may hold dots.
-func ParsePath(text string) (names []string, _ error) {
-	for rest, more := text, true; more; {
-		name, closed := "", true
-		if quoted, ok := strings.CutPrefix(rest, "`"); ok {
-			name, rest, closed = strings.Cut(quoted, "`")
-			rest, more = strings.CutPrefix(rest, ".")
-			closed = closed && (more || rest == "")
-		} else {
-			name, rest, more = strings.Cut(rest, ".")
-		}
-		if name == "" || !closed {
-			return nil, fmt.Errorf("%q is not a field such as price, context.ip or attributes.`service.name`", text)
-		}
-		names = append(names, name)
-	}
-	return names, nil
-}
-
-// PathText undoes [ParsePath].
-func PathText(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = name
-		if strings.Contains(name, ".") {
-			quoted[i] = "`" + name + "`"
-		}
-	}
-	return strings.Join(quoted, ".")
-}

@@ -78,12 +78,8 @@ func (b *Batch) Read() int64 {
 // New returns an empty buffer for a table's schema, which is nil if there is no table yet.
 func New(options Options, table *schema.Schema) (*Buffer, error) {
 	options.Memory = cmp.Or(options.Memory, column.MaxSize)
-	b := &Buffer{options: options, batch: Batch{Last: map[offsets.Partition]int64{}}}
-	s, err := options.Layout.Complete(table)
-	if s != nil {
-		b.writer = options.Layout.NewWriter(column.NewBatch(s))
-	}
-	return b, err
+	writer, err := options.Layout.NewWriter(table)
+	return &Buffer{options: options, writer: writer, lacksColumn: options.Layout.Shapes(), batch: Batch{Last: map[offsets.Partition]int64{}}}, err
 }
 
 // Schema is that of the rows at hand, or nil if there is none yet.
@@ -125,7 +121,7 @@ func (b *Buffer) fill() error {
 		run := &b.queue.runs[0]
 		taken, cause := b.writer.Write(run.records, run.observed, room, &b.batch.Counts)
 		b.advance(taken)
-		if errors.Is(cause, decode.ErrNoColumn) && !run.observed && b.options.Layout.Evolves {
+		if errors.Is(cause, decode.ErrNoColumn) && !run.observed && (b.options.Layout.Evolves || b.options.Layout.Shapes()) {
 			b.lacksColumn = true
 		} else if cause != nil {
 			b.reject(run.records[0], cause)
@@ -153,8 +149,8 @@ func (b *Buffer) reject(r *kgo.Record, cause error) {
 		b.stopped, b.queue = Misfit{Record: r, Cause: cause}.Err(), queue{}
 		return
 	}
-	b.batch.Misfits = append(b.batch.Misfits, Misfit{Record: copyOf(r), Cause: cause})
-	b.misfitMemory += misfitCopies * memoryOf(r)
+	m := newMisfit(r, cause, b.options.Layout.OmitRecord)
+	b.batch.Misfits, b.misfitMemory = append(b.batch.Misfits, m), b.misfitMemory+misfitCopies*memoryOf(m.Record)
 	b.advance(1)
 }
 
@@ -205,16 +201,14 @@ func (b *Buffer) evolve(table *schema.Schema) (next *record.Writer, err error) {
 			return nil, fmt.Errorf("%w: %w", ErrDiverged, err)
 		}
 	}
-	next, found, err := b.options.Layout.Evolve(s, b.queue.rows())
+	next, found, err := b.options.Layout.Evolve(s, b.writer, b.queue.rows())
 	if err != nil {
 		return nil, err
 	}
 	b.queue.markObserved()
 	b.lacksColumn, b.refusals, b.batch.Warnings = false, found.Refusals, append(b.batch.Warnings, found.Warnings...)
 	switch {
-	case b.writer == nil:
-	case b.Schema().Equal(next.Rows().Schema):
-		return nil, nil
+	case b.writer == nil || b.writer.Rows() == next.Rows():
 	case b.writer.Rows().Rows() > 0 && b.used()+b.queue.memory+b.writer.Rows().SizeAs(next.Rows().Schema) > b.options.Memory:
 		return next, nil
 	default:

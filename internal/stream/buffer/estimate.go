@@ -49,7 +49,7 @@ func (b *Buffer) queuedRatio() float64 {
 			break
 		}
 	}
-	w, _, err := b.options.Layout.Uncounted().Evolve(nil, slices.Values(trial))
+	w, _, err := b.options.Layout.Uncounted().Evolve(nil, nil, slices.Values(trial))
 	if err != nil {
 		return 0
 	}

@@ -16,6 +16,8 @@ type Misfit struct {
 	// Record shares no memory with the Kafka client.
 	Record *kgo.Record
 	Cause  error
+	// Omitted says that Record is without its key, value and headers.
+	Omitted bool
 }
 
 // Err returns the misfit as a [*MisfitError].
@@ -37,11 +39,13 @@ func (e *MisfitError) Error() string {
 
 func (e *MisfitError) Unwrap() error { return e.Cause }
 
-func copyOf(r *kgo.Record) *kgo.Record {
-	c := *r
-	c.Key, c.Value, c.Headers, c.Context = bytes.Clone(r.Key), bytes.Clone(r.Value), nil, nil
-	for _, h := range r.Headers {
-		c.Headers = append(c.Headers, kgo.RecordHeader{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)})
+func newMisfit(r *kgo.Record, cause error, omit bool) Misfit {
+	c := &kgo.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, LeaderEpoch: r.LeaderEpoch, Timestamp: r.Timestamp}
+	if !omit {
+		c.Key, c.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
+		for _, h := range r.Headers {
+			c.Headers = append(c.Headers, kgo.RecordHeader{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)})
+		}
 	}
-	return &c
+	return Misfit{c, cause, omit}
 }

@@ -54,6 +54,7 @@ func (r *Replay) attempt(ctx context.Context) error {
 	}
 	options := buffer.Options{Layout: r.Layout, Memory: r.Policy.BufferSize}
 	options.Layout.NoTimestampNTZ = r.from.Main.Snapshot().NoTimestampNTZ
+	options.Layout.OmitRecord = false // A letter that has its record keeps it.
 	r.Left, r.pending = 0, nil
 	r.buffer, err = buffer.New(options, r.from.Main.Schema())
 	if err != nil {
