@@ -1,6 +1,7 @@
 package ingest_test
 
 import (
+	"hash/crc32"
 	"net/http"
 	"testing"
 
@@ -82,11 +83,7 @@ func TestAJumpStopsOnlyItsPipeline(t *testing.T) {
 		},
 		"was truncated to offset 4": func(s *site) { // A new leader says that the last one's log ended sooner.
 			s.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-				response := request.ResponseKind().(*kmsg.OffsetForLeaderEpochResponse)
-				response.Topics = []kmsg.OffsetForLeaderEpochResponseTopic{{
-					Topic: brokertest.Topic, Partitions: []kmsg.OffsetForLeaderEpochResponseTopicPartition{{EndOffset: 4}},
-				}}
-				return response, nil, true
+				return epochEndsAt(request, 4), nil, true
 			})
 			s.Must(s.MoveTopicPartition(brokertest.Topic, 0, 0))
 		},
@@ -111,4 +108,58 @@ func TestAJumpStopsOnlyItsPipeline(t *testing.T) {
 			s.Must(r.stop())
 		})
 	}
+}
+
+func TestATruncationIsNoticedAfterTheLogHasGrownAgain(t *testing.T) {
+	s := newSite(t, 1)
+	s.Fill(0, 10)
+	s.Must(s.catchUp())
+	s.Must(s.MoveTopicPartition(brokertest.Topic, 0, 0))
+	s.Fill(10, 20)
+	s.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		s.KeepControl()
+		return epochEndsAt(request, 4), nil, true
+	})
+	s.expectError(s.catchUp(), "was truncated to offset 4", "offsets reset")
+	s.expect(numbered(0, 10)...)
+}
+
+func epochEndsAt(request kmsg.Request, offset int64) kmsg.Response {
+	response := request.ResponseKind().(*kmsg.OffsetForLeaderEpochResponse)
+	response.Topics = []kmsg.OffsetForLeaderEpochResponseTopic{{
+		Topic: brokertest.Topic, Partitions: []kmsg.OffsetForLeaderEpochResponseTopicPartition{{EndOffset: offset}},
+	}}
+	return response
+}
+
+// emptyBatch is what compaction leaves of a partition's last batch: its header, with the offsets that it had.
+func emptyBatch(first, last int64) []byte {
+	batch := kmsg.RecordBatch{FirstOffset: first, Magic: 2, LastOffsetDelta: int32(last - first), ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1}
+	const lengthEnd, crcEnd = 12, 21
+	text := batch.AppendTo(nil)
+	batch.Length, batch.CRC = int32(len(text)-lengthEnd), int32(crc32.Checksum(text[crcEnd:], crc32.MakeTable(crc32.Castagnoli)))
+	return batch.AppendTo(nil)
+}
+
+func TestARunCatchesUpWithAPartitionThatEndsInAnEmptyBatch(t *testing.T) {
+	s := newSite(t, 1)
+	s.Fill(0, 3)
+	s.Must(s.catchUp())
+	s.Fill(3, 6)
+	s.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		s.KeepControl()
+		topics := request.(*kmsg.FetchRequest).Topics
+		if len(topics) == 0 || topics[0].Partitions[0].FetchOffset != 3 {
+			return nil, nil, false
+		}
+		partition := kmsg.NewFetchResponseTopicPartition()
+		partition.HighWatermark, partition.LastStableOffset, partition.RecordBatches = 6, 6, emptyBatch(3, 5)
+		response := request.ResponseKind().(*kmsg.FetchResponse)
+		response.Topics = []kmsg.FetchResponseTopic{{Topic: topics[0].Topic, TopicID: topics[0].TopicID, Partitions: []kmsg.FetchResponseTopicPartition{partition}}}
+		return response, nil, true
+	})
+	r := s.start("until_caught_up=true")
+	s.Must(r.end())
+	r.awaitMetric(3, "skipped_offsets_total")
+	s.expect(numbered(0, 3)...)
 }

@@ -2,10 +2,14 @@ package main
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/brokertest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
 )
 
@@ -50,4 +54,35 @@ func TestATableRemembersWhereItsDeadLettersAre(t *testing.T) {
 	tabletest.Expect(t, elsewhere, []string{`{"offset":1}`, `{"offset":2}`}, "offset")
 	expectWords(t, succeeds(t, "dead-letters", "list", s.table, "--json"), `"count": 2`)
 	fails(t, 2, "already has dead letters at", s.catchUp("--set", "dead_letters.table="+t.TempDir())...)
+}
+
+func TestAReplayAndALoadMakeRowsAsTheDaemonDoes(t *testing.T) {
+	s := newStream(t, 1)
+	s.Send(`{"seq":0,"at":"2026-01-31T00:00:00Z"}`)
+	succeeds(t, s.catchUp()...)
+	s.Send(`{"seq":1,"at":1,"email":"private"}`)
+	succeeds(t, s.catchUp("--set", "unknown_fields=ignore")...)
+	succeeds(t, "dead-letters", "replay", s.table, "--set", "decode.epoch_unit=s")
+	succeeds(t, "load", s.table, tempFile(t, "rows.json", `{"seq":2,"email":"private"}`))
+	tabletest.Expect(t, s.table, []string{`{"seq":0,"at":"2026-01-31T00:00:00Z"}`, `{"seq":1,"at":"1970-01-01T00:00:01Z"}`, `{"seq":2,"at":null}`})
+}
+
+func TestAResetGivesNoRecordASecondDeadLetter(t *testing.T) {
+	for policy, letters := range map[string]int{"delete": 1, "compact": 2} {
+		t.Run(policy, func(t *testing.T) {
+			s := newStream(t, 1)
+			s.Must(s.DeleteTopic(brokertest.Topic))
+			s.Must(s.CreateTopic(brokertest.Topic, 1, map[string]string{"cleanup.policy": policy}))
+			s.Produce(kgo.KeyStringRecord("a", `{"seq":0,"at":"2026-01-31T00:00:00Z"}`))
+			succeeds(t, s.catchUp()...)
+			s.Produce(kgo.KeyStringRecord("b", `{"seq":1,"at":1}`))
+			succeeds(t, s.catchUp()...)
+
+			succeeds(t, s.offsets("reset", "--to", "earliest")...)
+			succeeds(t, s.catchUp()...)
+			tabletest.Expect(t, filepath.Join(s.table, "_dead_letters"), slices.Repeat([]string{`{"offset":1}`}, letters), "offset")
+			expectWords(t, succeeds(t, "dead-letters", "replay", s.table, "--set", "decode.epoch_unit=s"), "Replayed 1 dead letter. Left 0")
+			tabletest.Expect(t, s.table, []string{`{"seq":0}`, `{"seq":0}`, `{"seq":1}`}, "seq")
+		})
+	}
 }

@@ -78,6 +78,7 @@ func describeSection(t reflect.Type) node {
 	keys := node{}
 	for field := range t.Fields() {
 		switch key := field.Tag.Get("key"); {
+		case !field.IsExported():
 		case key == "listen" || key == "until_caught_up": // The chart sets the one, and a Deployment must not end.
 		case field.Type == reflect.TypeFor[config.Secret]():
 			keys[key+"_file"] = node{"type": "string"}

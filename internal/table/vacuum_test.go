@@ -11,8 +11,11 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/vacuum"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 const day = 24 * time.Hour
@@ -113,4 +116,29 @@ func TestAWriterThatWakesAfterAVacuumWritesAgain(t *testing.T) {
 		}
 		f.wantRows(rows...)
 	})
+}
+
+func TestAClockThatIsAYearAheadDeletesNothing(t *testing.T) {
+	emptyPools()
+	defer emptyPools()
+	synctest.Test(t, func(t *testing.T) {
+		f, start := createVisits(t), time.Now()
+		f.optimize(f.files())
+		f.Store().(*storetest.Memory).Clock = func() time.Time { return start }
+		time.Sleep(365 * day)
+		_, err := deletion.Retention{Column: "at", MaxAge: 30 * day}.Expire(t.Context(), f.Table, 0)
+		must(t, err)
+		if taken := f.vacuum(false); taken != nil {
+			t.Errorf("a vacuum took %q", taken)
+		}
+		f.wantRows(visits(0, 200)...)
+	})
+}
+
+func TestAnIdleVacuumSeesACommitThatOnlyRaisesTheProtocol(t *testing.T) {
+	f := createVisits(t)
+	features := []string{"fromTheFuture"}
+	plain(t, f.Store(), f.Snapshot().Version+1, txn.Action{Protocol: &txn.Protocol{MinReaderVersion: 3, MinWriterVersion: 7, ReaderFeatures: features, WriterFeatures: features}})
+	_, err := vacuum.Vacuum{Table: f.Table}.Run(t.Context())
+	wantError(t, err, "fromTheFuture")
 }

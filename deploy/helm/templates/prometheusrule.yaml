@@ -48,6 +48,15 @@ spec:
             summary: {{ $pipeline }} is waiting out an outage.
             runbook_url: {{ $runbook }}#qbeastingestpipelinewaiting
 
+        - alert: QbeastIngestPipelineStuck
+          expr: max by (namespace, job, pipeline, cause) (qbeast_ingest_pipeline_stuck{{ $ours }}) == 1
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: {{ $pipeline }} is stuck on {{ "{{ $labels.cause }}" }}.
+            runbook_url: {{ $runbook }}#qbeastingestpipelinestuck
+
         # Each replica is judged alone, so that the others' commits do not hide one that is stuck.
         - alert: QbeastIngestNoCommits
           expr: |

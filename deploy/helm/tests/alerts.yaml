@@ -45,6 +45,24 @@ tests:
               runbook_url: http://runbook#qbeastingestpipelinestopped
       - { alertname: QbeastIngestPipelineStopped, eval_time: 11m, exp_alerts: [] }
 
+  - name: a pipeline is stuck on one thing
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_pipeline_stuck{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad", cause="indexing"}'
+        values: 1x8 0x5
+      - series: 'qbeast_ingest_pipeline_stuck{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad", cause="store"}'
+        values: 1x2 0x11
+    alert_rule_test:
+      - { alertname: QbeastIngestPipelineStuck, eval_time: 4m, exp_alerts: [] }
+      - alertname: QbeastIngestPipelineStuck
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: data, job: qbeast-ingest, pipeline: bad, cause: indexing }
+            exp_annotations:
+              summary: Pipeline bad is stuck on indexing.
+              runbook_url: http://runbook#qbeastingestpipelinestuck
+      - { alertname: QbeastIngestPipelineStuck, eval_time: 10m, exp_alerts: [] }
+
   - name: a long outage counts, but not a short one or a stop
     interval: 1m
     input_series:

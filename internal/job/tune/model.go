@@ -11,7 +11,7 @@ import (
 
 const (
 	// A replica looks for other writers' commits to the table and its dead letters, and one settles the two.
-	pollsPerMinute, settlesPerMinute = 12, 12
+	pollsPerMinute, settlesPerMinute = 18, 12
 	// bytesPerRead is about what a rewrite gets from one request.
 	bytesPerRead = 8 << 20
 	// backlogMerges is how many merges a day has while buffers keep filling.

@@ -108,7 +108,10 @@ func (in stream) run(t *testing.T, s Settings, span time.Duration) *lake {
 				Table: d.Table, Policy: d.Policy, Health: health.NewAccount(slog.Default(), time.Hour), RefreshInterval: 10 * time.Second,
 				Owns: func(string) bool { return i == 0 }, Vacuums: (*table.Snapshot).IsOurs,
 			}
+			letters := upkeep
+			letters.Table, letters.Letters, letters.RefreshInterval = d.Letters.Table, d.Letters, 30*time.Second
 			background.Go(func() { _ = upkeep.Run(ctx, nil) })
+			background.Go(func() { _ = letters.Run(ctx, nil) })
 			var err error
 			sinks[i], err = sink.New(*d, func(sink.Outcome) {})
 			check(t, err)
