@@ -19,7 +19,10 @@ type Shape struct {
 }
 
 // DerivedColumn is a column that is computed.
-type DerivedColumn struct{ Name, Expression string }
+type DerivedColumn struct {
+	Name       string `json:"name"`
+	Expression string `json:"expression"`
+}
 
 // DerivedColumns are written as a mapping, whose order counts, or as a list of mappings.
 type DerivedColumns []DerivedColumn

@@ -33,7 +33,7 @@ func previewCommand() *cobra.Command {
 	s.kafkaFlags()
 	s.schemaFlag()
 	s.flag("schema-registry", "schema_registry.url", "`URL` of the schema registry")
-	location := cmd.Flags().String("table", "", "`TABLE` whose schema the records must fit, and whose pipeline to take (default: a new table, and the first pipeline)")
+	location := cmd.Flags().String("table", "", "`TABLE` whose schema and settings to take (default: a new table, and the first pipeline)")
 	limit := cmd.Flags().Int("limit", 100, "`NUMBER` of records to read")
 	output := cmd.Flags().String("output", string(sheet.Aligned), "`FORMAT` of the rows: table, csv or json; with the last two, all else goes to stderr")
 	reading := newFileFlags(cmd)
@@ -84,6 +84,9 @@ func (s *settings) previewJob(location string, isFile bool) (t *target, job prev
 		_, err = t.inheritRules()
 	} else if err == nil {
 		t.options, err = wiring.TableOptions(t.config, t.pipeline, t.logger)
+	}
+	if err == nil && t.Table != nil {
+		_, err = t.inheritRules()
 	}
 	if err != nil {
 		return nil, job, err

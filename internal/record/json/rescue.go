@@ -5,6 +5,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
@@ -173,6 +174,14 @@ func AppendWithout(dst, text []byte, rule *decode.Rule) []byte {
 
 func (s *scanner) appendWithout(dst []byte, rule *decode.Rule) []byte {
 	opening := s.peek()
+	if rule.HasChildren() && opening == '"' { // Producers often send JSON inside a string.
+		start := s.pos
+		inner, _ := s.string()
+		if cut := AppendWithout(nil, inner, rule); !bytes.Equal(cut, inner) {
+			return append(dst, scalar.String(string(cut)).JSON()...)
+		}
+		s.pos = start
+	}
 	if !rule.HasChildren() || opening != '{' && opening != '[' {
 		return append(dst, s.raw()...)
 	}

@@ -56,8 +56,17 @@ func TestDeclaredTypes(t *testing.T) {
 
 func TestWrongDeclarationsAreRefused(t *testing.T) {
 	for _, types := range []map[string]string{
-		{"a": "text"}, {"a": "timestamp(h)"}, {"a": "decimal(5,2)x"}, {"a": "map<string>"}, {"a": "array<long"}, {"a": "struct<:long>"},
-		{"a..b": "long"}, {"`a": "long"}, {"a": "json", "a.b": "long"}, {"a": "long", "A": "long"}, {"a": "json", "A.b": "long"},
+		{"a": "text"},
+		{"a": "timestamp(h)"},
+		{"a": "decimal(5,2)x"},
+		{"a": "map<string>"},
+		{"a": "array<long"},
+		{"a": "struct<:long>"},
+		{"a..b": "long"},
+		{"`a": "long"},
+		{"a": "json", "a.b": "long"},
+		{"a": "long", "A": "long"},
+		{"a": "json", "A.b": "long"},
 	} {
 		if _, err := decode.ParseTypes(types); err == nil {
 			t.Errorf("%v was accepted", types)

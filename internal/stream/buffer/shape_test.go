@@ -88,7 +88,7 @@ func TestNoDroppedValueIsKeptOrQuoted(t *testing.T) {
 	f.mustAdd(first,
 		`{"email":"secret","c":{"ip":"secret","os":"x"},"p":{"EMAIL":"secret","email":"secret","plan":1},"name":"secret"}`,
 		`{"email":{"a":"secret"},"c":[{"\u0069p":"secret","os":1}],"p":[{"email":"secret"}]}`,
-		`{"pin":"secret"}`, `{"name":["secret"]}`, `{"email":"secret" "secret"}`, `{"name":"secret","NAME":"secret"}`)
+		`{"p":"{\"email\":\"secret\"}","c":"{\"ip\":\"secret\"}"}`, `{"pin":"secret"}`, `{"name":["secret"]}`, `{"email":"secret" "secret"}`, `{"name":"secret","NAME":"secret"}`)
 	batch, err := f.Seal(nil)
 	if err != nil {
 		t.Fatal(err)

@@ -16,6 +16,7 @@ import (
 
 // Letter is a record that did not fit.
 type Letter struct {
+	// Record has no value if that was omitted.
 	Record *kgo.Record
 	// Reason holds nothing of the record, so letters can be grouped by it. Detail adds the value at fault.
 	Reason, Detail string
@@ -68,7 +69,11 @@ func (l Letter) appendTo(rows *column.Batch) {
 	for i, c := range recordParts {
 		_ = c.part.Append(rows, letterSchema.Root.Children[i], l.Record) // Only a key as text can fail.
 	}
-	fromEnd(rows, valueColumn).AppendBytes(l.Record.Value, 0)
+	if l.Record.Value == nil {
+		fromEnd(rows, valueColumn).AppendNull(0, 0)
+	} else {
+		fromEnd(rows, valueColumn).AppendBytes(l.Record.Value, 0)
+	}
 	fromEnd(rows, reasonColumn).AppendBytes([]byte(l.Reason), 0)
 	fromEnd(rows, detailColumn).AppendBytes([]byte(l.Detail), 0)
 	fromEnd(rows, rejectedAtColumn).AppendWord(l.RejectedAt.UnixMicro(), 0)
@@ -77,9 +82,12 @@ func (l Letter) appendTo(rows *column.Batch) {
 
 func letterAt(rows *column.Batch, row int) Letter {
 	l := Letter{
-		Record: &kgo.Record{Value: append([]byte{}, fromEnd(rows, valueColumn).Bytes(row)...)},
+		Record: &kgo.Record{},
 		Reason: string(fromEnd(rows, reasonColumn).Bytes(row)), Detail: string(fromEnd(rows, detailColumn).Bytes(row)),
 		RejectedAt: time.UnixMicro(fromEnd(rows, rejectedAtColumn).Words[row]), Batch: fromEnd(rows, batchColumn).Words[row],
+	}
+	if value := fromEnd(rows, valueColumn); !value.IsNull(row) {
+		l.Record.Value = append([]byte{}, value.Bytes(row)...)
 	}
 	for i, c := range recordParts {
 		c.part.Read(rows, letterSchema.Root.Children[i], row, l.Record)

@@ -101,6 +101,10 @@ func (r *Replay) distinctFiles(ctx context.Context) (files []*table.File, err er
 }
 
 func (r *Replay) add(ctx context.Context, l Letter) error {
+	if l.Record.Value == nil {
+		r.Left++
+		return nil
+	}
 	if err := r.Layout.Format.Prepare(ctx, l.Record.Topic, l.Record.Value); err != nil {
 		return err
 	}
