@@ -2,6 +2,7 @@ package inputfile
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,11 +25,57 @@ func (f jsonFile) read(_ *schema.Schema, _ bool, yield func([]byte, int64) error
 		return err
 	}
 	defer text.Close()
-	values := json.NewDecoder(text)
+	lines := bufio.NewReaderSize(text, readAhead/2)
+	// Most files have one object a line. Those are taken as they are, since checking them here too would take most of a load's time.
+	var offset int64
+	for {
+		line, err := lines.ReadSlice('\n')
+		record := bytes.Trim(line, " \t\r\n")
+		isPlain := err == nil && (len(record) == 0 || isOneObject(record))
+		if isPlain && len(record) > 0 {
+			text.sinceRecord = 0
+			err = yield(record, text.raw.count)
+			isPlain = err == nil || errors.Is(err, errStopped) || json.Valid(record)
+		}
+		if !isPlain { // After a failed read, the next one fails again.
+			return f.readValues(text, io.MultiReader(bytes.NewReader(bytes.Clone(line)), lines), offset, yield)
+		} else if err != nil {
+			return f.located(offset, err)
+		}
+		offset += int64(len(line))
+	}
+}
+
+// isOneObject reports whether the brace that opens text is closed by its last byte.
+func isOneObject(text []byte) bool {
+	depth := 0
+	for i := 0; i < len(text) && text[0] == '{'; i++ {
+		switch text[i] {
+		case '"':
+			for i++; i < len(text) && text[i] != '"'; i++ {
+				if text[i] == '\\' {
+					i++
+				}
+			}
+		case '{':
+			depth++
+		case '}':
+			depth--
+			if depth == 0 {
+				return i == len(text)-1
+			}
+		}
+	}
+	return false
+}
+
+// readValues reads the rest of the text, which starts at offset, whatever its lines.
+func (f jsonFile) readValues(text *textReader, rest io.Reader, offset int64, yield func([]byte, int64) error) (err error) {
+	values := json.NewDecoder(rest)
 	var record json.RawMessage
 	for inArray := false; ; {
 		more := values.More()
-		start := values.InputOffset()
+		start := offset + values.InputOffset()
 		switch {
 		case !more: // The end of the array or the file, or a fault.
 			_, err = values.Token()

@@ -117,3 +117,22 @@ func TestFilesAreReadAtOnceAndYieldedInOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestLinesMayGiveWayToOtherLayouts(t *testing.T) {
+	const first, long = `{"s":"}\\\"{"}`, 100_000
+	text := strings.Repeat("x", long)
+	for rest, want := range map[string]string{
+		"{\"s\":\"a\"}{\"s\":\"b\"}\n":        `{"s":"a"}{"s":"b"}`,
+		"{\"s\":\n\"a\"}\n[{\"s\":\"b\"}]\n":  `{"s":"a"}{"s":"b"}`,
+		`{"s":"` + text + "\"}\n" + first:     `{"s":"` + text + `"}` + first,
+		"\n{\"s\":\"a\",}\n":                  "line 3: the record that starts here is not valid JSON",
+		"{\"s\":\"a}\n{\"s\":\"b\"}\n":        "line 2: the record that starts here is not valid JSON",
+		"{\"s\":\"a\"}\n{\"s\":\"b\"} 7\n":    "line 3: ",
+		"{\"s\":\"a\"}\n\n{\"s\":\"b\"\n\n\n": "line 4: the file ends inside a record",
+	} {
+		got, err := load(inputfile.Options{}, nil, save(t, "json", first+"\r\n"+rest))
+		if err == nil && got != first+want || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: got %.80s, %v", rest, got, err)
+		}
+	}
+}
