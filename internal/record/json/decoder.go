@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
@@ -39,13 +40,15 @@ type decoder struct {
 // field is a schema node with what the decoder has learnt about it.
 type field struct {
 	*schema.Node
-	// kind is the node's, or jsonText.
+	// kind is the node's, jsonText or unread.
 	kind     schema.Kind
 	rule     *decode.Rule
 	parser   *literal.Parser
 	children []*field
 	byName   map[string]*field
 	dropped  []string
+	// skipped has the unread fields so far, by folded name.
+	skipped map[string]*field
 	// depth counts the objects and arrays around a value.
 	depth int
 	// entrySize is the [column.EntrySize] of the node.
@@ -60,8 +63,12 @@ type field struct {
 	seenIn uint64
 }
 
-// jsonText is the kind of a column that keeps any value as it is written.
-const jsonText schema.Kind = 0
+const (
+	// jsonText is the kind of a column that keeps any value as it is written.
+	jsonText schema.Kind = 0
+	// unread is the kind of a field that is skipped. It has no node, and only takes part in the order of the fields.
+	unread schema.Kind = math.MaxUint8
+)
 
 // maxSpellings bounds the names remembered for each column.
 const maxSpellings = 4
@@ -85,7 +92,7 @@ func (d *decoder) newField(n *schema.Node, rule *decode.Rule, depth int) *field 
 		f.kind = jsonText
 	}
 	if n.Type.IsNested() {
-		f.byName = make(map[string]*field, len(n.Children))
+		f.byName, f.skipped = make(map[string]*field, len(n.Children)), map[string]*field{}
 	}
 	for _, node := range n.Children {
 		child := d.newField(node, rule.Under(node), depth+1)
@@ -186,6 +193,10 @@ func (d *decoder) value(f *field, rep uint8) error {
 			d.batch.Columns[f.FirstLeaf].AppendBytes(text, rep)
 		}
 		return err
+	case kind == unread:
+		d.ignored++
+		_, err := d.skipValue(f.depth)
+		return err
 	case c == 'n' && d.skip("null"):
 		return d.null(f, rep)
 	case kind != jsonText && c != '{' && c != '[' && f.children == nil:
@@ -267,15 +278,17 @@ func (d *decoder) object(f *field, rep uint8) (err error) {
 			}
 		}
 		if child != nil {
-			if child.seenIn == object {
-				return &decode.Error{Field: child.Path(), Reason: errSameColumn}
+			if child.kind != unread {
+				if child.seenIn == object {
+					return &decode.Error{Field: child.Path(), Reason: errSameColumn}
+				}
+				child.seenIn = object
+				missing--
 			}
-			child.seenIn = object
 			if *expected != child {
 				*expected = child
 			}
 			expected = &child.next
-			missing--
 			if err := d.value(child, rep); err != nil {
 				return err
 			}
@@ -308,9 +321,10 @@ func (d *decoder) member(f *field, object uint64) (*field, error) {
 	d.setName(key)
 	child := f.byName[string(d.folded)]
 	if child == nil && f.skips(d.folded) {
-		d.ignored++
-		_, err := d.skipValue(f.depth + 1)
-		return nil, err
+		if f.skipped[string(d.folded)] == nil {
+			f.skipped[string(d.folded)] = &field{kind: unread, depth: f.depth + 1, token: token(string(key))}
+		}
+		return f.skipped[string(d.folded)], nil
 	} else if child == nil {
 		return nil, d.unknown(f, object)
 	}
