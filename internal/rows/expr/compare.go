@@ -1,9 +1,11 @@
 package expr
 
 import (
+	"cmp"
 	"math/big"
 	"strings"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
@@ -123,10 +125,27 @@ func compare(left term, r relation, right term) term {
 		return left.apply(booleanType, func(c *cursor) error {
 			return c.putBool(r.holds(rescale(c.unscaled(0), a.Scale, scale).Cmp(rescale(c.unscaled(1), b.Scale, scale))))
 		}, left, right)
-	case common.Kind != schema.Decimal:
+	case !scalar.IsNumber(common):
 		left, right = left.cast(common), right.cast(common)
 	}
-	return left.apply(booleanType, func(c *cursor) error { return c.putBool(r.holds(c.key(0).Compare(c.key(1)))) }, left, right)
+	return left.derive(booleanType, func(_ *scope, rows []int32, in []vector) vector {
+		truths, x, y := make([]int32, len(rows)), &in[0], &in[1]
+		for i := range truths {
+			var order int
+			if common.IsFloating() {
+				order = cmp.Compare(x.floatOrder(i), y.floatOrder(i))
+			} else {
+				order = x.key(i).Compare(y.key(i))
+			}
+			truths[i] = int32(r >> (order + 1) & 1)
+		}
+		return vector{slots: truths, values: truthValues}
+	}, left, right)
+}
+
+// floatOrder returns the place of any number among the doubles.
+func (v *vector) floatOrder(i int) int64 {
+	return scalar.FloatOrder(column.FloatWord(scalar.Number(v.values, int(v.slots[i]))))
 }
 
 // keyAmong returns the exact place of a constant among the values of other. As in Spark, a string may spell a value of any type.

@@ -181,31 +181,48 @@ type junction struct {
 	parts    []node
 }
 
+// truthTables has AND and then OR. Both operands count from null, so that no branch depends on a value.
+var truthTables = [2][3][3]int32{
+	{{null, no, null}, {no, no, no}, {null, no, yes}},
+	{{null, null, yes}, {null, no, yes}, {yes, yes, yes}},
+}
+
 func (j *junction) eval(s *scope, rows []int32) vector {
-	result := repeat(yes-j.decisive, len(rows))
-	open := slices.Clone(sequence(len(rows)))
-	for i, part := range j.parts {
-		reached := rows
-		if len(open) < len(rows) {
+	result, table := slices.Clone(j.parts[0].eval(s, rows).truths()), &truthTables[j.decisive]
+	for _, part := range j.parts[1:] {
+		open, reached := sequence(len(rows)), rows
+		if !isCheap(part) {
+			open = j.open(result)
 			reached = pick(rows, open)
 		}
-		count := 0
-		for at, truth := range part.eval(s, reached).truths() {
-			position := open[at]
-			merged := result[position] // Neither branch depends on the value, for a processor to guess wrongly.
-			if truth != yes-j.decisive {
-				merged = truth
-			}
-			result[position], open[count] = merged, position
-			if truth != j.decisive {
-				count++
-			}
-		}
-		if open = open[:count]; count == 0 || i == len(j.parts)-1 {
-			break
+		for i, truth := range part.eval(s, reached).truths() {
+			result[open[i]] = table[result[open[i]]-null][truth-null]
 		}
 	}
 	return vector{slots: result, values: truthValues}
+}
+
+func (j *junction) open(truths []int32) []int32 {
+	positions, count := make([]int32, len(truths)), 0
+	for i, truth := range truths {
+		positions[count] = int32(i)
+		if truth != j.decisive {
+			count++
+		}
+	}
+	return positions[:count]
+}
+
+// isCheap reports whether a condition never fails, and takes less time for all rows than choosing some would.
+func isCheap(n node) bool {
+	switch n := n.(type) {
+	case *membership:
+		return n.Column != nil && !n.Column.Type.IsBytes()
+	case *nullTest:
+		return n.Column != nil
+	default:
+		return false
+	}
 }
 
 // choice is CASE, if and coalesce: the value of the first branch that a row takes, or else null.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
@@ -32,15 +33,34 @@ type cursor struct {
 	buffer []byte
 }
 
+// locator adds a place to errors. It keeps the last, since many rows may fail alike.
+type locator struct {
+	place
+	cause, located error
+}
+
+func (l *locator) locate(err error) error {
+	if !errors.Is(err, l.cause) {
+		l.cause, l.located = err, l.errorf("%v", err)
+	}
+	return l.located
+}
+
+// sampleRows is how many results foretell the bytes of the others.
+const sampleRows = 32
+
 // loop returns what runs a kernel for each row.
 func (at place) loop(t schema.Type, k kernel) func(*scope, []int32, []vector) vector {
 	leaf := leafOf(t)
 	return func(s *scope, rows []int32, arguments []vector) vector {
 		c := &cursor{in: arguments, out: newColumn(leaf, len(rows))}
 		slots := make([]int32, len(rows))
-		var cause, located error
+		failure := locator{place: at}
 		for i, row := range rows {
-			c.i, slots[i] = i, int32(i)
+			if c.i, slots[i] = i, int32(i); i == sampleRows {
+				likely := int64(len(c.out.Data)) * int64(len(rows)) / sampleRows
+				c.out.Data = slices.Grow(c.out.Data, int(max(min(likely, s.room/2), 0)))
+			}
 			err := errNull
 			if int64(len(c.out.Data)) <= s.room {
 				err = k(c)
@@ -50,10 +70,7 @@ func (at place) loop(t schema.Type, k kernel) func(*scope, []int32, []vector) ve
 			}
 			c.out.AppendNull(0, 0)
 			if slots[i] = null; !errors.Is(err, errNull) {
-				if !errors.Is(err, cause) {
-					cause, located = err, at.errorf("%v", err)
-				}
-				s.fail(row, located)
+				s.fail(row, failure.locate(err))
 			}
 		}
 		s.spend(int64(len(c.out.Data)))

@@ -38,9 +38,8 @@ var (
 )
 
 func (at place) element(array, index term, origin int64, f onFailure) term {
-	noElement, indexZero := at.errorf("%v", errNoElement), at.errorf("%v", errIndexZero)
 	return at.derive(array.elementType(), func(s *scope, rows []int32, in []vector) vector {
-		entries := repeat(null, len(rows))
+		entries, failure := repeat(null, len(rows)), locator{place: at}
 		for i, row := range rows {
 			e, index := in[0].extent(i), in[1].word(i)
 			length, offset := int64(e.end-e.first), index-origin
@@ -51,9 +50,9 @@ func (at place) element(array, index term, origin int64, f onFailure) term {
 			case offset >= 0 && offset < length:
 				entries[i] = e.first + int32(offset)
 			case origin == fromOne && index == 0:
-				s.fail(row, indexZero)
+				s.fail(row, failure.locate(errIndexZero))
 			case f == failing:
-				s.fail(row, noElement)
+				s.fail(row, failure.locate(errNoElement))
 			}
 		}
 		return in[0].children[0].take(entries)

@@ -1,10 +1,12 @@
 package expr
 
 import (
+	"bytes"
 	"math"
 	"slices"
 	"sort"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/stats"
@@ -81,9 +83,11 @@ func newNullTest(operand node, wantsNull bool) *nullTest {
 func (t *nullTest) eval(s *scope, rows []int32) vector {
 	truths := make([]int32, len(rows))
 	for i, slot := range t.operand.eval(s, rows).slots {
+		truth := no
 		if slot == null == t.Null {
-			truths[i] = yes
+			truth = yes
 		}
+		truths[i] = truth
 	}
 	return vector{slots: truths, values: truthValues}
 }
@@ -140,21 +144,48 @@ func (t *membership) eval(s *scope, rows []int32) vector {
 	truths := slices.Clone(v.slots)
 	switch {
 	case v.values == nil:
-	case v.values.Offsets == nil:
-		t.testWords(v, truths)
-	default:
-		for i, slot := range v.slots {
+	case isText(v.values.Leaf.Type):
+		t.searchTexts(v.values, truths)
+	case v.values.Offsets != nil:
+		for i, slot := range truths {
 			if slot != null {
 				truths[i] = int32(t.passed(scalar.At(v.values, int(slot))) & 1)
 			}
 		}
+	case len(t.wordEdges) == 1 || len(t.wordEdges) == 2 && t.wordEdges[0] < t.wordEdges[1]:
+		t.testRun(v.values, truths)
+	default:
+		t.searchWords(v.values, truths)
 	}
 	return vector{slots: truths, values: truthValues}
 }
 
-func (t *membership) testWords(v vector, truths []int32) {
-	words, floating := v.values.Words, v.values.Leaf.Type.IsFloating()
-	for i, slot := range v.slots {
+// testRun replaces slots with their truths, for a set that is one run of words.
+func (t *membership) testRun(c *column.Column, slots []int32) {
+	first, last := t.wordEdges[0], int64(math.MaxInt64)
+	if len(t.wordEdges) == 2 {
+		last = t.wordEdges[1] - 1
+	}
+	words, floating := c.Words, c.Leaf.Type.IsFloating()
+	for i, slot := range slots {
+		if slot == null {
+			continue
+		}
+		word, truth := words[slot], no
+		if floating {
+			word = scalar.FloatOrder(word)
+		}
+		if uint64(word-first) <= uint64(last-first) {
+			truth = yes
+		}
+		slots[i] = truth
+	}
+}
+
+// searchWords is [membership.testRun] for any set.
+func (t *membership) searchWords(c *column.Column, slots []int32) {
+	words, floating := c.Words, c.Leaf.Type.IsFloating()
+	for i, slot := range slots {
 		if slot == null {
 			continue
 		}
@@ -171,6 +202,24 @@ func (t *membership) testWords(v vector, truths []int32) {
 			}
 			passed += step
 		}
-		truths[i] = int32(passed & 1)
+		slots[i] = int32(passed & 1)
+	}
+}
+
+// searchTexts is [membership.searchWords] for strings and binaries, among which the lowest key is the empty one.
+func (t *membership) searchTexts(c *column.Column, slots []int32) {
+	for i, slot := range slots {
+		if slot == null {
+			continue
+		}
+		text, passed, end := c.Bytes(int(slot)), 0, len(t.Edges)
+		for passed < end {
+			if middle := (passed + end) / 2; bytes.Compare(t.Edges[middle].Bytes, text) <= 0 {
+				passed = middle + 1
+			} else {
+				end = middle
+			}
+		}
+		slots[i] = int32(passed & 1)
 	}
 }

@@ -135,8 +135,8 @@ func now(f call) term {
 	return f.word(f.options.Now.UnixMicro(), timestampType)
 }
 
-func timeField(field func(time.Time) int) function {
-	return fixed(integerType, func(c *cursor) error { return c.putWord(int64(field(c.time(0)))) }, timestampType)
+func timeField(of schema.Type, field func(time.Time) int) function {
+	return fixed(integerType, func(c *cursor) error { return c.putWord(int64(field(time.UnixMicro(microsOf(of, c.word(0))).UTC()))) }, of)
 }
 
 // fromEpoch reads a number that counts units of so many microseconds from 1970.
@@ -174,7 +174,8 @@ func unixTimestamp(f call) term {
 	if t := f.arguments[0]; scalar.IsNumber(t.typ) {
 		t.refuse("%s is %s, where a time or a string is needed", t.describe(), t.typ)
 	}
-	return f.apply(longType, toEpoch(1e6), toTime(timestampType, failing)(f))
+	// Unlike its kin, Spark's rounds toward 1970.
+	return f.apply(longType, func(c *cursor) error { return c.putWord(c.word(0) / 1e6) }, toTime(timestampType, failing)(f))
 }
 
 func toTime(to schema.Type, onFailure onFailure) func(call) term {

@@ -49,6 +49,9 @@ func sequence(n int) []int32 {
 	return sharedSequence()[:n:n]
 }
 
+// isSequence is a quick check, which may miss one.
+func isSequence(numbers []int32) bool { return len(numbers) > 0 && &numbers[0] == &sharedSequence()[0] }
+
 func newSequence(n int) []int32 {
 	numbers := make([]int32, n)
 	for i := range numbers {
@@ -91,7 +94,7 @@ func (v vector) spread(positions []int32, n int) vector {
 
 // present returns the positions of the values that are not null.
 func (v vector) present() []int32 {
-	if !slices.Contains(v.slots, null) {
+	if isSequence(v.slots) || !slices.Contains(v.slots, null) {
 		return sequence(len(v.slots))
 	}
 	positions := make([]int32, 0, len(v.slots))

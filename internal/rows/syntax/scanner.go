@@ -66,6 +66,9 @@ func Scan(source string) (*Scanner, error) {
 			s.tokens = append(s.tokens, token)
 			return s, nil
 		}
+		if strings.HasPrefix(rest, "/*") {
+			return nil, s.Errorf(token, "this comment is never closed")
+		}
 		var length int
 		if token.Kind, token.Text, length = firstToken(rest); length == 0 {
 			return nil, s.Errorf(token, "this quote is never closed")
