@@ -111,8 +111,10 @@ func TestApply(t *testing.T) {
 				filtered 0, empty 1`,
 		},
 		"GeoJSON": {
-			settings: shape.Settings{Explode: "features", Drop: []string{"features"},
-				Columns: columns("lon", "features.geometry.coordinates[0]", "lat", "features.geometry.coordinates[1]")},
+			settings: shape.Settings{
+				Explode: "features", Drop: []string{"features"},
+				Columns: columns("lon", "features.geometry.coordinates[0]", "lat", "features.geometry.coordinates[1]"),
+			},
 			records: `{"features":[{"geometry":{"coordinates":[2.1,41.4]}},{"geometry":null}]}`,
 			want: `0 {"lon":2.1,"lat":41.4}
 				0 {"lon":null,"lat":null}

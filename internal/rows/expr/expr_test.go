@@ -17,7 +17,7 @@ const fields = "n:long,s:string,at:timestamp,interval:long,case:long,a:array<lon
 func TestMistakes(t *testing.T) {
 	s := rowtest.Schema(t, fields)
 	for text, want := range map[string]string{
-		"n + lenght(nope)":                `at position 5 ("lenght(nope)"): there is no function "lenght"; did you mean "length"?`,
+		"n + lengh(nope)":                 `at position 5 ("lengh(nope)"): there is no function "lengh"; did you mean "length"?`,
 		"kv[0].kye":                       `at position 7 ("kye"): there is no field "kye"; did you mean "key"?`,
 		"filter(kv, e -> e.keys = s)":     `did you mean "key"?`,
 		"filter(a, e -> e > 0)[e]":        `there is no column "e"`,
@@ -118,6 +118,54 @@ func TestGrowthIsBounded(t *testing.T) {
 	}
 }
 
+// checkTotal requires an error, or else one value for each row.
+func checkTotal(t *testing.T, text string, batch *column.Batch, allowUnseen bool) {
+	t.Helper()
+	defer func() {
+		if r := recover(); r != nil {
+			t.Errorf("%s: %v", text, r)
+		}
+	}()
+	e, err := expr.Compile(text, batch.Schema, expr.Options{Now: time.Unix(1e9, 0), HMACKey: []byte("key"), AllowUnseen: allowUnseen})
+	if err != nil {
+		return
+	}
+	values, failures, err := evaluate(e, batch)
+	if !errors.Is(err, expr.ErrOverBudget) && (err != nil || len(cells(values, failures)) != batch.Rows()) {
+		t.Errorf("%s: there is not one value for each row: %v", text, err)
+	}
+}
+
+func TestEveryOperationTakesOrRefusesEveryType(t *testing.T) {
+	s := rowtest.Schema(t, "ok:boolean,b:byte,n:long,f:float,d:decimal(9,2),w:decimal(38,38),day:date,at:timestamp,s:string,raw:binary,a:array<long>,m:map<string,long>,o:struct<x:long>")
+	batch := rowtest.Batch(t, s, `{}`,
+		`{"ok":true,"b":-1,"n":1,"f":"NaN","d":1.5,"w":-0.5,"day":"2026-01-01","at":"2026-01-01T00:00:00Z","s":"1","raw":"/w==","a":[1,null],"m":{"1":1},"o":{}}`)
+	operands := []string{"NULL", "unseen", "2", "'1'", "1.5", "INTERVAL 1 DAY", "CAST(NULL AS DECIMAL)"}
+	for _, n := range s.Root.Children {
+		operands = append(operands, n.Name)
+	}
+	forms := []string{
+		"$1 + $2", "$1 - $2", "$1 * $2", "$1 / $2", "$1 % $2", "$1 div $2", "-$1 || +$2", "$1 < $2", "$1 <=> $2", "$1 IN ($2, $1)", "$1 ILIKE $2", "$1 AND NOT $2",
+		"$1[$2]", "CASE $1 WHEN $2 THEN $1 ELSE $2 END", "if(ok, $1, $2)", "transform($1, e -> $2)", "filter($1, e -> e = $2)", "coalesce(transform(a, e -> $1), $2)",
+	}
+	for _, name := range expr.FunctionNames() {
+		forms = append(forms, name+"($1)", name+"($1, $2)", name+"($1, $2, $2)")
+	}
+	for _, n := range s.Leaves {
+		forms = append(forms, "CAST($1 AS "+n.Type.String()+")")
+	}
+	for _, form := range forms {
+		for _, first := range operands {
+			for _, second := range operands {
+				checkTotal(t, strings.ReplaceAll(strings.ReplaceAll(form, "$1", first), "$2", second), batch, true)
+				if !strings.Contains(form, "$2") {
+					break
+				}
+			}
+		}
+	}
+}
+
 // FuzzCompile takes any text to an error, or else to one value for each row.
 func FuzzCompile(f *testing.F) {
 	var batches []*column.Batch
@@ -128,17 +176,6 @@ func FuzzCompile(f *testing.F) {
 		f.Add(c.expression, uint8(len(batches)-1), false)
 	}
 	f.Fuzz(func(t *testing.T, text string, which uint8, allowUnseen bool) {
-		batch := batches[int(which)%len(batches)]
-		e, err := expr.Compile(text, batch.Schema, expr.Options{Now: time.Unix(1e9, 0), HMACKey: []byte("key"), AllowUnseen: allowUnseen})
-		if err != nil {
-			return
-		}
-		values, failures, err := evaluate(e, batch)
-		if errors.Is(err, expr.ErrOverBudget) {
-			return
-		}
-		if err != nil || len(cells(values, failures)) != batch.Rows() {
-			t.Errorf("there is not one value for each row: %v", err)
-		}
+		checkTotal(t, text, batches[int(which)%len(batches)], allowUnseen)
 	})
 }

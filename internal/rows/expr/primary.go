@@ -24,10 +24,8 @@ func (p *parser) primary() term {
 	case first.Kind == syntax.String:
 		p.lastString = p.take()
 		return at.bytes(first.Text, stringType)
-	case p.Accept("TRUE"):
-		return at.word(1, booleanType)
-	case p.Accept("FALSE"):
-		return at.word(0, booleanType)
+	case first.Is("TRUE"), first.Is("FALSE"):
+		return at.bytes(p.Next().Text, stringType).cast(booleanType)
 	case p.Accept("NULL"):
 		return at.null(schema.Type{})
 	case p.Accept("("):

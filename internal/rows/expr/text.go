@@ -18,7 +18,8 @@ func upper(t term) term { return changeCase(t, 'a', cases.Upper) }
 // changeCase flips the ASCII letters from a on. It leaves other text to Unicode's rules, by which ß becomes SS.
 func changeCase(t term, a byte, caser func(language.Tag, ...cases.Option) cases.Caser) term {
 	return t.apply(stringType, func(c *cursor) error {
-		text := append(c.buffer[:0], c.bytes(0)...)
+		c.buffer = append(c.buffer[:0], c.bytes(0)...)
+		text := c.buffer
 		for i, b := range text {
 			if b >= utf8.RuneSelf {
 				return c.putBytes(caser(language.Und).Bytes(c.bytes(0)))

@@ -127,7 +127,7 @@ func (p timePattern) parser() kernel {
 	for _, piece := range p {
 		if source.WriteString(regexp.QuoteMeta(piece.text)); piece.matches != "" {
 			source.WriteString("(" + piece.matches + ")")
-			layout.WriteString("|" + strings.Replace("|"+piece.layout, "|06", "|2006", 1)[1:])
+			layout.WriteString(strings.Replace("|"+piece.layout, "|06", "|2006", 1))
 			fields = append(fields, piece)
 		}
 	}
@@ -137,7 +137,8 @@ func (p timePattern) parser() kernel {
 		if match == nil {
 			return errPattern
 		}
-		text, micros := append(c.buffer[:0], "1970"...), 0
+		text, micros := c.buffer[:0], 0
+		text = append(text, "1970"...)
 		for i, field := range fields {
 			switch text = append(text, '|'); {
 			case field.fractionDigits > 0:

@@ -82,11 +82,12 @@ func Scan(source string) (*Scanner, error) {
 func skipBlank(source string) string {
 	for {
 		source = strings.TrimLeftFunc(source, unicode.IsSpace)
-		if strings.HasPrefix(source, "--") {
+		switch {
+		case strings.HasPrefix(source, "--"):
 			_, source, _ = strings.Cut(source, "\n")
-		} else if strings.HasPrefix(source, "/*") && strings.Contains(source[2:], "*/") {
+		case strings.HasPrefix(source, "/*") && strings.Contains(source[2:], "*/"):
 			_, source, _ = strings.Cut(source[2:], "*/")
-		} else {
+		default:
 			return source
 		}
 	}
