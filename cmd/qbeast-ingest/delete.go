@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -38,7 +39,7 @@ func deleteCommand() *cobra.Command {
 			return err
 		}
 		job := deletion.Deletion{Correction: options, Purges: *purge, RoundSize: int64(t.pipeline.Staging.Size)}
-		job.Where = func(s *schema.Schema) (*filter.Filter, error) { return compileWhere(*where, s) }
+		job.Where = func(s *schema.Schema) (*filter.Filter, error) { return compileWhere(*where, s, time.Time{}) }
 		if !*purge { // The log would keep the values that the condition names.
 			job.Predicate = *where
 		}
@@ -69,7 +70,7 @@ func (c *correction) reportDeleted(deleted deletion.Result) {
 }
 
 func (c *correction) purge(ctx context.Context, t *target, condition string, deleted deletion.Result) error {
-	where, err := compileWhere(condition, t.Schema())
+	where, err := compileWhere(condition, t.Schema(), time.Time{})
 	if err != nil {
 		return err
 	}

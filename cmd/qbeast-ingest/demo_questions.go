@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/read/chart"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/read/query"
@@ -42,7 +43,7 @@ func askDemo(ctx context.Context, dir string, out io.Writer) error {
 		return err
 	}
 
-	where, err := compileWhere(demoWhere, t.Schema())
+	where, err := compileWhere(demoWhere, t.Schema(), time.Time{})
 	if err != nil {
 		return err
 	}

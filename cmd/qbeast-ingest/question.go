@@ -58,7 +58,7 @@ func (q *question) answer(location string, run func(context.Context, *query.Plan
 	}
 	loaded, where := time.Now(), filter.All
 	if q.cmd.Flags().Changed("where") {
-		where, err = compileWhere(q.where, t.Schema())
+		where, err = compileWhere(q.where, t.Schema(), start)
 		if err != nil {
 			return err
 		}
@@ -81,8 +81,9 @@ func (q *question) answer(location string, run func(context.Context, *query.Plan
 	return err
 }
 
-func compileWhere(text string, s *schema.Schema) (*filter.Filter, error) {
-	where, err := filter.CompileAt(text, s, time.Now())
+// compileWhere refuses now() if now is zero, as it is for a command that writes.
+func compileWhere(text string, s *schema.Schema, now time.Time) (*filter.Filter, error) {
+	where, err := filter.CompileAt(text, s, now)
 	if err != nil {
 		return nil, fault.Usagef("--where: %w", err)
 	}
