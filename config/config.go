@@ -95,7 +95,7 @@ type Pipeline struct {
 	OnError     string      `key:"on_error" stored:"true" default:"dead_letter" oneof:"dead_letter,stop,rescue" help:"What a record that does not fit does. With rescue its row lands, and the values that do not fit go to _rescued_data."`
 	DeadLetters DeadLetters `key:"dead_letters"`
 
-	Table           string            `key:"table" help:"A directory, or s3://bucket/prefix."`
+	Table           string            `key:"table" help:"A directory, or s3://bucket/prefix. With {topic} or {COLUMN} in it, rows go to several tables."`
 	TableFormat     string            `key:"table_format" default:"delta" oneof:"delta,qbeast" help:"qbeast is the old name for delta."`
 	TableProperties map[string]string `key:"table_properties" help:"Properties to set on the table, such as delta.logRetentionDuration."`
 	PartitionBy     []string          `key:"partition_by" help:"Partition columns of a new table. They cannot be indexed. Most tables need none, since the index skips files too."`
@@ -122,6 +122,7 @@ type Limits struct {
 	RecordSize Size `key:"record_size" default:"16MiB" help:"Bytes in a record's value."`
 	Nesting    int  `key:"nesting" default:"64" help:"Levels of objects and lists."`
 	Columns    int  `key:"columns" default:"1000" help:"Columns, nested ones included, that records may grow the table to."`
+	Tables     int  `key:"tables" default:"500" help:"Tables that {topic} or {COLUMN} in table may stand for."`
 }
 
 // DeadLetters says where records that do not fit are kept.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/suggest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 )
 
 // Sources are where settings come from. Each overrides those before it.
@@ -43,14 +44,26 @@ func Load(sources Sources) (Config, error) {
 // default one. With no table, it is the file's first.
 func LoadFor(table string, sources Sources) (Config, error) {
 	l := newLoader(sources)
-	i := slices.IndexFunc(l.config.Pipelines, func(p Pipeline) bool { return table == "" || sameTable(p.Table, table) })
+	i := slices.IndexFunc(l.config.Pipelines, func(p Pipeline) bool { _, ok := p.writes(table); return table == "" || ok })
 	if i < 0 {
 		i, l.config.Pipelines = len(l.config.Pipelines), append(l.config.Pipelines, withDefaults[Pipeline]())
 	}
 	l.config.Pipelines, l.first = l.config.Pipelines[i:i+1], i
+	p := &l.config.Pipelines[0]
+	if topic, _ := p.writes(table); topic != "" {
+		p.Topics, p.TopicPattern, p.DeadLetters.Table = []string{topic}, "", route.WithTopic(p.DeadLetters.Table, topic)
+	}
 	l.overrideAll(sources)
-	l.config.Pipelines[0].Table = table
+	p.Table = table
 	return l.finish(false)
+}
+
+// writes reports whether a table is the pipeline's, or one of them, and for which topic if each has its own.
+func (p Pipeline) writes(table string) (topic string, ok bool) {
+	template, templateErr := filepath.Abs(p.Table)
+	table, err := filepath.Abs(table)
+	topic, ok = route.Match(template, table)
+	return topic, ok && err == nil && templateErr == nil
 }
 
 func sameTable(a, b string) bool {

@@ -68,7 +68,7 @@ func TestDefaults(t *testing.T) {
 	expect(t, fmt.Sprintln(c.Listen, c.Kafka.SessionTimeout, c.Profiling), "127.0.0.1:9464 45s false\n")
 	expect(t, []string{p.Name, p.Format, p.Start, p.AppID, p.OnError}, []string{"events", "json", "earliest", "qbeast-ingest", "dead_letter"})
 	expect(t, p.Staging, Staging{256 << 20, 15 * time.Minute, 10 * time.Second})
-	expect(t, p.Limits, Limits{16 << 20, 64, 1000})
+	expect(t, p.Limits, Limits{16 << 20, 64, 1000, 500})
 	expect(t, p.Index.CubeSize, 0) // A default never overrides the table.
 }
 

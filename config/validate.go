@@ -19,6 +19,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
@@ -165,6 +166,9 @@ func (k *checker) source(p Pipeline) {
 
 func (k *checker) destination(p Pipeline) {
 	k.add("table", location.CheckNoKeys(p.Table))
+	k.add("table", route.Check(p.Table))
+	k.require(p.DeadLetters.Table == "" || !k.daemon || route.HasTopic(p.DeadLetters.Table) == route.HasTopic(p.Table) && route.Column(p.DeadLetters.Table) == "",
+		"dead_letters.table", "dead_letters.table needs {topic} just if table has it, and cannot name a column")
 	k.add("dead_letters.table", location.CheckNoKeys(p.DeadLetters.Table))
 	k.require(p.DeadLetters.Table == "" || !sameTable(p.DeadLetters.Table, p.Table), "dead_letters.table", "dead letters need a table of their own")
 	k.add("table_properties", checkProperties(p.TableProperties))

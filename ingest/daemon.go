@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
 // Module provides a [*Daemon] and runs it with the application. It needs a
@@ -37,11 +37,11 @@ const lastCommitTimeout = 8 * time.Second
 
 // Daemon runs the pipelines of one config.
 type Daemon struct {
-	config    config.Config
-	hooks     []hooks.Hook
-	logger    *slog.Logger
-	pipelines []*pipeline
-	server    *server
+	config      config.Config
+	hooks       []hooks.Hook
+	logger      *slog.Logger
+	supervisors []*supervisor
+	server      *server
 
 	// stopConsuming asks the pipelines to commit what they hold. abandon gives up on that.
 	stopConsuming, abandon context.CancelFunc
@@ -75,21 +75,17 @@ func (d *Daemon) start(ctx context.Context, registry *prometheus.Registry, shutd
 	if err := d.config.Validate(); err != nil {
 		return err
 	}
-	defer func() {
-		for _, p := range d.pipelines {
-			if err != nil {
-				p.kafka.Close()
-			}
-		}
-	}()
+	brokers, err := wiring.Kafka(d.config, wiring.Health(d.config, d.logger)) // This shows a mistake in their settings now.
+	if err != nil {
+		return err
+	}
+	brokers.Close()
 	for _, settings := range d.config.Pipelines {
-		factory := newFactory(registry, settings.Name)
-		p, err := newPipeline(d.config, settings, realEnvironment(d.hooks, d.logger), newMetrics(factory))
+		s, err := newSupervisor(d.config, settings, environment{realStores, d.hooks, d.logger}, registry)
 		if err != nil {
 			return err
 		}
-		registerGauges(factory, p.policy.Get, p.report, p.health.Problems)
-		d.pipelines = append(d.pipelines, p)
+		d.supervisors = append(d.supervisors, s)
 	}
 	d.server, err = serve(ctx, d.config.Listen, d.routes(registry))
 	if err != nil {
@@ -122,26 +118,9 @@ func exitCode(err error) int {
 // daemon in which no pipeline could start has only been given wrong settings.
 func (d *Daemon) run(consuming, writing context.Context) error {
 	var group sync.WaitGroup
-	errs := make([]error, len(d.pipelines))
-	for i, p := range d.pipelines {
-		group.Go(func() {
-			defer p.kafka.Close()
-			err := p.run(consuming, writing)
-			_, unstarted := errors.AsType[*setupError](err)
-			ends := unstarted || d.config.UntilCaughtUp || consuming.Err() != nil
-			if ends && err != nil && len(d.pipelines) > 1 {
-				errs[i] = fmt.Errorf("pipeline %q: %w", p.settings.Name, err)
-			} else if ends {
-				errs[i] = err
-			}
-			// The only pipeline's error is about to be the daemon's, and is said once.
-			if err != nil && (!ends || len(d.pipelines) > 1) {
-				p.logger.Error("the pipeline has stopped", "reason", err)
-			}
-			if !ends {
-				p.watchLag(consuming)
-			}
-		})
+	errs := make([]error, len(d.supervisors))
+	for i, s := range d.supervisors {
+		group.Go(func() { errs[i] = s.run(consuming, writing) })
 	}
 	group.Wait()
 	return errors.Join(errs...)
@@ -166,11 +145,12 @@ func (d *Daemon) Wait() error {
 	return d.err
 }
 
-// Status describes each pipeline of the started daemon.
-func (d *Daemon) Status() []Status {
-	all := make([]Status, len(d.pipelines))
-	for i, p := range d.pipelines {
-		all[i] = p.report().Status
+// Status describes each pipeline of the started daemon. If each topic has a table of its own, it is a pipeline named NAME/TOPIC.
+func (d *Daemon) Status() (all []Status) {
+	for _, s := range d.supervisors {
+		for _, r := range s.reports() {
+			all = append(all, r.Status)
+		}
 	}
 	return all
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/statuspage"
@@ -20,6 +21,7 @@ type history struct {
 	since   time.Time
 	mu      sync.Mutex
 	commits []statuspage.Commit
+	counts  statuspage.Counts
 }
 
 func (h *history) add(c table.Commit) {
@@ -31,7 +33,15 @@ func (h *history) add(c table.Commit) {
 	}
 }
 
-func (h *history) recent() (latestFirst []statuspage.Commit, rowsPerSecond float64) {
+func (h *history) count(b *buffer.Batch) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	c := &h.counts
+	c.Read, c.Written, c.Rescued, c.Filtered = c.Read+b.Read(), c.Written+b.Written, c.Rescued+b.Rescued, c.Filtered+b.Filtered
+	c.Dead, c.Skipped, c.Rows = c.Dead+int64(len(b.Misfits)), c.Skipped+b.Markers+b.Tombstones, c.Rows+int64(b.Rows.Rows())
+}
+
+func (h *history) recent() (latestFirst []statuspage.Commit, rowsPerSecond float64, _ statuspage.Counts) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var rows int64
@@ -43,5 +53,5 @@ func (h *history) recent() (latestFirst []statuspage.Commit, rowsPerSecond float
 			rows += c.Added.Rows
 		}
 	}
-	return latestFirst, float64(rows) / min(time.Since(h.since), rateWindow).Seconds()
+	return latestFirst, float64(rows) / min(time.Since(h.since), rateWindow).Seconds(), h.counts
 }

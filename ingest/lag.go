@@ -36,8 +36,8 @@ type standstill struct {
 }
 
 // next returns the standstill of p at an offset, which goes on if it was there before.
-func (before standstills) next(p offsets.Partition, offset int64) standstill {
-	if s, ok := before[p]; ok && s.offset == offset {
+func (all standstills) next(p offsets.Partition, offset int64) standstill {
+	if s, ok := all[p]; ok && s.offset == offset {
 		return s
 	}
 	return standstill{offset, time.Now()}

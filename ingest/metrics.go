@@ -27,11 +27,11 @@ func newRegistry() *prometheus.Registry {
 
 // metrics are one pipeline's. Every series exists from the start.
 type metrics struct {
-	rows, letters, markers, tombstones, gaps, allLetters, ignored, untyped, expired prometheus.Counter
-	commits, bytes, hookFailures                                                    *prometheus.CounterVec
-	conflicts, failures                                                             prometheus.Counter
-	commitSeconds, indexSeconds, hookSeconds                                        prometheus.Histogram
-	lastCommit, reloadFailed                                                        prometheus.Gauge
+	rows, letters, markers, tombstones, filtered, gaps, allLetters, ignored, untyped, expired, rescued, written prometheus.Counter
+	commits, bytes, hookFailures                                                                                *prometheus.CounterVec
+	conflicts, failures                                                                                         prometheus.Counter
+	commitSeconds, indexSeconds, hookSeconds                                                                    prometheus.Histogram
+	lastCommit, reloadFailed                                                                                    prometheus.Gauge
 }
 
 func newFactory(registry prometheus.Registerer, pipeline string) promauto.Factory {
@@ -49,7 +49,9 @@ func newMetrics(factory promauto.Factory) *metrics {
 	records := counters("records_total", "Records committed, by what became of them.", "outcome")
 	m := &metrics{
 		rows: records.WithLabelValues("row"), markers: records.WithLabelValues("marker"), tombstones: records.WithLabelValues("tombstone"),
-		letters:       records.WithLabelValues("dead_letter"),
+		letters: records.WithLabelValues("dead_letter"), filtered: records.WithLabelValues("filtered"),
+		rescued:       counters("rescued_records_total", "Records committed as rows that have a value in _rescued_data.").WithLabelValues(),
+		written:       counters("rows_total", "Rows committed. A record gives several if it is exploded.").WithLabelValues(),
 		gaps:          counters("skipped_offsets_total", "Offsets committed that had no record to read: aborted, or compacted away.").WithLabelValues(),
 		allLetters:    counters("dead_letters_total", "Records that did not fit, and were committed as dead letters.").WithLabelValues(),
 		ignored:       counters("ignored_fields_total", "Values dropped because unknown_fields is ignore.").WithLabelValues(),
@@ -81,7 +83,8 @@ func registerGauges(factory promauto.Factory, policy func() staging.Policy, stat
 	gauge("lag_records", "Offsets of this replica's partitions that the table does not have yet.", func(s report) float64 { return float64(s.Lag) })
 	gauge("lag_seconds", "Age of the oldest record of this replica's partitions that the table does not have yet.", func(s report) float64 { return age(s.OldestWaiting).Seconds() })
 	gauge("assigned_partitions", "Partitions that the group has given this replica.", func(s report) float64 { return float64(s.Partitions) })
-	gauge("staged_bytes", "Bytes in the table's staging area.", func(s report) float64 { return float64(s.StagedBytes) })
+	gauge("staged_bytes", "Bytes in the table's staging area, or in the fullest of several.", func(s report) float64 { return float64(s.fullest) })
+	gauge("tables", "Tables that the pipeline writes.", func(s report) float64 { return float64(s.tables) })
 	gauge("staging_size_bytes", "Staged bytes at which indexing starts.", func(report) float64 { return float64(policy().Size) })
 	gauge("staged_age_seconds", "Age of the oldest staged file.", func(s report) float64 { return age(s.OldestStaged).Seconds() })
 	gauge("staging_max_age_seconds", "Age at which indexing starts, or 0 for none.", func(report) float64 { return policy().MaxAge.Seconds() })
@@ -149,7 +152,10 @@ func (m *metrics) countCommit(c table.Commit) {
 }
 
 func (m *metrics) countBatch(b *buffer.Batch) {
-	m.rows.Add(float64(b.Rows.Rows()))
+	m.rows.Add(float64(b.Written))
+	m.filtered.Add(float64(b.Filtered))
+	m.rescued.Add(float64(b.Rescued))
+	m.written.Add(float64(b.Rows.Rows()))
 	m.letters.Add(float64(len(b.Misfits)))
 	m.allLetters.Add(float64(len(b.Misfits)))
 	m.markers.Add(float64(b.Markers))

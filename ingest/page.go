@@ -30,18 +30,29 @@ var errSlowStore = errors.New("the store is slow to answer")
 func (d *Daemon) statusPage(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 	defer cancel()
-	query, pipelines := r.URL.Query(), make([]statuspage.Pipeline, len(d.pipelines))
+	var running []*pipeline
+	var pipelines []statuspage.Pipeline
+	for _, s := range d.supervisors {
+		running = append(running, s.pipelines.get()...)
+		if own, isShown := s.ownReport(); isShown {
+			pipelines = append(pipelines, statuspage.Pipeline{
+				Name: own.Pipeline, Topics: s.settings.TopicPattern, Table: s.settings.Table, Problem: withoutRecord(own.Problem),
+				NoMap: errors.New("each topic has a table of its own"),
+			})
+		}
+	}
+	query, shown := r.URL.Query(), make([]statuspage.Pipeline, len(running))
 	var group sync.WaitGroup
-	for i, p := range d.pipelines {
+	for i, p := range running {
 		var axes indexmap.Options
 		if query.Get("pipeline") == p.settings.Name {
 			axes.X, axes.Y = query.Get("x"), query.Get("y")
 		}
-		group.Go(func() { pipelines[i] = p.show(ctx, axes) })
+		group.Go(func() { shown[i] = p.show(ctx, axes) })
 	}
 	group.Wait()
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	_ = statuspage.Status(w, pipelines) // It fails only if the reader has gone.
+	_ = statuspage.Status(w, append(pipelines, shown...)) // It fails only if the reader has gone.
 }
 
 func (p *pipeline) show(ctx context.Context, axes indexmap.Options) statuspage.Pipeline {
@@ -58,14 +69,24 @@ func (p *pipeline) show(ctx context.Context, axes indexmap.Options) statuspage.P
 		}
 		shown.Stuck = shown.Stuck || problem.Stuck
 	}
-	shown.Commits, shown.RowsPerSecond = p.history.recent()
+	shown.Commits, shown.RowsPerSecond, shown.Counts = p.history.recent()
 	d := p.destination.get()
 	if d == nil {
 		return shown
 	}
-	state, letters := d.Table.Snapshot(), d.Letters.Snapshot()
-	shown.Staged, shown.Indexed, shown.DeadLetters = state.Staged, state.Indexed, letters.Staged.Rows+letters.Indexed.Rows
-	shown.Map, shown.NoMap = indexmap.Draw(d.Table.Snapshot(), axes)
+	shown.DeadLetters = d.Letters.Snapshot().Totals().Rows
+	for _, t := range tablesOf(d) {
+		s := t.Snapshot()
+		shown.Staged, shown.Indexed = shown.Staged.Plus(s.Staged), shown.Indexed.Plus(s.Indexed)
+		if d.Route != nil {
+			shown.Routed = append(shown.Routed, statuspage.Routed{Location: t.Location(), Staged: s.Staged, Indexed: s.Indexed})
+		}
+	}
+	if d.Route != nil {
+		shown.Table, shown.NoMap = p.settings.Table, errors.New("the route has no table yet")
+	} else {
+		shown.Map, shown.NoMap = indexmap.Draw(d.Table.Snapshot(), axes)
+	}
 	shown.Reasons, shown.NoReasons = p.latestReasons(ctx, d.Letters)
 	if errors.Is(shown.NoReasons, context.DeadlineExceeded) {
 		shown.NoReasons = errSlowStore

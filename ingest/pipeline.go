@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
@@ -25,8 +26,10 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
@@ -35,20 +38,15 @@ import (
 // restartPause is about how long a replica waits before it resumes from the table.
 const restartPause = 500 * time.Millisecond
 
-// environment is all of the outside world that a pipeline touches. A simulation has its own.
+// environment is what a pipeline gets from the program that runs it. A simulation has its own.
 type environment struct {
-	kafka  func(config.Config, *health.Account) (kafka.Cluster, error)
 	stores func(config.Config, *health.Account) wiring.Opener
 	hooks  []hooks.Hook
 	logger *slog.Logger
 }
 
-func realEnvironment(embedded []hooks.Hook, logger *slog.Logger) environment {
-	return environment{
-		kafka:  func(c config.Config, a *health.Account) (kafka.Cluster, error) { return wiring.Kafka(c, a) },
-		stores: func(c config.Config, a *health.Account) wiring.Opener { return wiring.Stores(c, a, 0) },
-		hooks:  embedded, logger: logger,
-	}
+func realStores(c config.Config, account *health.Account) wiring.Opener {
+	return wiring.Stores(c, account, 0)
 }
 
 // pipeline moves some topics into one table, as one replica among any number.
@@ -62,9 +60,10 @@ type pipeline struct {
 	policy       *sink.Policy
 	tableOptions table.Options
 
-	logger    *slog.Logger
-	metrics   *metrics
-	health    *health.Account
+	logger  *slog.Logger
+	metrics *metrics
+	health  *health.Account
+	// kafka must be set before the pipeline is run.
 	kafka     kafka.Cluster
 	openStore wiring.Opener
 	store     *store.Retrying
@@ -93,7 +92,7 @@ func newPipeline(c config.Config, settings config.Pipeline, env environment, m *
 	p.subscription, errs[0] = wiring.Subscription(settings)
 	p.start, errs[1] = kafka.ParsePoint(settings.Start)
 	layout, errs[2] = wiring.Layout(c, settings, nil, nil)
-	p.store, errs[3] = p.openStore(settings.Table)
+	p.store, errs[3] = p.openStore(route.OwnTable(settings.Table))
 	p.tableOptions, errs[4] = wiring.TableOptions(c, settings, logger)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
@@ -105,12 +104,14 @@ func newPipeline(c config.Config, settings config.Pipeline, env environment, m *
 	if settings.Format != "json" {
 		p.tableOptions.Properties[wiring.FormatProperty] = settings.Format
 	}
+	if column := route.Column(settings.Table); column != "" {
+		p.tableOptions.Properties[route.Property] = column
+	}
 	p.tableOptions.Hooks, p.tableOptions.OnCommit = append(p.tableOptions.Hooks, env.hooks...), p.reportCommit
 	m.expectHooks(p.tableOptions.Hooks)
 	// Two tables must never split one topic between them.
 	p.group = cmp.Or(settings.Group, fmt.Sprintf("qbeast-ingest-%.8x", sha256.Sum256([]byte(p.store.Location()))))
-	p.kafka, err = env.kafka(c, p.health)
-	return p, err
+	return p, nil
 }
 
 // run consumes until consuming ends, and then commits what it holds unless writing has ended too.
@@ -130,11 +131,12 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 	defer stopBackground()
 	var upkeeps errgroup.Group
 	finish := make(chan struct{})
-	for _, u := range p.upkeeps() {
-		upkeeps.Go(func() error { return u.Run(background, finish) })
-	}
+	p.startUpkeep(func(u upkeep.Upkeep) { upkeeps.Go(func() error { return u.Run(background, finish) }) })
 
 	err = p.consume(consuming, writing, goal)
+	if r := p.destination.get().Route; r != nil && err == nil && consuming.Err() == nil {
+		err = r.Sync(consuming) // Tables that this run sent nothing to may be due too.
+	}
 	if err != nil || consuming.Err() != nil {
 		stopBackground()
 	} else {
@@ -149,17 +151,26 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 	return err
 }
 
-// upkeeps returns that of the table, and that of its dead letters.
-func (p *pipeline) upkeeps() []upkeep.Upkeep {
+// startUpkeep starts that of the table and of its dead letters, and later that of each table of a route.
+func (p *pipeline) startUpkeep(start func(upkeep.Upkeep)) {
 	d := p.destination.get()
 	main := upkeep.Upkeep{
 		Table: d.Table, Policy: p.policy, Health: p.health, Owns: p.owns, Vacuums: p.vacuums, OnlyIndexes: p.config.UntilCaughtUp,
-		Retention: deletion.Retention(p.settings.Retention), RefreshInterval: p.config.Kafka.MetadataInterval,
+		Retention: deletion.Retention(p.settings.Retention), RefreshInterval: p.config.Kafka.MetadataInterval, Rewriting: semaphore.NewWeighted(1),
 	}
-	letters := main
-	letters.Table, letters.Letters, letters.Retention = d.Letters.Table, d.Letters, deadletter.Retention(p.settings.DeadLetters.MaxAge)
-	letters.RefreshInterval *= 3 // Nothing waits for them.
-	return []upkeep.Upkeep{main, letters}
+	others := main
+	others.RefreshInterval *= 3 // No idle consumer waits for news from them.
+	letters := others
+	letters.Table, letters.Letters, letters.Retention, letters.Rewriting = d.Letters.Table, d.Letters, deadletter.Retention(p.settings.DeadLetters.MaxAge), nil
+	start(main)
+	start(letters)
+	if d.Route != nil {
+		d.Route.OnOpen = func(t *table.Table) {
+			routed := others
+			routed.Table, routed.Owns = t, func(name string) bool { return p.owns(t.Location() + name) }
+			start(routed)
+		}
+	}
 }
 
 // consume runs sessions until one ends for good. Whatever puts a session's
@@ -192,14 +203,22 @@ func (p *pipeline) vacuums(s *table.Snapshot) bool {
 func (p *pipeline) reportCommit(c table.Commit) {
 	p.metrics.countCommit(c)
 	if c.Err == nil {
+		level := slog.LevelInfo
+		if route.Column(p.settings.Table) != "" && c.Kind == change.Staged { // A route makes one for each table at each flush.
+			level = slog.LevelDebug
+		}
 		p.history.add(c)
-		p.logger.Info("committed", "kind", c.Kind, "version", c.Version, "rows", c.Added.Rows, "files", c.Added.Files,
+		p.logger.Log(context.Background(), level, "committed", "kind", c.Kind, "version", c.Version, "rows", c.Added.Rows, "files", c.Added.Files,
 			"size", humanize.IBytes(uint64(c.Added.Bytes)), "took", (c.Writing + c.Committing).Round(time.Millisecond))
 	}
 }
 
 func (p *pipeline) reportBatch(b *buffer.Batch) {
 	p.metrics.countBatch(b)
+	p.history.count(b)
+	if route.Column(p.settings.Table) != "" {
+		p.logger.Info("committed", "kind", "route", "rows", b.Rows.Rows())
+	}
 	for _, warning := range b.Warnings {
 		p.logger.Warn("the records may need other settings", "advice", warning)
 	}

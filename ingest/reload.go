@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
 // Reload reads the settings again, and gives each pipeline of the started
@@ -13,22 +12,22 @@ import (
 // settings have a mistake, nothing changes. Either way, it logs what it did.
 func (d *Daemon) Reload(sources config.Sources) error {
 	next, err := config.Load(sources)
-	for _, p := range d.pipelines {
-		p.metrics.reloadFailed.Set(oneIf(err != nil))
+	for _, s := range d.supervisors {
+		s.metrics.reloadFailed.Set(oneIf(err != nil))
 	}
 	if err != nil {
 		d.logger.Error("the config was not reloaded, and the old settings stay", "error", err)
 		return err
 	}
-	for _, p := range d.pipelines {
-		i := slices.IndexFunc(next.Pipelines, func(settings config.Pipeline) bool { return settings.Name == p.settings.Name })
+	for _, s := range d.supervisors {
+		i := slices.IndexFunc(next.Pipelines, func(settings config.Pipeline) bool { return settings.Name == s.settings.Name })
 		if i < 0 {
 			continue
 		}
 		staging := next.Pipelines[i].Staging
-		p.policy.Set(wiring.Policy(d.config, next.Pipelines[i]))
-		p.logger.Info("reloaded the staging settings", "size", staging.Size, "max_age", staging.MaxAge, "flush_interval", staging.FlushInterval)
-		next.Pipelines[i].Staging = p.settings.Staging
+		s.setStaging(staging)
+		d.logger.Info("reloaded the staging settings", "pipeline", s.settings.Name, "size", staging.Size, "max_age", staging.MaxAge, "flush_interval", staging.FlushInterval)
+		next.Pipelines[i].Staging = s.settings.Staging
 	}
 	if !reflect.DeepEqual(next, d.config) {
 		d.logger.Warn("settings other than staging have changed, and take effect only after a restart")

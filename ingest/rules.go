@@ -40,7 +40,7 @@ func (p *pipeline) storeRules(ctx context.Context, t *table.Table) (err error) {
 }
 
 // withRules returns the destination of a new session, which makes rows as the table now says.
-func (p *pipeline) withRules() (d sink.Destination, err error) {
+func (p *pipeline) withRules(ctx context.Context) (d sink.Destination, err error) {
 	d = *p.destination.get()
 	stored, before := d.Table.Snapshot().Property(change.RulesProperty), p.inherited.Rules()
 	p.inherited, err = p.inherited.Inherit(stored)
@@ -51,6 +51,9 @@ func (p *pipeline) withRules() (d sink.Destination, err error) {
 		p.logger.Warn("another replica has changed how the table's rows are made, and this one follows", "rules", rules)
 	}
 	d.Rules, d.StopOnMisfit = cmp.Or(stored, before), p.inherited.OnError == "stop"
+	if d.Route != nil {
+		d.CheckRoute = d.Route.Checker(ctx, p.inherited.Limits.Tables, d.Ledger.App, p.topics.get().Topics())
+	}
 	d.Layout, err = wiring.Layout(p.config, p.inherited, p.metrics.countIgnored, p.metrics.countUntyped)
 	return d, err
 }

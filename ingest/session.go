@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/retry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
@@ -51,7 +52,7 @@ func (p *pipeline) runSession(consuming, writing context.Context, goal goal) err
 	defer interrupt(nil)
 	s := &session{pipeline: p, goal: goal, interrupt: interrupt, flushed: make(chan struct{}, 1), schemaless: p.health.Check(health.Schema)}
 	defer s.schemaless.Report(nil)
-	err := s.openSink(consuming)
+	err := s.openSink(consuming, writing)
 	if consuming.Err() != nil {
 		return nil
 	} else if err != nil || goal.isMet(s.sink.Last) {
@@ -64,6 +65,7 @@ func (p *pipeline) runSession(consuming, writing context.Context, goal goal) err
 	var background sync.WaitGroup
 	background.Go(func() { s.mirrorOffsets(polling) })
 	background.Go(func() { s.watchTopics(polling) })
+	background.Go(func() { s.followRoute(polling) })
 
 	err = s.poll(polling, writing)
 	s.consumer.AllowRebalance()
@@ -79,18 +81,37 @@ func (p *pipeline) runSession(consuming, writing context.Context, goal goal) err
 	return err
 }
 
-func (s *session) openSink(ctx context.Context) (err error) {
-	s.checked, err = s.checkOffsets(ctx)
+func (s *session) openSink(consuming, writing context.Context) (err error) {
+	s.checked, err = s.checkOffsets(consuming)
 	if err != nil {
 		return err
 	}
-	to, err := s.withRules()
+	to, err := s.withRules(writing)
 	if err != nil {
 		return err
 	}
 	s.layout = to.Layout
 	s.sink, err = sink.New(to, s.noteFlush)
 	return err
+}
+
+// followRoute takes up the tables that other replicas add to a route, so that its share of their upkeep is done.
+func (s *session) followRoute(ctx context.Context) {
+	r, following := s.destination.get().Route, s.health.Check(health.Refresh)
+	defer following.Report(nil)
+	for r != nil && retry.Sleep(ctx, chance.Around(s.config.Kafka.MetadataInterval)) {
+		outdated := r.Own.Snapshot().Outdated()
+		err := r.Sync(ctx)
+		if ctx.Err() == nil && !sink.IsRecoverable(err) {
+			following.Report(err)
+		}
+		if err == nil {
+			select {
+			case <-outdated:
+			case <-ctx.Done():
+			}
+		}
+	}
 }
 
 func (s *session) noteFlush(o sink.Outcome) {

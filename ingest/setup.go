@@ -10,6 +10,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
@@ -31,6 +32,10 @@ func (p *pipeline) setUp(ctx context.Context) (err error) {
 	d.Table, err = table.Open(ctx, p.store, p.tableOptions)
 	if err != nil {
 		return err
+	}
+	d.Route = wiring.Route(d.Table, p.tableOptions, p.openStore)
+	if d.Route != nil && route.Column(p.settings.Table) == "" {
+		return fault.Usagef("%s is the own table of a route; give the location with {%s} in it", d.Table.Location(), d.Route.Column)
 	}
 	if err := deletion.Retention(p.settings.Retention).Check(d.Table); err != nil {
 		return err

@@ -38,14 +38,25 @@ type command struct {
 }
 
 var commands = []command{
-	{"replay", replayLetters}, {"optimize", optimizeAll}, {"vacuum", vacuumBoth}, {"vacuum", vacuumBoth},
-	{"delete", deleteRows}, {"delete", deleteRows}, {"rebuild", rebuild}, {"spark-alter", setProperty}, {"spark-compact", compactForeign},
+	{"replay", replayLetters},
+	{"optimize", optimizeAll},
+	{"vacuum", vacuumBoth},
+	{"vacuum", vacuumBoth},
+	{"delete", deleteRows},
+	{"delete", deleteRows},
+	{"rebuild", rebuild},
+	{"spark-alter", setProperty},
+	{"spark-compact", compactForeign},
 }
 
 // runCommand starts a command, and now and then kills it early.
 func (w *world) runCommand(random *rand.Rand, c command) *process {
+	location := w.tableOf(shops[random.IntN(len(shops))])
+	if c.name == "replay" || c.name == "vacuum" && random.IntN(2) == 0 {
+		location = w.ownTable()
+	}
 	p := w.spawn(c.name, randomFaults, func(ctx context.Context, p *process) error {
-		main, letters, err := p.open(ctx)
+		main, letters, err := p.open(ctx, location)
 		if err != nil || !main.Snapshot().Exists() {
 			return err
 		}
@@ -68,10 +79,13 @@ func vacuumBoth(ctx context.Context, _ *process, main *table.Table, letters *dea
 	return err
 }
 
-func replayLetters(ctx context.Context, p *process, _ *table.Table, letters *deadletter.Table) (err error) {
+func replayLetters(ctx context.Context, p *process, main *table.Table, letters *deadletter.Table) (err error) {
 	c := p.config("decode.epoch_unit=ms")
 	replay := deadletter.Replay{Policy: wiring.Policy(c, c.Pipelines[0])}
 	replay.Policy.BufferSize = 2000
+	if r := wiring.Route(main, table.Options{}, p.opener(c, wiring.Health(c, main.Logger()))); r != nil {
+		replay.Route, replay.CheckRoute = r, r.Checker(ctx, len(shops), ledger.App, []string{topic})
+	}
 	replay.Layout, err = wiring.Layout(c, c.Pipelines[0], nil, nil)
 	return cmp.Or(err, replay.Run(ctx, letters))
 }
@@ -90,12 +104,12 @@ func deleteRows(ctx context.Context, p *process, main *table.Table, letters *dea
 	if _, err := (deletion.Deletion{Where: matching, RoundSize: 4000}).Run(ctx, main); err != nil {
 		return err
 	}
-	gone := p.endDeletion(first, end, stored)
+	gone := p.endDeletion(first, end, main.Location(), stored)
 	if random.IntN(2) == 0 {
 		return nil
 	}
 
-	before, err := p.store(tableLocation).List(ctx, "", "")
+	before, err := p.store(main.Location()).List(ctx, "", "")
 	if err != nil {
 		return err
 	}
@@ -109,7 +123,7 @@ func deleteRows(ctx context.Context, p *process, main *table.Table, letters *dea
 	if err != nil {
 		return err
 	}
-	return p.checkPurged(ctx, before, gone)
+	return p.checkPurged(ctx, main.Location(), before, gone)
 }
 
 func (w *world) beginDeletion(random *rand.Rand) (first, end int) {
@@ -124,11 +138,11 @@ func (w *world) beginDeletion(random *rand.Rand) (first, end int) {
 }
 
 // endDeletion returns the records that were rows when the deletion began, and so must be gone for good.
-func (w *world) endDeletion(first, end int, stored txn.AppVersions) (gone []int) {
+func (w *world) endDeletion(first, end int, location string, stored txn.AppVersions) (gone []int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for seq := first; seq < end; seq++ {
-		if r := &w.records[seq]; r.fate == asRow && r.offset <= ledger.Last(stored, r.partition) {
+		if r := &w.records[seq]; r.fate == asRow && w.tableOf(r.shop) == location && r.offset <= ledger.Last(stored, r.partition) {
 			r.deleting, gone = done, append(gone, seq)
 		}
 	}
@@ -136,9 +150,9 @@ func (w *world) endDeletion(first, end int, stored txn.AppVersions) (gone []int)
 }
 
 // checkPurged fails if one of the files that were there before a purge still holds a deleted record.
-func (w *world) checkPurged(ctx context.Context, before []fs.FileInfo, gone []int) error {
+func (w *world) checkPurged(ctx context.Context, location string, before []fs.FileInfo, gone []int) error {
 	for _, file := range before {
-		data, err := w.store(tableLocation).Get(ctx, file.Name())
+		data, err := w.store(location).Get(ctx, file.Name())
 		// The foreign writer's uploads have names that no vacuum claims.
 		if err != nil || !strings.HasSuffix(file.Name(), ".parquet") || strings.HasPrefix(file.Name(), "part-") {
 			continue
@@ -162,7 +176,7 @@ func (w *world) checkPurged(ctx context.Context, before []fs.FileInfo, gone []in
 
 // rebuild changes the index, or the type of a column in a way that suits every record.
 func rebuild(ctx context.Context, p *process, main *table.Table, _ *deadletter.Table) (err error) {
-	if random := p.random("rebuild"); random.IntN(2) == 0 {
+	if random := p.random("rebuild"); random.IntN(2) == 0 || p.isRouted {
 		columns := []qbeast.Columns{{{Name: "price"}, {Name: "seq"}}, {{Name: "at"}}}[random.IntN(2)]
 		_, err = reindex.Run(ctx, main, qbeast.Settings{Columns: columns}, change.Correction{})
 		return err

@@ -24,6 +24,8 @@ type entry struct {
 	isGap bool
 }
 
+var shops = []string{"a", "b", "c", "d"}
+
 // produce appends records that mostly fit. Their times grow, and a few are late, or bring a new field or an absurd price.
 func (w *world) produce(random *rand.Rand, count int) {
 	now := w.trueTime().Truncate(time.Millisecond)
@@ -32,6 +34,7 @@ func (w *world) produce(random *rand.Rand, count int) {
 	for range count {
 		seq, partition := len(w.records), random.IntN(len(w.log))
 		r := produced{partition: offsets.Partition{Topic: topic, Number: int32(partition)}, offset: int64(len(w.log[partition])), at: now}
+		r.shop = shops[min(random.IntN(len(shops)), random.IntN(len(shops)), seq/40)] // Some are rare, and some come late.
 		if random.IntN(10) == 0 {
 			r.at = r.at.Add(-w.maxAge * time.Duration(random.IntN(150)) / 100)
 		}
@@ -50,9 +53,11 @@ func (w *world) produce(random *rand.Rand, count int) {
 			extra = fmt.Sprintf(`,"extra%d":%d`, seq%3, seq)
 		case roll < 17:
 			w.epoch++
+		case roll < 19 && w.isRouted:
+			r.fate, r.shop = asLetter, "../etc"
 		}
 		w.records = append(w.records, r)
-		w.log[partition] = append(w.log[partition], entry{value: fmt.Appendf(nil, `{"seq":%d,"at":%s,"price":%s%s}`, seq, at, price, extra), epoch: w.epoch})
+		w.log[partition] = append(w.log[partition], entry{value: fmt.Appendf(nil, `{"seq":%d,"at":%s,"price":%s,"shop":%q%s}`, seq, at, price, r.shop, extra), epoch: w.epoch})
 	}
 }
 

@@ -5,8 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io/fs"
 	"iter"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +18,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -24,6 +28,7 @@ type produced struct {
 	offset    int64
 	// at is the time that it holds, which is never after it was produced.
 	at       time.Time
+	shop     string
 	fate     fate
 	deleting deleting
 }
@@ -48,16 +53,14 @@ const (
 	done
 )
 
-// checkDeletion fails the test if a commit is deleted while the table must still keep it.
+// checkDeletion fails the test if a commit is deleted while the table must still keep it: until a later one is past the retention.
 func (p *process) checkDeletion(ctx context.Context, call storetest.Call, s *storetest.Memory) {
-	if call.Op != storetest.Delete || !strings.HasPrefix(call.Name, "_delta_log/") || s.Location() != tableLocation {
+	if call.Op != storetest.Delete || !strings.HasPrefix(call.Name, "_delta_log/") || strings.HasSuffix(s.Location(), "_dead_letters") {
 		return
 	}
-	log, _ := s.List(ctx, "_delta_log", "")
-	for _, o := range log {
-		if age := p.trueTime().Sub(o.ModTime()); o.Name() == path.Base(call.Name) && age < p.logRetention && o.ModTime().Before(log[len(log)-1].ModTime()) {
-			p.t.Errorf("%s deletes %s at the age of %s", p.name, call.Name, age)
-		}
+	later, _ := s.List(ctx, "_delta_log", path.Base(call.Name))
+	if !slices.ContainsFunc(later, func(o fs.FileInfo) bool { return p.trueTime().Sub(o.ModTime()) >= p.logRetention }) {
+		p.t.Errorf("%s deletes %s of %s too early", p.name, call.Name, s.Location())
 	}
 }
 
@@ -85,28 +88,67 @@ func (w *world) settle() {
 	}).done
 }
 
+// tables opens those that get rows, and exist.
+func (p *process) tables(ctx context.Context) (all []*table.Table, _ error) {
+	for _, shop := range shops {
+		t, _, err := p.open(ctx, p.tableOf(shop))
+		if err != nil {
+			return nil, err
+		}
+		if t.Snapshot().Exists() && (p.isRouted || len(all) == 0) {
+			all = append(all, t)
+		}
+	}
+	return all, nil
+}
+
 func (p *process) awaitRest(ctx context.Context) error {
-	main, letters, err := p.open(ctx)
+	own, letters, err := p.open(ctx, p.ownTable())
 	for deadline := time.Now().Add(10 * time.Minute); err == nil && time.Now().Before(deadline); {
 		time.Sleep(5*time.Second + upTo(p.random("wait"), time.Second))
 		var unpublished map[int64][]txn.Advance
 		unpublished, err = letters.Unpublished(ctx)
 		const replay = "qbeast-ingest/replay"
-		s := main.Snapshot()
-		if len(unpublished) == 0 && s.Apps.Of(replay) == letters.Snapshot().Apps.Of(replay) && p.caughtUp(s.Apps) && s.Staged.Files == 0 {
+		stored := own.Snapshot().Apps
+		isReplayed := stored.Of(replay) == letters.Snapshot().Apps.Of(replay) && stored.Of("qbeast-ingest/route/accepted") == stored.Of("qbeast-ingest/route/delivered")
+		if len(unpublished) > 0 || !isReplayed || !p.caughtUp(stored) {
+			continue
+		}
+		tables, err := p.tables(ctx)
+		if !slices.ContainsFunc(tables, func(t *table.Table) bool { return t.Snapshot().Staged.Files > 0 }) {
 			return err
 		}
 	}
 	return cmp.Or(err, errors.New("a healthy replica does not catch up"))
 }
 
+// countRows verifies each table, and counts the rows of each record in them all.
+func (p *process) countRows(ctx context.Context) (map[int]int, error) {
+	tables, err := p.tables(ctx)
+	all := map[int]int{}
+	for _, t := range tables {
+		rows, err := countSeqs(t.Scan(ctx, t.Schema()))
+		faults, verifyErr := verify.Table(ctx, t, verify.Options{})
+		if err := cmp.Or(err, verifyErr); err != nil || len(faults) > 0 {
+			return nil, fmt.Errorf("%s has the faults %v: %w", t.Location(), faults, err)
+		}
+		for seq, count := range rows {
+			all[seq] += count
+			if seq < len(p.records) && p.tableOf(p.records[seq].shop) != t.Location() {
+				p.t.Errorf("record %d is in %s", seq, t.Location())
+			}
+		}
+	}
+	return all, err
+}
+
 // check expects nothing from before overdue, if rows expire.
 func (p *process) check(ctx context.Context, overdue time.Time) error {
-	main, letters, err := p.open(ctx)
+	main, letters, err := p.open(ctx, p.ownTable())
 	if err != nil {
 		return err
 	}
-	rows, err := countSeqs(main.Scan(ctx, main.Schema()))
+	rows, err := p.countRows(ctx)
 	if err != nil {
 		return err
 	}

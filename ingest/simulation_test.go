@@ -56,8 +56,8 @@ func (w *world) chooseSettings(random *rand.Rand) {
 		w.maxAge = 2 * time.Minute
 		w.settings = append(w.settings, "retention.column=at", "retention.max_age=2m", "dead_letters.max_age=2m")
 	}
-	w.stallsFirstWriter = random.IntN(3) == 0
-	w.history.note("world", "has the settings %q", w.settings)
+	w.stallsFirstWriter, w.isRouted = random.IntN(3) == 0, random.IntN(3) == 0
+	w.history.note("world", "writes %s with the settings %q", w.template(), w.settings)
 }
 
 func (w *world) storm() {
@@ -177,7 +177,7 @@ func randomFaults(p *process, random *rand.Rand, call storetest.Call, inner stor
 func (w *world) isFirstCommit(call storetest.Call, inner store.Store) (isFirst bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.stallsFirstWriter && call.Op == storetest.Create && call.Name == "_delta_log/00000000000000000000.json" && inner.Location() == tableLocation {
+	if w.stallsFirstWriter && call.Op == storetest.Create && call.Name == "_delta_log/00000000000000000000.json" && inner.Location() == w.ownTable() {
 		isFirst, w.stallsFirstWriter = true, false
 	}
 	return isFirst

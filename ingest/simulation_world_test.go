@@ -24,8 +24,8 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
@@ -50,6 +50,8 @@ type world struct {
 	// logRetention is the table's. stallsFirstWriter has whoever creates it stall in the middle of that.
 	logRetention      time.Duration
 	stallsFirstWriter bool
+	// isRouted gives each shop a table of its own.
+	isRouted bool
 	// running counts every goroutine of the world.
 	running sync.WaitGroup
 
@@ -214,7 +216,7 @@ func (p *process) opener(_ config.Config, account *health.Account) wiring.Opener
 func (p *process) config(settings ...string) config.Config {
 	var sources config.Sources
 	common := []string{
-		"kafka.brokers=simulated", "topics=" + topic, "table=" + tableLocation, "memory_limit=16MiB", "stuck_after=9999d",
+		"kafka.brokers=simulated", "topics=" + topic, "table=" + p.template(), "memory_limit=16MiB", "stuck_after=9999d",
 		"index.columns=at,price", "index.cube_size=40", "staging.size=6000", "staging.max_age=20s", "staging.flush_interval=3s",
 	}
 	for _, setting := range slices.Concat(common, p.settings, settings) {
@@ -228,34 +230,42 @@ func (p *process) config(settings ...string) config.Config {
 	return c
 }
 
-const (
-	tableLocation = "/lake/events"
-	// batchSize is so small that rewrites take several passes.
-	batchSize = 4000
-)
+// batchSize is so small that rewrites take several passes.
+const batchSize = 4000
+
+func (w *world) template() string {
+	if w.isRouted {
+		return "/lake/{shop}"
+	}
+	return "/lake/events"
+}
+
+// ownTable is the one with the offsets and the dead letters.
+func (w *world) ownTable() string { return route.OwnTable(w.template()) }
+
+// tableOf is the one that gets a shop's rows.
+func (w *world) tableOf(shop string) string { return strings.Replace(w.template(), "{shop}", shop, 1) }
 
 // replica is the daemon's own pipeline, with the world in the place of Kafka and the stores.
 func replica(settings ...string) program {
 	return func(ctx context.Context, p *process) error {
 		c := p.config(settings...)
-		env := environment{
-			kafka:  func(config.Config, *health.Account) (kafka.Cluster, error) { return simulatedKafka{p}, nil },
-			stores: p.opener, logger: p.logger(ctx),
-		}
+		env := environment{stores: p.opener, logger: p.logger(ctx)}
 		pipeline, err := newPipeline(c, c.Pipelines[0], env, newMetrics(promauto.With(nil)))
 		if err != nil {
 			return err
 		}
-		pipeline.tableOptions.Schema, pipeline.tableOptions.BatchSize = rowtest.Schema(p.t, "seq:long,at:timestamp,price:double"), batchSize
+		pipeline.kafka = simulatedKafka{p}
+		pipeline.tableOptions.Schema, pipeline.tableOptions.BatchSize = rowtest.Schema(p.t, "seq:long,at:timestamp,price:double,shop:string"), batchSize
 		return pipeline.run(ctx, ctx)
 	}
 }
 
-// open is how a command sees the table.
-func (p *process) open(ctx context.Context) (*table.Table, *deadletter.Table, error) {
+// open is how a command sees a table.
+func (p *process) open(ctx context.Context, location string) (*table.Table, *deadletter.Table, error) {
 	c, logger := p.config(), p.logger(ctx)
 	open := p.opener(c, wiring.Health(c, logger))
-	objects, _ := open(tableLocation)
+	objects, _ := open(location)
 	main, err := table.OpenDelta(ctx, objects, table.Options{BatchSize: batchSize, Logger: logger})
 	if err != nil {
 		return nil, nil, err

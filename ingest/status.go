@@ -8,10 +8,11 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 )
 
-// Status is how a pipeline and its table stand, as far as this replica knows.
+// Status is how a pipeline and its table stand, as far as this replica knows. Under a route, it sums up the tables.
 type Status struct {
 	Pipeline string
 	// Problem is why the pipeline is not committing, or why its upkeep is stuck, or nil.
@@ -65,31 +66,58 @@ type report struct {
 	// heldBack counts the offsets behind open transactions, the oldest of which has been seen since heldSince.
 	heldBack  int64
 	heldSince time.Time
+	// fullest is the staged bytes of the table that has the most.
+	tables  int
+	fullest int64
 }
 
 func (p *pipeline) report() report {
 	stopped := p.stopped.get()
 	r := report{Status: Status{Pipeline: p.settings.Name, Stopped: stopped != nil, Problem: stopped}}
 	if !r.Stopped {
-		r.problems = p.health.Problems()
-	}
-	if i := slices.IndexFunc(r.problems, func(problem health.Problem) bool { return problem.Stuck || !problem.Cause.Background }); i >= 0 {
-		r.Problem = r.problems[i]
+		r.noteProblems(p.health)
 	}
 	d := p.destination.get()
 	if d == nil {
 		r.Problem = cmp.Or(r.Problem, errStarting)
 		return r
 	}
-	r.addTable(d.Table.Snapshot())
+	for _, t := range tablesOf(d) {
+		r.add(totalsOf(t.Snapshot()))
+	}
 	p.addLag(&r)
 	return r
 }
 
-func (r *report) addTable(s *table.Snapshot) {
-	r.StagedRows, r.StagedFiles, r.StagedBytes = r.StagedRows+s.Staged.Rows, r.StagedFiles+s.Staged.Files, r.StagedBytes+s.Staged.Bytes
-	r.IndexedRows, r.IndexedFiles = r.IndexedRows+s.Indexed.Rows, r.IndexedFiles+s.Indexed.Files
-	r.OldestStaged, r.Revisions = earlier(r.OldestStaged, s.OldestStaged()), max(r.Revisions, len(s.Index.Revisions)-1)
+func (r *report) noteProblems(account *health.Account) {
+	r.problems = account.Problems()
+	if i := slices.IndexFunc(r.problems, func(p health.Problem) bool { return p.Stuck || !p.Cause.Background }); i >= 0 {
+		r.Problem = r.problems[i]
+	}
+}
+
+// tablesOf lists the tables that get a destination's rows.
+func tablesOf(d *sink.Destination) []*table.Table {
+	if d.Route != nil {
+		return d.Route.Tables()
+	}
+	return []*table.Table{d.Table}
+}
+
+func totalsOf(s *table.Snapshot) report {
+	return report{tables: 1, Status: Status{
+		StagedRows: s.Staged.Rows, StagedFiles: s.Staged.Files, StagedBytes: s.Staged.Bytes, OldestStaged: s.OldestStaged(),
+		IndexedRows: s.Indexed.Rows, IndexedFiles: s.Indexed.Files, Revisions: max(len(s.Index.Revisions)-1, 0),
+	}, fullest: s.Staged.Bytes}
+}
+
+// add takes in the report of another table, or of another topic's pipeline.
+func (r *report) add(o report) {
+	r.Problem, r.Stopped, r.problems = cmp.Or(r.Problem, o.Problem), r.Stopped || o.Stopped, append(r.problems, o.problems...)
+	r.Lag, r.Partitions, r.heldBack, r.tables = r.Lag+o.Lag, r.Partitions+o.Partitions, r.heldBack+o.heldBack, r.tables+o.tables
+	r.StagedRows, r.StagedFiles, r.StagedBytes = r.StagedRows+o.StagedRows, r.StagedFiles+o.StagedFiles, r.StagedBytes+o.StagedBytes
+	r.IndexedRows, r.IndexedFiles, r.Revisions, r.fullest = r.IndexedRows+o.IndexedRows, r.IndexedFiles+o.IndexedFiles, max(r.Revisions, o.Revisions), max(r.fullest, o.fullest)
+	r.OldestWaiting, r.OldestStaged, r.heldSince = earlier(r.OldestWaiting, o.OldestWaiting), earlier(r.OldestStaged, o.OldestStaged), earlier(r.heldSince, o.heldSince)
 }
 
 func (p *pipeline) addLag(r *report) {

@@ -11,6 +11,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
@@ -84,6 +85,10 @@ func replayLettersCommand() *cobra.Command {
 			return err
 		}
 		replay.Layout.Parts = kafkacolumn.Stored(t.Schema(), replay.Layout.Parts)
+		if r := wiring.Route(t.Table, t.options, t.stores); r != nil {
+			app := offsets.App(t.pipeline.AppID)
+			replay.Route, replay.CheckRoute = r, r.Checker(cmd.Context(), t.pipeline.Limits.Tables, app, offsets.Topics(t.Snapshot().Apps, app))
+		}
 		letters, err := t.deadLetters(cmd.Context())
 		if err == nil {
 			err = t.probe(cmd.Context())

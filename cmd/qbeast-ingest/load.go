@@ -11,6 +11,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/load"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -53,6 +54,9 @@ standard input. Of a folder, a pattern or a table, only what is new since the la
 		t, err := s.open(args[0], job.Open)
 		if err != nil {
 			return err
+		}
+		if route.Column(args[0]) != "" || t.Snapshot().Property(route.Property) != "" {
+			return fault.Usagef("load does not route rows; name one table")
 		}
 		stored, err := t.inheritRules()
 		if err != nil {

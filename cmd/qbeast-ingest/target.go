@@ -10,6 +10,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
@@ -47,7 +48,10 @@ func (s *settings) open(location string, open opener) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects, storeErr := t.stores(location)
+	if route.HasTopic(location) {
+		return nil, fault.Usagef("each topic has a table of its own; put a topic's name in the place of {topic}")
+	}
+	objects, storeErr := t.stores(route.OwnTable(location))
 	t.options, err = wiring.TableOptions(t.config, t.pipeline, t.logger)
 	if err := errors.Join(storeErr, err); err != nil {
 		return nil, err

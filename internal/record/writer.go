@@ -45,6 +45,8 @@ type Writer struct {
 	pieceBytes int64
 	// chunkRecords shrinks at a misfit, after which the rest of its chunk is decoded again.
 	chunkRecords int
+	// shaped has, for each row of the last Write with shaping, the place of its record among those with a value.
+	shaped []uint32
 }
 
 func (l Layout) newWriter(p plan, rows *column.Batch) *Writer {
@@ -90,8 +92,22 @@ func (w *Writer) Write(records []*kgo.Record, observed bool, room int64, counts 
 	return taken, err
 }
 
+// Origins returns the record of each row that the last Write added, given the records that it took.
+func (w *Writer) Origins(taken []*kgo.Record) []*kgo.Record {
+	decoded := slices.DeleteFunc(slices.Clone(taken), func(r *kgo.Record) bool { return !IsRow(r) })
+	if w.plan.binding == nil {
+		return decoded
+	}
+	origins := make([]*kgo.Record, len(w.shaped))
+	for row, i := range w.shaped {
+		origins[row] = decoded[i]
+	}
+	return origins
+}
+
 func (w *Writer) writeShaped(records []*kgo.Record, observed bool, room int64, counts *Counts) (taken int, err error) {
 	chunk := w.decoder.rows
+	w.shaped = w.shaped[:0]
 	taken, err = w.decoder.decode(records[:min(len(records), w.chunkRecords)], observed, min(room, chunkBytes))
 	if observed && w.plan.conflict != nil && errors.Is(err, decode.ErrNoColumn) {
 		err = &decode.Error{Reason: fmt.Errorf("it has a field that cannot be shaped, or that has no column: %w", w.plan.conflict)}
@@ -115,6 +131,7 @@ func (w *Writer) shape(chunk *column.Batch, room int64, counts *Counts) (taken i
 	for piece := range w.plan.shaper.Apply(chunk, w.pieceBytes) {
 		end, cause := w.appendPiece(piece)
 		kept, _ := slices.BinarySearch(piece.Records, uint32(end))
+		w.shaped = append(w.shaped, piece.Records[:kept]...)
 		counts.addShaped(chunk, w.rescuedLeaf, piece.Records[:kept], end-piece.First)
 		if cause != nil || w.rows.Footprint() >= limit {
 			return end, cause

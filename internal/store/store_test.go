@@ -109,9 +109,14 @@ func TestS3SaysWhichFailuresWaitingDoesNotMend(t *testing.T) {
 		code      string
 		permanent bool
 	}{
-		{500, "InternalError", false}, {503, "SlowDown", false}, {429, "TooManyRequests", false},
-		{409, "ConditionalRequestConflict", false}, {400, "RequestTimeout", false},
-		{403, "AccessDenied", true}, {301, "PermanentRedirect", true}, {501, "NotImplemented", true},
+		{500, "InternalError", false},
+		{503, "SlowDown", false},
+		{429, "TooManyRequests", false},
+		{409, "ConditionalRequestConflict", false},
+		{400, "RequestTimeout", false},
+		{403, "AccessDenied", true},
+		{301, "PermanentRedirect", true},
+		{501, "NotImplemented", true},
 	} {
 		options := storetest.StartS3(t, "lake", func(http.Handler) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

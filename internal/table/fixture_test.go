@@ -114,8 +114,8 @@ func (f fixture) run(ctx context.Context, job alter.Job) (table.Commit, error) {
 	return job.Run(ctx, f.Table)
 }
 
-func (f fixture) reindex(ctx context.Context, given qbeast.Settings, c change.Correction) (table.Commit, error) {
-	return reindex.Run(ctx, f.Table, given, c)
+func (f fixture) reindex(ctx context.Context, given qbeast.Settings) (table.Commit, error) {
+	return reindex.Run(ctx, f.Table, given, change.Correction{})
 }
 
 // mergeOnce reports whether there was anything to merge.

@@ -103,6 +103,12 @@ func (s *Snapshot) merged(rows *schema.Schema) (*schema.Schema, error) {
 	return merged, nil
 }
 
+// HasColumnsOf reports whether rows of that schema would add no column.
+func (s *Snapshot) HasColumnsOf(rows *schema.Schema) bool {
+	merged, _ := s.merged(rows)
+	return s.Exists() && merged == s.Schema
+}
+
 // CheckFits fails with [ErrSchemaChanged] if the table's columns have been altered away from those of rows, which may be nil.
 func (s *Snapshot) CheckFits(rows *schema.Schema) error {
 	if rows == nil {

@@ -139,7 +139,7 @@ func TestNoOperationBringsADeletedRowBack(t *testing.T) {
 						return err
 					},
 					func() error {
-						_, err := f.reindex(t.Context(), qbeast.Settings{CubeSize: 60}, change.Correction{})
+						_, err := f.reindex(t.Context(), qbeast.Settings{CubeSize: 60})
 						return err
 					},
 					func() error {

@@ -134,7 +134,7 @@ func TestPartitionColumnsFollowARenameAndStayPut(t *testing.T) {
 
 	_, err = f.run(t.Context(), alter.Job{Changes: []alter.Change{{Column: "store"}}})
 	wantError(t, err, "is a partition column")
-	_, err = f.reindex(t.Context(), qbeast.Settings{Columns: qbeast.Columns{{Name: "store"}}}, change.Correction{})
+	_, err = f.reindex(t.Context(), qbeast.Settings{Columns: qbeast.Columns{{Name: "store"}}})
 	wantError(t, err, "cannot be indexed")
 	_, err = table.Open(t.Context(), f.Store(), partitionedBy(t, "id", 0, "price"))
 	wantError(t, err, `is partitioned by ["store"]`)

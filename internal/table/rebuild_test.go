@@ -100,7 +100,7 @@ func TestReindexingLeavesNewStagedFilesAloneAndIsNoChangeOfData(t *testing.T) {
 	commit, err := f.interrupted("REINDEX", func() {
 		f.stage(visits(200, 210)...)
 		f.index(visits(210, 220)...)
-	}).reindex(t.Context(), byUser, change.Correction{})
+	}).reindex(t.Context(), byUser)
 	must(t, err)
 	if f.wantIndex("user:linear"); commit.Added.Rows != 210 || f.Snapshot().Staged.Rows != 10 {
 		t.Errorf("it rewrote %d rows, and left %d staged", commit.Added.Rows, f.Snapshot().Staged.Rows)

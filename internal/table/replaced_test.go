@@ -4,7 +4,6 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
@@ -16,7 +15,7 @@ func TestAWriterWithOldSettingsCannotUndoAReindexing(t *testing.T) {
 	columns, err := qbeast.ParseColumns("x:hashing,y")
 	must(t, err)
 	wanted := qbeast.Settings{Columns: columns, CubeSize: 70, ColumnStats: `{"y_min":0,"y_max":99}`}
-	_, err = f.reindex(t.Context(), wanted, change.Correction{})
+	_, err = f.reindex(t.Context(), wanted)
 	must(t, err)
 
 	restarted := open(t, f.Store(), old)

@@ -11,10 +11,12 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/resume"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 )
@@ -64,7 +66,10 @@ func Check(ctx context.Context, c config.Config, connect bool) error {
 }
 
 func checkPipeline(ctx context.Context, c config.Config, p config.Pipeline, open Opener, connect bool) []error {
-	objects, storeErr := open(p.Table)
+	if route.HasTopic(p.Table) {
+		return checkTopics(ctx, c, p, open, connect)
+	}
+	objects, storeErr := open(route.OwnTable(p.Table))
 	options, optionsErr := TableOptions(c, p, nil)
 	subscription, subscriptionErr := Subscription(p)
 	if errs := []error{storeErr, optionsErr, subscriptionErr}; !connect || errors.Join(errs...) != nil {
@@ -85,4 +90,30 @@ func checkPipeline(ctx context.Context, c config.Config, p config.Pipeline, open
 	job, err := resume.New(ctx, t, offsets.App(p.AppID), brokers, topics)
 	_, rulesErr := p.Inherit(t.Snapshot().Property(change.RulesProperty))
 	return []error{cmp.Or(err, job.Check()), rulesErr}
+}
+
+// checkTopics checks the table of each topic. Without connecting, a pattern has one that is made up.
+func checkTopics(ctx context.Context, c config.Config, p config.Pipeline, open Opener, connect bool) (errs []error) {
+	topics := p.Topics
+	subscription, err := Subscription(p)
+	if err == nil && connect {
+		var brokers *kafka.Brokers
+		var found *offsets.Metadata
+		brokers, found, err = Describe(ctx, c, subscription)
+		if err == nil {
+			brokers.Close()
+			topics = found.Topics()
+		}
+	}
+	if len(topics) == 0 {
+		topics, connect = []string{"topic"}, false
+	}
+	if most := MostTopics(c, p); len(topics) > most {
+		errs = append(errs, fmt.Errorf("%d topics need a table each, and there is room for %d; %s", len(topics), most, health.Tables.Advice))
+	}
+	for _, topic := range topics {
+		c, p := ForTopic(c, p, topic, 1)
+		errs = append(errs, checkPipeline(ctx, c, p, open, connect && err == nil)...)
+	}
+	return append(errs, err)
 }

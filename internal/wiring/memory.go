@@ -3,6 +3,7 @@ package wiring
 import (
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 )
 
 // A pipeline's memory is four equal shares: a batch that is filling, one that is
@@ -16,3 +17,11 @@ func FetchMemory(c config.Config) int64 { return share(c) }
 
 // lettersBatchSize is for rewrites of dead letters, which run beside those of their table.
 func lettersBatchSize(c config.Config) int64 { return batchSize(c) / 8 }
+
+// bufferSize allows for a route, which copies each table's rows out of the batch that is being committed.
+func bufferSize(c config.Config, p config.Pipeline) int64 {
+	if route.Column(p.Table) != "" {
+		return batchSize(c) * 2 / 3
+	}
+	return batchSize(c)
+}

@@ -74,7 +74,7 @@ func s3Options(c config.S3) (s3.Options, error) {
 
 // Policy returns a pipeline's staging rules.
 func Policy(c config.Config, p config.Pipeline) staging.Policy {
-	return staging.Policy{Size: int64(p.Staging.Size), MaxAge: p.Staging.MaxAge, FlushInterval: p.Staging.FlushInterval, BufferSize: batchSize(c)}
+	return staging.Policy{Size: int64(p.Staging.Size), MaxAge: p.Staging.MaxAge, FlushInterval: p.Staging.FlushInterval, BufferSize: bufferSize(c, p)}
 }
 
 // TableOptions returns the options of a pipeline's table.

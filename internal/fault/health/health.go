@@ -30,7 +30,7 @@ type Cause struct {
 }
 
 // Problem is a failure that has not healed.
-type Problem struct {
+type Problem struct { //nolint:errname // It is a line of the account first, and an error second.
 	Cause Cause
 	Err   error
 	Since time.Time

@@ -29,6 +29,8 @@ type Options struct {
 	Memory int64
 	// StopOnMisfit ends the buffer before the first record that does not fit, with a [*MisfitError].
 	StopOnMisfit bool
+	// CheckRoute is set if rows go to several tables.
+	CheckRoute RouteCheck
 }
 
 // Buffer decodes records as they are added. It queues them as they came in two
@@ -53,6 +55,8 @@ type Buffer struct {
 	since        time.Time
 	misfitMemory int64
 	estimate     estimate
+	// routedRecords is how many are decoded before their tables are checked.
+	routedRecords int
 }
 
 // Batch is a sealed buffer. Each record up to Last is in its counts, or is one of its misfits.
@@ -62,6 +66,8 @@ type Batch struct {
 	record.Counts
 	// Last has the last offset consumed from each partition.
 	Last map[offsets.Partition]int64
+	// Origins say which record each row came from, in the order of the rows. Only a buffer that routes keeps them.
+	Origins []Origin
 	// Gaps counts the offsets that had no record to read. Only the consumer can tell.
 	Gaps int64
 	// Warnings are about the new columns, for the log.
@@ -119,7 +125,7 @@ func (b *Buffer) fill() error {
 			break
 		}
 		run := &b.queue.runs[0]
-		taken, cause := b.writer.Write(run.records, run.observed, room, &b.batch.Counts)
+		taken, cause := b.write(run, room)
 		b.advance(taken)
 		if errors.Is(cause, decode.ErrNoColumn) && !run.observed && (b.options.Layout.Evolves || b.options.Layout.Shapes()) {
 			b.lacksColumn = true

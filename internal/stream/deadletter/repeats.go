@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 // After a reset of offsets, records are read a second time. The reset withdraws their letters where it is
@@ -55,6 +59,31 @@ func (t *Table) Withdraw(ctx context.Context, rewinds map[offsets.Partition]Rewi
 	advance, err := t.putReceipt(ctx, settled, letters)
 	w.Fixed = change.Fixed{advance}
 	return w, err
+}
+
+// Lacking returns those misfits, of topics with these IDs, that have no letter yet.
+func (t *Table) Lacking(ctx context.Context, misfits []buffer.Misfit, topicIDs map[string]int64) ([]buffer.Misfit, error) {
+	if err := t.Publish(ctx); err != nil {
+		return nil, err
+	}
+	place := func(r *kgo.Record) letterID {
+		return letterID{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}
+	}
+	lacking := map[letterID]bool{}
+	for _, m := range misfits {
+		lacking[place(m.Record)] = true
+	}
+	for l, err := range t.read(ctx, withoutPayload, t.Snapshot().Files()) {
+		if errors.Is(err, txn.ErrConflict) {
+			return t.Lacking(ctx, misfits, topicIDs)
+		} else if err != nil {
+			return nil, err
+		}
+		if l.topicTag() == topicIDs[l.Record.Topic]&topicMask {
+			delete(lacking, place(l.Record))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(misfits), func(m buffer.Misfit) bool { return !lacking[place(m.Record)] }), nil
 }
 
 // findRepeats returns all but the latest of the letters that are of one record.

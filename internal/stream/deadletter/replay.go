@@ -8,6 +8,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/retry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -20,6 +21,9 @@ import (
 type Replay struct {
 	Layout record.Layout
 	Policy staging.Policy
+	// Route is set if the main table is a route's own. CheckRoute then admits the rows.
+	Route      Route
+	CheckRoute buffer.RouteCheck
 	// Moved and Left count letters, once Run has returned. Repeats counts those that were dropped for being of the same record as another.
 	Moved, Left, Repeats int64
 
@@ -31,6 +35,13 @@ type Replay struct {
 	pending []pendingLetter
 }
 
+// Route takes rows to the tables that they name.
+type Route interface {
+	// Accept commits progress to the main table, and with that takes on the rows. Deliver returns once they have arrived.
+	Accept(ctx context.Context, rows *column.Batch, progress change.Progress) error
+	Deliver(ctx context.Context) error
+}
+
 type pendingLetter struct {
 	id     letterID
 	detail string
@@ -39,7 +50,12 @@ type pendingLetter struct {
 // Run is safe beside the daemon and beside other replays, and can be killed at any point.
 func (r *Replay) Run(ctx context.Context, from *Table) error {
 	r.from = from
-	return retry.Race.While(ctx, isLostRace, func() error { return r.attempt(ctx) })
+	return retry.Race.While(ctx, isLostRace, func() error {
+		if err := r.attempt(ctx); err != nil || r.Route == nil {
+			return err
+		}
+		return r.Route.Deliver(ctx)
+	})
 }
 
 func isLostRace(err error) bool {
@@ -52,7 +68,7 @@ func (r *Replay) attempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	options := buffer.Options{Layout: r.Layout, Memory: r.Policy.BufferSize}
+	options := buffer.Options{Layout: r.Layout, Memory: r.Policy.BufferSize, CheckRoute: r.CheckRoute}
 	options.Layout.NoTimestampNTZ = r.from.Main.Snapshot().NoTimestampNTZ
 	options.Layout.OmitRecord = false // A letter that has its record keeps it.
 	r.Left, r.pending = 0, nil
@@ -60,10 +76,17 @@ func (r *Replay) attempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	consumed := map[offsets.Partition]int64{}
+	for _, e := range offsets.Entries(r.from.Main.Snapshot().Apps) {
+		consumed[e.Partition] = max(consumed[e.Partition], e.Last+1)
+	}
 	var first int // The pending letters come from the files from this one on.
 	for i, f := range files {
 		for l, err := range r.from.Letters(ctx, f) {
-			if err == nil {
+			// A letter past a route's offsets must stay until its flush is finished, or its record would get another.
+			if err == nil && r.Route != nil && l.Record.Offset >= consumed[l.partition()] {
+				r.Left++
+			} else if err == nil {
 				err = r.add(ctx, l)
 			}
 			if err == nil && r.Policy.IsFull(r.buffer.Measure(r.Policy.Size)) {
@@ -158,7 +181,13 @@ func (r *Replay) move(ctx context.Context, batch *buffer.Batch, direct bool, mov
 	if err != nil {
 		return err
 	}
-	if _, err := r.from.Main.Commit(ctx, change.Append{Rows: batch.Rows, Direct: direct, Progress: change.Progress{change.Fixed{advance}}}); err != nil {
+	progress := change.Progress{change.Fixed{advance}}
+	if r.Route != nil {
+		err = r.Route.Accept(ctx, batch.Rows, progress)
+	} else {
+		_, err = r.from.Main.Commit(ctx, change.Append{Rows: batch.Rows, Direct: direct, Progress: progress})
+	}
+	if err != nil {
 		return err
 	}
 	r.Moved += int64(len(moved))

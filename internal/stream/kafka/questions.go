@@ -121,10 +121,10 @@ func (b *Brokers) SkipEmpty(ctx context.Context, p offsets.Partition, from int64
 		}
 		options := kgo.ProcessFetchPartitionOpts{KeepControlRecords: true, Offset: from, IsolationLevel: kgo.ReadCommitted()}
 		fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], noDecompressor{}, nil)
-		if fetched.Err != nil || len(fetched.Records) > 0 {
-			return from, nil
+		if fetched.Err == nil && len(fetched.Records) == 0 {
+			return next, nil
 		}
-		return next, nil
+		return from, nil
 	})
 }
 

@@ -90,7 +90,7 @@ func (p Progress) Advances(stored txn.AppVersions) ([]txn.Advance, error) {
 		if err := l.checkTopic(stored, topic, ids[topic]); err != nil {
 			return nil, fmt.Errorf("%w: %w", txn.ErrFenced, err)
 		}
-		if appID := l.App.id(topic); stored.Of(appID) <= noID && stored.Of(appID) != ids[topic] {
+		if appID := l.App.TopicID(topic); stored.Of(appID) <= noID && stored.Of(appID) != ids[topic] {
 			advances[appID] = txn.Advance{AppID: appID, From: stored.Of(appID), To: ids[topic]}
 		}
 	}
@@ -111,7 +111,7 @@ const resetAdvice = "choose where to go on with 'qbeast-ingest offsets reset', a
 
 // checkTopic makes sure that the stored offsets are of this topic, and that they are the only ones.
 func (l Ledger) checkTopic(stored txn.AppVersions, topic string, id int64) error {
-	if Differ(l.version(stored, l.App.id(topic)), id) {
+	if Differ(l.version(stored, l.App.TopicID(topic)), id) {
 		return fmt.Errorf("topic %q was deleted and made again, so the table's offsets do not apply to it; %s", topic, resetAdvice)
 	}
 	return l.checkOwner(stored, topic, id)
@@ -128,7 +128,7 @@ func (l Ledger) CheckApp(stored txn.AppVersions, metadata *Metadata) error {
 }
 
 func (l Ledger) checkOwner(stored txn.AppVersions, topic string, id int64) error {
-	switch stored.Of(l.App.id(topic)) {
+	switch stored.Of(l.App.TopicID(topic)) {
 	case handedOver:
 		return fmt.Errorf("the offsets of topic %q were imported from app-id %q into another; run with that one", topic, l.App)
 	case txn.None:
@@ -140,7 +140,7 @@ func (l Ledger) checkOwner(stored txn.AppVersions, topic string, id int64) error
 
 func (l Ledger) checkSoleApp(stored txn.AppVersions, topic string, id int64) error {
 	for _, e := range Entries(stored) {
-		if e.App != l.App && e.Partition.Topic == topic && !Differ(stored.Of(e.App.id(topic)), id) {
+		if e.App != l.App && e.Partition.Topic == topic && !Differ(stored.Of(e.App.TopicID(topic)), id) {
 			return fmt.Errorf("the table holds topic %q under app-id %q, and app-id %q would ingest it again; "+
 				"use that app-id, or take over with 'qbeast-ingest offsets import --from-app-id'", topic, e.App, l.App)
 		}
@@ -190,15 +190,15 @@ func (l Ledger) Set(stored txn.AppVersions, next map[Partition]int64, metadata *
 	}
 	for p, offset := range next {
 		set(l.App.Offset(p), offset-1)
-		set(l.App.id(p.Topic), metadata.IDs[p.Topic])
+		set(l.App.TopicID(p.Topic), metadata.IDs[p.Topic])
 		if stored.Of(l.App.epoch(p)) != txn.None {
 			set(l.App.epoch(p), NoEpoch)
 		}
 		if from != "" {
-			if Differ(stored.Of(from.id(p.Topic)), metadata.IDs[p.Topic]) {
+			if Differ(stored.Of(from.TopicID(p.Topic)), metadata.IDs[p.Topic]) {
 				return nil, fmt.Errorf("app-id %q consumed another topic of the name %q, so its offsets do not apply", from, p.Topic)
 			}
-			set(from.id(p.Topic), handedOver)
+			set(from.TopicID(p.Topic), handedOver)
 		}
 	}
 	for _, topic := range metadata.Topics() {
@@ -211,5 +211,5 @@ func (l Ledger) Set(stored txn.AppVersions, next map[Partition]int64, metadata *
 
 // Applies reports whether the stored offsets of a topic are of the one that the brokers have now.
 func (l Ledger) Applies(stored txn.AppVersions, metadata *Metadata, topic string) bool {
-	return !Differ(l.version(stored, l.App.id(topic)), metadata.IDs[topic])
+	return !Differ(l.version(stored, l.App.TopicID(topic)), metadata.IDs[topic])
 }

@@ -42,7 +42,8 @@ func IsDead(appID string) bool { return deadPattern.MatchString(appID) }
 
 func (a App) epoch(p Partition) string { return a.Offset(p) + "/epoch" }
 
-func (a App) id(topic string) string { return string(a) + "/" + topic + "/id" }
+// TopicID returns the appId that holds the [HashID] of a topic.
+func (a App) TopicID(topic string) string { return string(a) + "/" + topic + "/id" }
 
 // A topic's name has no slash, though an app-id may.
 var (
@@ -63,7 +64,7 @@ func Entries(stored txn.AppVersions) (entries []Entry) {
 		if match := offsetPattern.FindStringSubmatch(appID); match != nil {
 			app, topic := App(match[1]), match[2]
 			// Only we write an id, so an entry without one is another program's that happens to look like ours.
-			if id := stored.Of(app.id(topic)); id != txn.None && id != handedOver {
+			if id := stored.Of(app.TopicID(topic)); id != txn.None && id != handedOver {
 				number, _ := strconv.Atoi(match[3])
 				entries = append(entries, Entry{app, Partition{topic, int32(number)}, version})
 			}

@@ -44,14 +44,14 @@ func Open(ctx context.Context, s store.Store, app App, stored txn.AppVersions, t
 
 // Knows reports whether a topic has been consumed, or its start pinned.
 func (l Ledger) Knows(stored txn.AppVersions, topic string) bool {
-	return l.version(stored, l.App.id(topic)) != txn.None
+	return l.version(stored, l.App.TopicID(topic)) != txn.None
 }
 
 // Pin records where topics start. write is the store's Create, so that the
 // first of racing replicas decides for all, or its Put.
 func (l Ledger) Pin(ctx context.Context, write func(context.Context, string, []byte) error, topics []string, next map[Partition]int64, metadata *Metadata) error {
 	for _, topic := range topics {
-		pins := txn.AppVersions{l.App.id(topic): metadata.IDs[topic]}
+		pins := txn.AppVersions{l.App.TopicID(topic): metadata.IDs[topic]}
 		for p, offset := range next {
 			if p.Topic == topic {
 				pins[l.App.Offset(p)] = offset - 1

@@ -12,6 +12,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 )
@@ -25,6 +26,9 @@ type Destination struct {
 	Letters *deadletter.Table
 	Ledger  offsets.Ledger
 	Policy  *Policy
+	// Route is set if Table is a route's own, and the rows go to others. CheckRoute then admits them.
+	Route      *route.Route
+	CheckRoute buffer.RouteCheck
 
 	Layout record.Layout
 	// Rules are those that the table must still have when a batch lands. If it has none, it takes them.
@@ -40,10 +44,20 @@ type flush struct {
 	batch    *buffer.Batch
 	direct   bool
 	consumed offsets.Progress
+	// resets is the count that a route had when the sink began.
+	resets int64
 }
 
 // commit makes the rows, the dead letters and the offsets part of the table in one step. It reports whether that step was made.
 func (d Destination) commit(ctx context.Context, f flush) (landed bool, _ error) {
+	if d.Route != nil {
+		err := d.Route.Land(ctx, route.Flush{
+			Batch: f.batch, Consumed: f.consumed, Resets: f.resets, Rules: d.Rules, Letters: d.Letters, Commit: d.commitPastHooks,
+			// A small part of a full buffer is not yet worth indexing.
+			Direct: func(share float64) bool { return f.direct && (share >= 0.5 || d.Policy.Get().Size == 0) },
+		})
+		return err == nil, err
+	}
 	letters, err := d.Letters.Upload(ctx, d.Ledger.App, f.batch.Misfits, f.consumed.TopicIDs)
 	if err != nil {
 		return false, err

@@ -17,6 +17,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
@@ -47,6 +48,7 @@ type Sink struct {
 	breaker breaker
 	// checked is the last snapshot that the positions were held against.
 	checked *table.Snapshot
+	resets  int64
 
 	buffer *buffer.Buffer
 	gaps   int64
@@ -69,10 +71,10 @@ type Sink struct {
 // New returns a sink without partitions. onFlush is called on another goroutine.
 func New(to Destination, onFlush func(Outcome)) (*Sink, error) {
 	s := &Sink{
-		to: to, onFlush: onFlush,
+		to: to, onFlush: onFlush, resets: route.Resets(to.Table.Snapshot().Apps),
 		positions: map[offsets.Partition]*position{}, topicIDs: map[string]int64{},
 	}
-	options := buffer.Options{Layout: to.Layout, Memory: to.Policy.Get().BufferSize, StopOnMisfit: to.StopOnMisfit}
+	options := buffer.Options{Layout: to.Layout, Memory: to.Policy.Get().BufferSize, StopOnMisfit: to.StopOnMisfit, CheckRoute: to.CheckRoute}
 	options.Layout.NoTimestampNTZ = to.Table.Snapshot().NoTimestampNTZ
 	var err error
 	s.buffer, err = buffer.New(options, to.Table.Schema())
@@ -89,6 +91,9 @@ func (s *Sink) Assign(ctx context.Context, partitions []offsets.Partition, topic
 		return nil, s.fail(err)
 	}
 	stored, resume := s.to.Table.Snapshot().Apps, map[offsets.Partition]offsets.Position{}
+	if err := route.CheckResets(stored, s.resets); err != nil {
+		return nil, s.fail(err)
+	}
 	for _, p := range partitions {
 		resume[p] = s.to.Ledger.Position(stored, p)
 		s.positions[p], s.topicIDs[p.Topic] = &position{sealed: resume[p].Last, consumed: resume[p].Last}, topicIDs[p.Topic]
@@ -239,7 +244,7 @@ func (s *Sink) Flush(ctx context.Context) error {
 
 // launch commits a batch on another goroutine.
 func (s *Sink) launch(ctx context.Context, batch *buffer.Batch, direct bool) {
-	f := flush{batch, direct, offsets.Progress{Ledger: s.to.Ledger, TopicIDs: maps.Clone(s.topicIDs)}}
+	f := flush{batch, direct, offsets.Progress{Ledger: s.to.Ledger, TopicIDs: maps.Clone(s.topicIDs)}, s.resets}
 	for p, last := range batch.Last {
 		f.consumed.Moves = append(f.consumed.Moves, s.positions[p].seal(p, last))
 	}
@@ -274,7 +279,7 @@ func (s *Sink) CheckCurrent() error {
 			return s.fail(fmt.Errorf("%w: the table's offset of %s was moved", txn.ErrFenced, p))
 		}
 	}
-	return nil
+	return s.fail(route.CheckResets(now.Apps, s.resets))
 }
 
 // Schemaless says why the last flush left records with a value in the buffer, or is nil.

@@ -2,13 +2,12 @@ package vacuum
 
 import (
 	"context"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 	"time"
-
-	"io/fs"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletionvector"
@@ -23,39 +22,51 @@ type garbage struct {
 	expired map[string]txn.StringMap
 }
 
-// findGarbage lists what is past its retention or, atOnce, all that the table does not need now.
-func (v Vacuum) findGarbage(ctx context.Context, now time.Time, atOnce bool) (found garbage, _ error) {
-	// needed has base names, so that no other spelling of a live file's path can cost it its life.
-	needed, dirs := map[string]bool{}, map[string]bool{}
+// readLog returns the base names of the files that must stay, so that no other spelling of a live
+// file's path can cost it its life, and the names of the removed files that need not.
+func (v Vacuum) readLog(ctx context.Context, now time.Time, atOnce bool) (_ *table.Snapshot, needed map[string]bool, expired map[string]txn.StringMap, _ error) {
+	needed, expired = map[string]bool{}, map[string]txn.StringMap{}
 	if v.Letters != nil { // This goes first: by the time that the main table stops naming a file, this one does.
 		names, err := v.Letters.UnpublishedFiles(ctx)
 		if err != nil {
-			return found, err
+			return nil, nil, nil, err
 		}
 		for _, name := range names {
 			needed[name] = true
 		}
 	}
 	s, tombstones, err := v.Table.Tombstones(ctx)
-	if err != nil || !s.Exists() {
-		return found, err
+	if err != nil {
+		return nil, nil, nil, err
 	}
 	for _, f := range s.Files() {
 		for _, file := range pathsOf(f.Path, f.DeletionVector) {
 			needed[path.Base(txn.DecodePath(file))] = true
 		}
 	}
-	found.expired = map[string]txn.StringMap{}
 	for _, removed := range tombstones {
 		for _, file := range pathsOf(removed.Path, removed.DeletionVector) {
 			if !atOnce && removed.DeletionTimestamp > now.Add(-s.FileRetention).UnixMilli() {
 				needed[path.Base(txn.DecodePath(file))] = true
 			} else if name, err := v.Table.ObjectName(file); err == nil {
-				found.expired[name], dirs[path.Dir("/" + name)[1:]] = removed.PartitionValues, true
+				expired[name] = removed.PartitionValues
 			}
 		}
 	}
+	return s, needed, expired, nil
+}
 
+// findGarbage lists what is past its retention or, atOnce, all that the table does not need now.
+func (v Vacuum) findGarbage(ctx context.Context, now time.Time, atOnce bool) (found garbage, _ error) {
+	s, needed, expired, err := v.readLog(ctx, now, atOnce)
+	if err != nil || !s.Exists() {
+		return found, err
+	}
+	found.expired = expired
+	dirs := map[string]bool{}
+	for name := range expired {
+		dirs[path.Dir("/" + name)[1:]] = true
+	}
 	listings, err := v.listUploads(ctx, len(s.PartitionColumns))
 	if err != nil {
 		return found, err

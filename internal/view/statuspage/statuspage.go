@@ -38,6 +38,9 @@ type Pipeline struct {
 	StagedAge       time.Duration
 	Policy          staging.Policy
 
+	// Routed are the tables of a route, which Staged and Indexed sum up.
+	Routed []Routed
+	Counts Counts
 	// Commits are the latest first.
 	Commits []Commit
 	// DeadLetters counts them all, and Reasons the latest.
@@ -47,6 +50,15 @@ type Pipeline struct {
 	// NoReasons and NoMap say why those are missing, if they are.
 	NoReasons, NoMap error
 }
+
+// Routed is one table of a route.
+type Routed struct {
+	Location        string
+	Staged, Indexed table.Totals
+}
+
+// Counts say what became of the records that this replica has committed. Read is the sum of Written, Filtered, Dead and Skipped.
+type Counts struct{ Read, Written, Rescued, Filtered, Dead, Skipped, Rows int64 }
 
 // Commit is one that this replica made.
 type Commit struct {

@@ -1,0 +1,129 @@
+package route
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
+)
+
+// Flush is a batch on its way to a route's tables.
+type Flush struct {
+	Batch *buffer.Batch
+	// Direct says which tables index their rows at once, by the share of the batch's rows that they get.
+	Direct   func(share float64) bool
+	Consumed offsets.Progress
+	// Resets is what [Resets] gave when the records began to be read.
+	Resets int64
+	// Rules are those by which the rows were made.
+	Rules   string
+	Letters *deadletter.Table
+	// Commit is [table.Table.Commit], with any retries of its own.
+	Commit func(context.Context, *table.Table, table.Change) error
+}
+
+// Land takes the flush's three steps.
+func (r *Route) Land(ctx context.Context, f Flush) error {
+	split := r.split(f.Batch.Rows)
+	names := slices.Sorted(maps.Keys(split))
+	if err := r.declare(ctx, f, names); err != nil {
+		return err
+	}
+	err := r.forEach(ctx, names, func(ctx context.Context, name string, t *table.Table) error {
+		s := &share{Flush: f, rows: split[name]}
+		if len(s.lacking(t.Snapshot().Apps)) == 0 {
+			return nil
+		}
+		return r.explain(t, f.Commit(ctx, t, s))
+	})
+	if err != nil {
+		return err
+	}
+	// The rules are not checked again. If they have just changed, the rows must not be made a second time by the new ones.
+	return f.Commit(ctx, r.Own, change.Append{Rows: column.NewBatch(f.Batch.Rows.Schema), Progress: change.Progress{f.Consumed, f.unreset()}})
+}
+
+// declare is the first step.
+func (r *Route) declare(ctx context.Context, f Flush, names []string) error {
+	own, app := r.Own.Snapshot(), f.Consumed.Ledger.App
+	unlisted, _ := listing(names).Advances(own.Apps)
+	if len(unlisted) == 0 && len(f.Batch.Misfits) == 0 && own.HasColumnsOf(f.Batch.Rows.Schema) && own.Property(change.RulesProperty) == f.Rules {
+		return nil
+	}
+	misfits, judged, err := f.newMisfits(ctx, own.Apps)
+	if err != nil {
+		return err
+	}
+	letters, err := f.Letters.Upload(ctx, app, misfits, f.Consumed.TopicIDs)
+	if err != nil {
+		return err
+	}
+	progress := change.Progress{f.unconsumed(), f.unreset(), listing(names), judged, letters}
+	return letters.Finish(ctx, f.Commit(ctx, r.Own, change.Append{Rows: column.NewBatch(f.Batch.Rows.Schema), Rules: f.Rules, Progress: progress}))
+}
+
+// newMisfits leaves out those that got their letters in a flush that was not finished. It returns
+// the advances of the txns which say how far misfits have been committed, and so whether to look.
+func (f Flush) newMisfits(ctx context.Context, stored txn.AppVersions) (misfits []buffer.Misfit, judged change.Fixed, err error) {
+	misfits = f.Batch.Misfits
+	var isRepeated bool
+	for _, move := range f.Consumed.Moves {
+		first := slices.IndexFunc(misfits, func(m buffer.Misfit) bool {
+			return m.Record.Partition == move.Partition.Number && m.Record.Topic == move.Partition.Topic
+		})
+		if appID := f.Consumed.Ledger.App.Offset(move.Partition) + "/judged"; first >= 0 {
+			isRepeated = isRepeated || misfits[first].Record.Offset <= stored.Of(appID)
+			judged = append(judged, txn.Advance{AppID: appID, From: stored.Of(appID), To: max(stored.Of(appID)+1, move.To)})
+		}
+	}
+	if isRepeated {
+		misfits, err = f.Letters.Lacking(ctx, misfits, f.Consumed.TopicIDs)
+	}
+	return misfits, judged, err
+}
+
+// unconsumed fences a commit if another replica has finished a flush of the same records, and records nothing.
+func (f Flush) unconsumed() change.AdvancerFunc {
+	return func(stored txn.AppVersions) ([]txn.Advance, error) {
+		for _, move := range f.Consumed.Moves {
+			if f.Consumed.Ledger.Last(stored, move.Partition) != move.From {
+				return nil, fmt.Errorf("%w: %s has moved on", txn.ErrFenced, move.Partition)
+			}
+		}
+		return nil, nil
+	}
+}
+
+// A reset of a route's offsets voids those of its tables. The route's own table counts
+// the resets, and each other table has the count at which it took its offsets.
+const resetsApp = "qbeast-ingest/route/resets"
+
+var errReset = fmt.Errorf("%w: the route's offsets were reset", txn.ErrFenced)
+
+// Resets returns a table's count of resets.
+func Resets(stored txn.AppVersions) int64 { return max(stored.Of(resetsApp), 0) }
+
+// Reset is the [change.AdvancerFunc] that counts a reset in a route's own table.
+func Reset(stored txn.AppVersions) ([]txn.Advance, error) {
+	return []txn.Advance{{AppID: resetsApp, From: stored.Of(resetsApp), To: Resets(stored) + 1}}, nil
+}
+
+// CheckResets fails if the route's own table has been reset since its count was read.
+func CheckResets(stored txn.AppVersions, read int64) error {
+	if Resets(stored) != read {
+		return errReset
+	}
+	return nil
+}
+
+func (f Flush) unreset() change.AdvancerFunc {
+	return func(stored txn.AppVersions) ([]txn.Advance, error) { return nil, CheckResets(stored, f.Resets) }
+}
