@@ -84,7 +84,8 @@ func checkReadable(p *Protocol, m *Metadata) error {
 	}
 }
 
-// Supported returns an error that names what, if anything, keeps this package from writing the table correctly.
+// Supported returns an error that names what, if anything, keeps this package from writing the table correctly. The data files are the
+// caller's part: their partition values, physical names and deletion vectors, and the constraints on their rows.
 func (s *Snapshot) Supported() error {
 	if s.Metadata == nil {
 		return nil
@@ -131,7 +132,7 @@ func supported(p *Protocol, m *Metadata) error {
 		}
 		for key := range n.Metadata {
 			for prefix, feature := range fieldFeatures {
-				if strings.HasPrefix(key, prefix) {
+				if strings.HasPrefix(key, prefix) && !p.leavesToCaller(feature) {
 					return unsupported(fmt.Sprintf("%q on column %q", feature, n.Path()))
 				}
 			}
@@ -140,9 +141,22 @@ func supported(p *Protocol, m *Metadata) error {
 	return nil
 }
 
+// leavesToCaller reports whether the protocol has a feature that is only a condition on the rows, which this package never sees.
+func (p *Protocol) leavesToCaller(feature string) bool {
+	return slices.Contains([]string{"checkConstraints", "generatedColumns", "invariants"}, feature) && slices.Contains(p.writerFeatures(), feature)
+}
+
+// writerFeatures returns a new list of them, whether the protocol names or implies them.
+func (p *Protocol) writerFeatures() []string {
+	if p.MinWriterVersion >= featureWriterVersion {
+		return slices.Clone(p.WriterFeatures)
+	}
+	return slices.Concat(impliedFeatures[:max(p.MinWriterVersion, 0)+1]...)
+}
+
 func supportedProperty(p *Protocol, key, value string) error {
 	switch {
-	case strings.HasPrefix(key, "delta.constraints."):
+	case strings.HasPrefix(key, "delta.constraints.") && !p.leavesToCaller("checkConstraints"):
 		return unsupported(`"checkConstraints"`)
 	case key == "delta.setTransactionRetentionDuration":
 		return fmt.Errorf("the table sets %s, which would expire the offset of an idle partition and ingest it again; unset it", key)
@@ -196,10 +210,7 @@ func (s *Snapshot) protocolAfter(t *Transaction) *Protocol {
 	if !needsVectors || slices.Contains(p.WriterFeatures, vectorsFeature) {
 		return declared
 	}
-	readers, writers := slices.Clone(p.ReaderFeatures), slices.Clone(p.WriterFeatures)
-	if p.MinWriterVersion < featureWriterVersion {
-		writers = slices.Concat(impliedFeatures[:max(p.MinWriterVersion, 0)+1]...)
-	}
+	readers, writers := slices.Clone(p.ReaderFeatures), p.writerFeatures()
 	if slices.Contains(writers, mappingFeature) && !slices.Contains(readers, mappingFeature) {
 		readers = append(readers, mappingFeature)
 	}

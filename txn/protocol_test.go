@@ -24,7 +24,6 @@ func TestRefusedMetadata(t *testing.T) {
 	partitioned.PartitionColumns = []string{"missing"}
 	for reason, m := range map[string]*Metadata{
 		"partitioned":                     partitioned,
-		"invariants":                      metadata("long", `"delta.invariants":"x"`),
 		"generatedColumns":                metadata("long", `"delta.generationExpression":"1"`),
 		"identityColumns":                 metadata("long", `"delta.identity.start":1`),
 		"allowColumnDefaults":             metadata("long", `"CURRENT_DEFAULT":"1"`),

@@ -98,6 +98,7 @@ func (s *settings) previewJob(location string, isFile bool) (t *target, job prev
 		job.Layout, err = wiring.Layout(t.config, t.pipeline, nil, nil)
 	}
 	if t.Table != nil {
+		job.Layout = job.Layout.WithConstraints(t.Constraints())
 		job.Schema, job.Layout.NoTimestampNTZ = t.Schema(), t.Snapshot().NoTimestampNTZ
 	}
 	return t, job, err

@@ -13,12 +13,15 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/shape"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
 // binding is shaping for one schema of decoded records.
 type binding struct {
 	shaper *shape.Shaper
+	// enforcer is nil unless the table has constraints.
+	enforcer *constraint.Enforcer
 	// texts has the rule of each leaf of the shaper's rows that is JSON with hidden fields to cut out.
 	texts map[int]*decode.Rule
 	// inferred says that records have had a say in the schema.
@@ -35,7 +38,7 @@ const placeholder = "_qbeast_ingest_no_field"
 func (l Layout) bind(table, seen *schema.Schema) (p plan, err error) {
 	s := l.shaping
 	p.binding = &binding{texts: map[int]*decode.Rule{}}
-	p.decoded, err = s.Input(table, seen)
+	p.decoded, err = s.Input(l.constraints.Relax(table), seen)
 	if err != nil {
 		return p, err
 	}
@@ -62,6 +65,9 @@ func (l Layout) bind(table, seen *schema.Schema) (p plan, err error) {
 		p.rows, err = schema.Merge(table, cmp.Or(p.rows, table))
 	} else if p.rows == nil {
 		err = shape.ErrNoColumns
+	}
+	if err == nil && len(l.constraints) > 0 {
+		p.enforcer, err = l.constraints.Bind(p.rows)
 	}
 	return p, err
 }
@@ -154,6 +160,9 @@ func (b *binding) appendTo(rows, piece *column.Batch) error {
 		if from := piece.Columns[leaf]; len(from.Data) > 0 {
 			piece.Columns[leaf] = withoutFields(from, rule)
 		}
+	}
+	if b.enforcer != nil {
+		return b.enforcer.Append(rows, piece)
 	}
 	return rows.Append(piece)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
@@ -29,8 +30,9 @@ type Layout struct {
 	// OmitRecord leaves a misfit only its topic, partition, offset and time.
 	OmitRecord bool
 
-	// shaping is nil unless it was set by [Layout.WithShape].
-	shaping *shaping
+	// shaping is nil unless it was set by [Layout.WithShape] or [Layout.WithConstraints].
+	shaping     *shaping
+	constraints constraint.Set
 }
 
 // Shapes reports whether decoded records are shaped. The table then lacks the types of some fields, which an inference must find.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/shape"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/syntax"
 )
@@ -63,6 +64,15 @@ func (l Layout) WithShape(settings shape.Settings) (Layout, error) {
 	s.Shape, err = shape.New(settings)
 	l.shaping, l.Format = s, l.Format.With(func(o *decode.Options) { o.Rules = rules })
 	return l, err
+}
+
+// WithConstraints returns l for a table that has these. They apply after shaping, and a record that breaks one is a misfit.
+func (l Layout) WithConstraints(set constraint.Set) Layout {
+	l.constraints = set
+	if len(set) > 0 && !l.Shapes() {
+		l.shaping = &shaping{Shape: &shape.Shape{}, hidden: &decode.Rule{}, declared: l.Format.Options().Rules}
+	}
+	return l
 }
 
 func (s *shaping) noteMentions(expression string) {

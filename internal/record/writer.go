@@ -147,7 +147,7 @@ func (w *Writer) appendPiece(piece shape.Piece) (end int, cause error) {
 		end, cause = piece.Failed[0].Record, piece.Failed[0].Err
 	}
 	before := w.rows.Rows()
-	if w.plan.appendTo(w.rows, piece.Rows) != nil { // Some row has a null that its column forbids.
+	if w.plan.appendTo(w.rows, piece.Rows) != nil { // Some row has a null that its column forbids, or breaks a constraint.
 		row := column.NewBatch(piece.Rows.Schema)
 		for i := 0; i < len(piece.Records) && int(piece.Records[i]) < end; i++ {
 			row.Truncate(0)

@@ -49,6 +49,8 @@ type Draft struct {
 	Packing string
 	// StartsAfresh means that no row of Base stays, in any form.
 	StartsAfresh bool
+	// CopiesRows means that the rows are the table's own, so they need not be held to its constraints.
+	CopiesRows bool
 	// CheckViable, if set, can end the draft before each upload of indexed files. It is given a fresh snapshot.
 	CheckViable func(*Snapshot) error
 	// OnWrite, if set, hears of each file, one at a time.
@@ -171,6 +173,9 @@ func (d *Draft) writeIndexed(ctx context.Context, batch *column.Batch, files []q
 }
 
 func (d *Draft) writeAll(ctx context.Context, batch *column.Batch, files []qbeast.File, packing string) error {
+	if err := d.checkRows(batch); err != nil {
+		return err
+	}
 	ids := make([]uuid.UUID, len(files))
 	for i := range ids { // They are drawn here, so that a seeded run gives each file the same name every time.
 		ids[i] = uuid.New()

@@ -24,7 +24,7 @@ const creatorProperty = "qbeast.ingest.createdBy"
 
 // Extend returns the effect of adding the draft's columns and revisions to those of now. Racing writers thus keep each other's.
 func (d *Draft) Extend(now *Snapshot) (Effect, error) {
-	if !d.suitsMapping(now) || now.Exists() && !slices.EqualFunc(d.partitions.Names, now.PartitionColumns, strings.EqualFold) {
+	if !d.suits(now) || now.Exists() && !slices.EqualFunc(d.partitions.Names, now.PartitionColumns, strings.EqualFold) {
 		return Effect{}, ErrStale
 	}
 	s, err := now.merged(d.Schema)
@@ -40,7 +40,7 @@ func (d *Draft) Extend(now *Snapshot) (Effect, error) {
 // Supersede returns the effect of putting the draft's schema and index in place of those of now.
 // If another writer has changed the schema since the draft's base, its columns are kept.
 func (d *Draft) Supersede(now *Snapshot) (effect Effect, err error) {
-	if !d.suitsMapping(now) {
+	if !d.suits(now) {
 		return Effect{}, ErrStale
 	}
 	s := d.Schema
@@ -53,6 +53,11 @@ func (d *Draft) Supersede(now *Snapshot) (effect Effect, err error) {
 	properties := now.Properties()
 	maps.DeleteFunc(properties, func(key, _ string) bool { return qbeast.Owns(key) })
 	return d.declare(s, properties)
+}
+
+// suits reports whether what another writer has done since the draft's base leaves its files valid.
+func (d *Draft) suits(now *Snapshot) bool {
+	return d.suitsMapping(now) && slices.Equal(now.constraints, d.Base.constraints)
 }
 
 func (d *Draft) declare(s *schema.Schema, properties map[string]string) (Effect, error) {

@@ -270,3 +270,15 @@ func TestPhysicalNamesMeanNothingWithoutColumnMapping(t *testing.T) {
 		t.Errorf("got %s", stats)
 	}
 }
+
+func TestRowsMadeBeforeAConstraintAreHeldToIt(t *testing.T) {
+	f := takenOver(t, "none")
+	late := open(t, f.Store(), table.Options{})
+	_, err := f.Commit(t.Context(), change.Amend{Properties: map[string]string{"delta.constraints.cheap": "price < 10"}})
+	must(t, err)
+	if _, err := late.Commit(t.Context(), change.Append{Rows: late.batch(sold(0, 3, nil)...)}); !errors.Is(err, table.ErrSchemaChanged) {
+		t.Errorf("got %v", err)
+	}
+	late.stage(sold(0, 2, nil)...)
+	f.wantRows(sold(0, 2, nil)...)
+}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/columnmapping"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
@@ -31,7 +32,8 @@ type Snapshot struct {
 	// FileRetention is how long a removed file must stay readable, and LogRetention how long a version must.
 	FileRetention, LogRetention time.Duration
 
-	metadata *txn.Metadata
+	metadata    *txn.Metadata
+	constraints constraint.Set
 	// staged and indexed are in the order of [ByAge]. A later snapshot shares a list that has not changed.
 	staged, indexed []*File
 	pending         pending
@@ -140,6 +142,7 @@ func (s *Snapshot) withMetadataOf(log *txn.Snapshot) (*Snapshot, error) {
 		return &next, nil
 	}
 	next.Schema, next.Index, next.PartitionColumns, next.Mapping = nil, &qbeast.Index{}, nil, columnmapping.Mapping{}
+	next.constraints = nil
 	if next.metadata == nil {
 		return &next, nil
 	}
@@ -155,6 +158,7 @@ func (s *Snapshot) withMetadataOf(log *txn.Snapshot) (*Snapshot, error) {
 	if s.Schema != nil && s.Schema.Equal(next.Schema) {
 		next.Schema = s.Schema // Buffers and decoders are kept for as long as this pointer is.
 	}
+	next.constraints = constraint.Of(next.Schema, next.metadata.Configuration, next.PartitionColumns)
 	next.Index, err = qbeast.Load(next.metadata.Configuration)
 	return &next, fault.Permanent(err)
 }

@@ -155,6 +155,11 @@ func (t *Table) sync() error {
 	if err != nil {
 		return err
 	}
+	if !t.options.ReadOnly && !next.HasMetadataOf(old) {
+		if err := next.checkConstraints(); err != nil {
+			return err
+		}
+	}
 	var removed, added []*File
 	for path, add := range t.log.Changes() {
 		if f := t.byPath[path]; f != nil {

@@ -99,7 +99,7 @@ func (j Job) plan(s *table.Snapshot) (*Plan, error) {
 			return nil, fault.Usagef("column %q is a partition column, so it cannot be dropped or become binary", name)
 		}
 	}
-	return plan, nil
+	return plan, s.CheckKeepsConstraints(plan.To)
 }
 
 func (j Job) design(s *table.Snapshot) (change.Design, error) {

@@ -152,7 +152,7 @@ func (j *Job) loaderFor(t *table.Table, files *inputfile.Files) (*record.Loader,
 	if j.OverwriteSchema {
 		base = j.Schema
 	}
-	loader, err := j.Layout.NewLoader(base, files.Schema)
+	loader, err := j.Layout.WithConstraints(t.Constraints()).NewLoader(base, files.Schema)
 	if err == nil && j.Overwrite && !j.OverwriteSchema && t.Snapshot().Exists() && !loader.Schema.Equal(base) {
 		return nil, errors.New("the files have columns that the table lacks, and an overwrite keeps the schema; add --overwrite-schema to replace it")
 	}

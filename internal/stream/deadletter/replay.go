@@ -69,6 +69,7 @@ func (r *Replay) attempt(ctx context.Context) error {
 		return err
 	}
 	options := buffer.Options{Layout: r.Layout, Memory: r.Policy.BufferSize, CheckRoute: r.CheckRoute}
+	options.Layout = options.Layout.WithConstraints(r.from.Main.Constraints())
 	options.Layout.NoTimestampNTZ = r.from.Main.Snapshot().NoTimestampNTZ
 	options.Layout.OmitRecord = false // A letter that has its record keeps it.
 	r.Left, r.pending = 0, nil

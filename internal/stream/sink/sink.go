@@ -14,6 +14,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
@@ -49,6 +50,8 @@ type Sink struct {
 	// checked is the last snapshot that the positions were held against.
 	checked *table.Snapshot
 	resets  int64
+	// constraints are those that the buffer holds its records to.
+	constraints constraint.Set
 
 	buffer *buffer.Buffer
 	gaps   int64
@@ -71,10 +74,11 @@ type Sink struct {
 // New returns a sink without partitions. onFlush is called on another goroutine.
 func New(to Destination, onFlush func(Outcome)) (*Sink, error) {
 	s := &Sink{
-		to: to, onFlush: onFlush, resets: route.Resets(to.Table.Snapshot().Apps),
+		to: to, onFlush: onFlush, resets: route.Resets(to.Table.Snapshot().Apps), constraints: to.Table.Constraints(),
 		positions: map[offsets.Partition]*position{}, topicIDs: map[string]int64{},
 	}
 	options := buffer.Options{Layout: to.Layout, Memory: to.Policy.Get().BufferSize, StopOnMisfit: to.StopOnMisfit, CheckRoute: to.CheckRoute}
+	options.Layout = options.Layout.WithConstraints(s.constraints)
 	options.Layout.NoTimestampNTZ = to.Table.Snapshot().NoTimestampNTZ
 	var err error
 	s.buffer, err = buffer.New(options, to.Table.Schema())
@@ -271,7 +275,7 @@ func (s *Sink) CheckCurrent() error {
 		return s.err
 	}
 	s.checked = now
-	if rules := now.Property(change.RulesProperty); rules != "" && rules != s.to.Rules {
+	if rules := now.Property(change.RulesProperty); rules != "" && rules != s.to.Rules || !slices.Equal(s.constraints, s.to.Table.Constraints()) {
 		return s.fail(change.ErrRulesChanged)
 	}
 	for _, p := range s.Partitions() {

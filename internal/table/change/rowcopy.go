@@ -48,6 +48,7 @@ func (c rowCopy) into(ctx context.Context, d *table.Draft) error {
 	var read int64
 	var reported int
 	before := d.Written().Rows
+	d.CopiesRows = true
 	rest, err := d.Collect(ctx, func(wanted *schema.Schema) table.Batches {
 		return func(yield func(*column.Batch, error) bool) {
 			read = 0

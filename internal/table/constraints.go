@@ -1,0 +1,53 @@
+package table
+
+import (
+	"fmt"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
+)
+
+// Constraints are those that new rows must meet.
+func (t *Table) Constraints() constraint.Set {
+	if s := t.Snapshot(); s.Exists() || t.options.Schema == nil {
+		return s.constraints
+	}
+	return constraint.Of(t.options.Schema, nil, t.options.PartitionBy)
+}
+
+// checkConstraints refuses a table whose rows could not be held to them.
+func (s *Snapshot) checkConstraints() error {
+	if len(s.constraints) == 0 {
+		return nil
+	}
+	if _, err := s.constraints.Bind(s.Schema); err != nil {
+		return fault.Permanent(fmt.Errorf("%w; drop it with the engine that made the table, or copy the rows with 'qbeast-ingest load NEW_TABLE THIS_TABLE'", err))
+	}
+	return nil
+}
+
+// CheckKeepsConstraints refuses a schema that changes a column which one of the table's constraints needs.
+func (s *Snapshot) CheckKeepsConstraints(altered *schema.Schema) error {
+	enforcer, err := s.constraints.Bind(s.Schema)
+	if err == nil {
+		err = enforcer.CheckKeeps(altered)
+	}
+	return fault.Usage(err)
+}
+
+// checkRows holds new rows to the constraints once more. They fail if they were made before the table had one.
+func (d *Draft) checkRows(batch *column.Batch) error {
+	if d.CopiesRows || len(d.Base.constraints) == 0 {
+		return nil
+	}
+	enforcer, err := d.Base.constraints.Bind(batch.Schema)
+	if err == nil {
+		err = enforcer.Check(batch)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrSchemaChanged, err)
+	}
+	return nil
+}
