@@ -117,7 +117,7 @@ func TestALostLedgerStopsOnlyTheLoadsThatNeedIt(t *testing.T) {
 	says(t, "Nothing loaded", "load", dir, raw.Location())
 	fails(t, 2, "is a Delta table", "load", t.TempDir(), raw.Location(), "--columns-to-index", "file")
 
-	if err := os.RemoveAll(filepath.Join(dir, "_loaded_files")); err != nil {
+	if err := os.RemoveAll(filepath.Join(dir, "_qbeast_ingest")); err != nil {
 		t.Fatal(err)
 	}
 	succeeds(t, "load", dir, raw.Location()+"/a.json")

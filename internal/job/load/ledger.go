@@ -60,7 +60,7 @@ func keyOf(o inputfile.Origin) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func pageName(id int64) string { return fmt.Sprintf("_loaded_files/%d.json", id) }
+func pageName(id int64) string { return fmt.Sprintf("_qbeast_ingest/loaded-%d.json", id) }
 
 func readLedger(ctx context.Context, s store.Store, head int64) (*ledger, error) {
 	l := &ledger{store: s, head: head}
