@@ -12,6 +12,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/convert"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/read/query"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
@@ -281,4 +282,17 @@ func TestRowsMadeBeforeAConstraintAreHeldToIt(t *testing.T) {
 	}
 	late.stage(sold(0, 2, nil)...)
 	f.wantRows(sold(0, 2, nil)...)
+}
+
+func TestConvertRefusesFilesThatCouldNotBeRead(t *testing.T) {
+	for reason, add := range map[string]*txn.Add{
+		"outside":             {Path: "s3://other/a.parquet"},
+		"its deletion vector": {Path: "a.parquet", DeletionVector: &txn.DeletionVector{StorageType: "p", PathOrInlineDV: "s3://other/v.bin"}},
+		"is not a long":       {Path: "a.parquet", PartitionValues: txn.StringMap{"shop": "x"}},
+	} {
+		objects := takenOver(t, "none", "shop").Store()
+		plain(t, objects, 1, txn.Action{Add: add})
+		_, err := convert.Run(t.Context(), open(t, objects, table.Options{}).Table)
+		wantError(t, err, reason)
+	}
 }

@@ -167,6 +167,20 @@ func (t *Table) Scan(ctx context.Context, s *schema.Schema) Batches {
 	}
 }
 
+// CheckEntry fails if what the log says of a file is enough to tell that it cannot be read.
+func (t *Table) CheckEntry(f *File) error {
+	_, pathErr := t.ObjectName(f.Path)
+	_, valuesErr := f.Partition().Row(t.Schema())
+	vector, err := deletionvector.Path(f.DeletionVector)
+	if vector != "" {
+		_, err = t.ObjectName(vector)
+	}
+	if err != nil {
+		err = fmt.Errorf("its deletion vector: %w", err)
+	}
+	return cmp.Or(pathErr, valuesErr, err)
+}
+
 // CheckSize fails if a file is longer than the log says. [Table.Read] notices that only in a small one.
 func (t *Table) CheckSize(ctx context.Context, f *File) error {
 	name, err := t.ObjectName(f.Path)

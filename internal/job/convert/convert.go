@@ -29,6 +29,11 @@ func Run(ctx context.Context, t *table.Table) (Result, error) {
 	if err := t.ApplySettings(); err != nil {
 		return Result{}, err
 	}
+	for _, f := range t.Snapshot().StagedFiles() {
+		if err := t.CheckEntry(f); err != nil {
+			return Result{}, fmt.Errorf("data file %q: %w; have the engine that made the table rewrite it first", f.Path, err)
+		}
+	}
 	files := slices.DeleteFunc(t.Snapshot().Files(), func(f *table.File) bool { return !f.IsIndexed() || !qbeast.HasOldTags(f.Tags) })
 	done := Result{Upgraded: len(files), Declared: index.Revisions[qbeast.Staging] == nil && (index.Settings.Auto == 0 || given.Columns != nil)}
 	if !done.Declared && t.HasNewSettings() {

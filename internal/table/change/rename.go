@@ -33,7 +33,7 @@ func (r Rename) Rebase(d *table.Draft, now *table.Snapshot) (table.Effect, error
 	}
 	effect := table.Effect{Kind: Amended, Operation: r.Operation, Schema: d.Schema, Properties: now.Properties(), PartitionColumns: d.PartitionColumns()}
 	relistStats(d, effect.Properties)
-	if len(now.Index.Revisions) == 0 {
+	if now.Index.Settings.Columns == nil {
 		return effect, nil
 	}
 	return effect, now.Index.Rename(effect.Properties, design.Index.Settings)

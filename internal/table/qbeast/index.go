@@ -128,7 +128,9 @@ func (ix *Index) Rename(properties map[string]string, settings Settings) error {
 		revisions = append(revisions, &renamed)
 	}
 	err := declare(properties, settings, revisions)
-	properties[lastRevisionKey] = strconv.FormatInt(ix.Newest, 10)
+	if len(revisions) > 0 {
+		properties[lastRevisionKey] = strconv.FormatInt(ix.Newest, 10)
+	}
 	return cmp.Or(err, NoteReplaced(properties, ix.Settings))
 }
 
