@@ -39,7 +39,7 @@ func Layout(c config.Config, p config.Pipeline, onIgnored, onUntyped func(int)) 
 		layout.Parts = append(layout.Parts, kafkacolumn.Part(part))
 	}
 	options, optionsErr := DecodeOptions(p)
-	options.MaxRowBytes = int(batchSize(c) / 2)
+	options.MaxRowBytes = maxRowBytes(c, p)
 	options.OnIgnored, options.OnUntyped = onIgnored, onUntyped
 	client, err := Registry(c.SchemaRegistry)
 	switch p.Format {
@@ -57,6 +57,13 @@ func Layout(c config.Config, p config.Pipeline, onIgnored, onUntyped func(int)) 
 	}
 	layout, shapeErr := layout.WithShape(steps)
 	return layout, errors.Join(optionsErr, err, fault.Usage(cmp.Or(keyErr, shapeErr)))
+}
+
+// maxRowBytes is how far a batch's last record may pass the batch's memory. It is
+// a quarter of that, or up to half if the largest record that is allowed needs more.
+func maxRowBytes(c config.Config, p config.Pipeline) int {
+	largestRecord := int64(p.Limits.RecordSize) * 17 / 16
+	return int(max(batchSize(c)/4, min(batchSize(c)/2, largestRecord)))
 }
 
 // FileLayout is [Layout] for files, whose records are JSON whatever those of the topics are.

@@ -55,8 +55,13 @@ func (o Options) TooDeep() error {
 }
 
 func pastLimit(what string, limit int, unit, key string) error {
-	return &Error{Reason: fmt.Errorf("%s the limit of %d %s; raise %s to take it", what, limit, unit, key)}
+	return &Error{Reason: limitError(fmt.Sprintf("%s the limit of %d %s; raise %s to take it", what, limit, unit, key))}
 }
+
+// limitError is about a record as a whole, so there is no value to rescue.
+type limitError string
+
+func (e limitError) Error() string { return string(e) }
 
 // Misfit returns the error for a value that the type of column n cannot hold. Text is that one value, or nil.
 func Misfit(n *schema.Node, text []byte, cause error) *Error {

@@ -28,7 +28,8 @@ func (o Options) RescuesFrom(err error) bool {
 	if errors.Is(err, ErrNoColumn) {
 		return o.RescueUnknown
 	}
-	return err != nil && o.RescueMisfits
+	_, isPastLimit := errors.AsType[limitError](err)
+	return err != nil && o.RescueMisfits && !isPastLimit
 }
 
 // WithRescuedColumn returns s with a [RescuedColumn], if the options need one.

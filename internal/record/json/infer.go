@@ -49,7 +49,7 @@ func newInference(o decode.Options, base *schema.Schema) *inference {
 
 func (in *inference) Observe(_ string, record []byte) error {
 	err := in.observeOrUndo(record)
-	if err != nil && in.options.RescueMisfits && in.base != nil { // The record will land, so its new fields count.
+	if in.options.RescuesFrom(err) && in.base != nil { // The record will land, so its new fields count.
 		if kept, rescued, _ := in.split(in.base, record); len(rescued) > 0 {
 			return in.observeOrUndo(kept)
 		}

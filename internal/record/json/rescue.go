@@ -18,6 +18,9 @@ type splitter struct {
 	kept, rescued []byte
 }
 
+// maxSpare bounds the memory that a splitter keeps from one record to the next.
+const maxSpare = 1 << 20
+
 // Rescue implements [decode.Rescuer].
 func (d *decoder) Rescue(batch *column.Batch, _ string, record []byte) ([]byte, error) {
 	kept, rescued, err := d.split(batch.Schema, record)
@@ -39,7 +42,7 @@ func (d *decoder) split(s *schema.Schema, record []byte) (kept, rescued []byte, 
 	if err := d.end(); err != nil {
 		return nil, nil, err
 	}
-	if d.splitter == nil {
+	if d.splitter == nil || cap(d.splitter.kept)+cap(d.splitter.rescued) > maxSpare {
 		d.splitter = &splitter{decoder: d, trial: column.NewBatch(s)}
 	}
 	sp, batch := d.splitter, d.batch

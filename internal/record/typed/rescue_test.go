@@ -5,9 +5,14 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/shape"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
 func carts(t *testing.T) map[string]*stream {
@@ -70,6 +75,31 @@ func TestEveryFormatRescuesAlike(t *testing.T) {
 			if err := format.NewDecoder(table).Decode(batch, "", s.records[1]); err == nil || batch.Rows() != 2 {
 				t.Errorf("%s rescued more than %+v allows", name, options)
 			}
+		}
+	}
+}
+
+func TestEveryFormatIsShapedAlike(t *testing.T) {
+	steps := shape.Settings{
+		Explode: "items", Columns: []shape.Column{{Name: "note", Expression: "upper(items.extra.note)"}},
+		Where: "items.count <> '2'", Drop: []string{"at", "items.extra"},
+	}
+	want := []string{`{"code":"7","items":{"count":"1"},"note":"A"}`, `{"code":"x","items":{"count":"y"},"note":"C"}`}
+	for name, s := range carts(t) {
+		layout, err := record.Layout{Format: s.format}.WithShape(steps)
+		records := []*kgo.Record{{Value: s.records[0]}, {Value: s.records[1]}}
+		err = errors.Join(err, s.format.Prepare(t.Context(), "", s.records[0]))
+		var table *schema.Schema
+		for range 2 { // The second time is after a restart.
+			w, _, evolveErr := layout.Evolve(table, nil, slices.Values(records))
+			if err := errors.Join(err, evolveErr); err != nil {
+				t.Fatal(err)
+			}
+			_, err = w.Write(records, true, 1<<20, new(record.Counts))
+			if got := rowtest.JSON(w.Rows()); err != nil || !slices.Equal(got, want) {
+				t.Errorf("%s gave %s and %v, want %s", name, got, err, want)
+			}
+			table = w.Rows().Schema
 		}
 	}
 }
