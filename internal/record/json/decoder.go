@@ -205,6 +205,14 @@ func (d *decoder) value(f *field, rep uint8) error {
 			return err
 		}
 		return d.text(f, text, rep)
+	default:
+		return d.whole(f, rep)
+	}
+}
+
+// whole reads a value for a nested column, or for one that keeps JSON text.
+func (d *decoder) whole(f *field, rep uint8) error {
+	switch c, kind := d.peek(), f.kind; {
 	case f.depth >= d.maxNesting && (c == '{' || c == '['):
 		return d.tooDeep()
 	case c == '{' && kind == schema.Struct:
