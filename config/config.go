@@ -17,6 +17,7 @@ type Config struct {
 	MemoryLimit    Size           `key:"memory_limit" help:"Memory for all pipelines together. Defaults to 85% of the container's limit, or to 1GiB if there is none."`
 	StuckAfter     time.Duration  `key:"stuck_after" default:"2m" help:"How long a pipeline may wait for something before it counts as stuck."`
 	UntilCaughtUp  bool           `key:"until_caught_up" help:"Commit up to the offsets at which the topics end now, finish the indexing that is due, and exit."`
+	Until          string         `key:"until" help:"The same, up to the first record of each partition from this time or later, such as 2026-01-31T00:00:00Z."`
 	Pipelines      []Pipeline     `key:"pipelines"`
 }
 
@@ -105,7 +106,7 @@ type Pipeline struct {
 	Vacuum          string            `key:"vacuum" default:"auto" oneof:"auto,always,never" help:"Whether files and log entries past the table's retention are deleted. auto means only in tables that qbeast-ingest created."`
 	Hooks           []Hook            `key:"hooks"`
 
-	// given names the stored keys that were set, even to their defaults. inherited means that they have had their say.
+	// given names the keys that were set, even to their defaults. inherited means that the stored ones have had their say.
 	given     []string
 	inherited bool
 }

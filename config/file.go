@@ -69,7 +69,7 @@ func withoutAlias(err error) error {
 
 func (f file) pipeline(node *yaml.Node, number int) {
 	p, path := withDefaults[Pipeline](), pipelinePrefix(number)
-	f.mapping(node, "", scope{keys: keysOf(&p), path: path, list: hooksKey, given: p.noteGiven, item: func(node *yaml.Node, number int) {
+	f.mapping(node, "", scope{keys: keysOf(&p), path: path, list: hooksKey, given: p.noteWritten, item: func(node *yaml.Node, number int) {
 		hook := withDefaults[Hook]()
 		f.mapping(node, "", scope{keys: keysOf(&hook), path: fmt.Sprintf("%s%s.%d.", path, hooksKey, number)})
 		p.Hooks = append(p.Hooks, hook)
@@ -123,6 +123,9 @@ func (f file) mapping(node *yaml.Node, prefix string, in scope) {
 			f.unreadable = true
 		case firstUnder(name+".", in.keys) != "":
 			f.mapping(value, name+".", in)
+			if in.given != nil && value.Kind == yaml.MappingNode && len(value.Content) == 0 {
+				in.given(name)
+			}
 		default:
 			f.report(at, in.unknown(name))
 		}

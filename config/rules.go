@@ -16,7 +16,7 @@ const rulesVersion = 1
 // rules is the text of [Pipeline.Rules].
 type rules struct {
 	Version int `json:"version"`
-	// Topics are those of the pipeline that wrote them.
+	// Topics are those of the pipeline that wrote them. A command may have none.
 	Topics string `json:"topics,omitempty"`
 	// Settings leaves out those that are at their defaults, so that a release can read the rules unless they use a newer key.
 	Settings map[string]json.RawMessage `json:"settings"`
@@ -39,12 +39,16 @@ func (p *Pipeline) storedKeys() []key {
 	return slices.DeleteFunc(keysOf(p), func(k key) bool { return !slices.Contains(storedNames(), k.name) })
 }
 
-// noteGiven also takes the name of one entry of a key.
-func (p *Pipeline) noteGiven(name string) {
-	for _, stored := range storedNames() {
-		if strings.HasPrefix(name+".", stored+".") {
-			p.given = append(p.given, stored)
-		}
+// Gives reports whether the file, the environment or an override sets a key, or an entry of it, even to its default.
+func (p Pipeline) Gives(key string) bool {
+	return slices.ContainsFunc(p.given, func(name string) bool { return strings.HasPrefix(name+".", key+".") })
+}
+
+// noteWritten notes a key that has a value in the file. The steps of shape make sense only together, so one that is written stands for all.
+func (p *Pipeline) noteWritten(name string) {
+	p.given = append(p.given, name)
+	if name == "shape" || strings.HasPrefix(name, "shape.") && slices.Contains(storedNames(), name) {
+		p.given = append(p.given, slices.DeleteFunc(slices.Clone(storedNames()), func(step string) bool { return !strings.HasPrefix(step, "shape.") })...)
 	}
 }
 
@@ -85,12 +89,12 @@ func (p Pipeline) Inherit(stored string) (Pipeline, error) {
 	if err != nil {
 		return p, fmt.Errorf("the table's property qbeast.ingest.rows cannot be read: %w; a later release may have written it, so upgrade this one", err)
 	}
-	if !isFirst && r.Topics != p.topics() {
+	if !isFirst && r.Topics != "" && r.Topics != p.topics() {
 		return p, nil
 	}
 	theirs, defaults := table.storedKeys(), new(withDefaults[Pipeline]()).storedKeys()
 	for i, k := range p.storedKeys() {
-		if isGiven := slices.Contains(p.given, k.name) || !k.equals(defaults[i]); !isFirst || !isGiven {
+		if isGiven := p.Gives(k.name) || !k.equals(defaults[i]); !isFirst || !isGiven {
 			k.value.Set(theirs[i].value)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
@@ -77,6 +78,11 @@ func (c Config) check(daemon bool) []mistake {
 	k.require(isAddress(c.Listen), "listen", "listen address %q is not host:port", c.Listen)
 	k.require(len(c.Pipelines) > 0, pipelinesKey, "no pipeline is given")
 	k.require(c.StuckAfter > 0, "stuck_after", "stuck_after must be above 0")
+	if c.Until != "" {
+		until, err := literal.Time(c.Until)
+		k.require(err == nil, "until", "until is %q, and must be a time such as 2026-01-31T00:00:00Z", c.Until)
+		k.require(!until.After(time.Now()), "until", "until is %s, which has not come yet; run this then", c.Until)
+	}
 	least := Size(leastMemoryPerPipeline * len(c.Pipelines))
 	k.require(c.MemoryLimit >= least, "memory_limit", "the memory limit is %s, and must be at least %s", c.MemoryLimit, least)
 

@@ -61,6 +61,7 @@ type dependencies struct {
 
 func newDaemon(in dependencies) *Daemon {
 	d := &Daemon{config: in.Config, logger: cmp.Or(in.Logger, slog.Default()), done: make(chan struct{})}
+	d.config.UntilCaughtUp = d.config.UntilCaughtUp || d.config.Until != ""
 	d.hooks = slices.SortedFunc(slices.Values(in.Hooks), func(a, b hooks.Hook) int { return strings.Compare(a.Name(), b.Name()) })
 	in.Lifecycle.Append(fx.Hook{
 		OnStart: func(ctx context.Context) error {

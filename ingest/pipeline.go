@@ -122,9 +122,11 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 	} else if err != nil {
 		return &setupError{err}
 	}
-	var goal goal
-	if p.config.UntilCaughtUp {
-		goal = p.topics.get().Extents
+	goal, err := p.findGoal(consuming)
+	if consuming.Err() != nil {
+		return nil
+	} else if err != nil {
+		return &setupError{err}
 	}
 
 	background, stopBackground := context.WithCancel(consuming)

@@ -29,6 +29,7 @@ func (d *Daemon) Reload(sources config.Sources) error {
 		d.logger.Info("reloaded the staging settings", "pipeline", s.settings.Name, "size", staging.Size, "max_age", staging.MaxAge, "flush_interval", staging.FlushInterval)
 		next.Pipelines[i].Staging = s.settings.Staging
 	}
+	next.UntilCaughtUp = d.config.UntilCaughtUp
 	if !reflect.DeepEqual(next, d.config) {
 		d.logger.Warn("settings other than staging have changed, and take effect only after a restart")
 	}

@@ -54,6 +54,11 @@ func (p *pipeline) setUp(ctx context.Context) (err error) {
 	if letters, ok := d.Letters.Store().(*store.Retrying); ok {
 		letters.WaitOutRefusals() // Its first write may come much later, when a refusal is no longer a mistake in the settings.
 	}
+	if !p.settings.Gives("start") && p.start == (kafka.Point{}) {
+		if err := checkTakeover(d.Table, topics); err != nil {
+			return err
+		}
+	}
 	d.Ledger, err = p.openLedger(ctx, d.Table.Snapshot().Apps, topics)
 	if err != nil {
 		return err

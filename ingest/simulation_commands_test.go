@@ -13,14 +13,17 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/alter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/optimize"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/reindex"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/restore"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
@@ -44,7 +47,7 @@ var commands = []command{
 	{"vacuum", vacuumBoth},
 	{"delete", deleteRows},
 	{"delete", deleteRows},
-	{"rebuild", rebuild},
+	{"rebuild", rebuild}, {"restore", restoreRecent},
 	{"spark-alter", setProperty},
 	{"spark-compact", compactForeign},
 }
@@ -88,6 +91,24 @@ func replayLetters(ctx context.Context, p *process, main *table.Table, letters *
 	}
 	replay.Layout, err = wiring.Layout(c, c.Pipelines[0], nil, nil)
 	return cmp.Or(err, replay.Run(ctx, letters))
+}
+
+// restoreRecent goes back some versions. It may find that a vacuum or a purge has taken them.
+func restoreRecent(ctx context.Context, p *process, main *table.Table, letters *deadletter.Table) error {
+	if p.isRouted {
+		return nil
+	}
+	p.mu.Lock()
+	p.isRestored = true
+	p.mu.Unlock()
+	job := restore.Job{Table: main, Letters: letters, Version: max(main.Snapshot().Version-p.random("restore").Int64N(12), 0)}
+	job.Describe = func(context.Context, []string) (*offsets.Metadata, error) { return p.metadata(), nil }
+	done, err := job.Run(ctx)
+	p.note("restores version %d: %+v, %v", job.Version, done, err)
+	if fault.IsPermanent(err) {
+		return nil
+	}
+	return err
 }
 
 func optimizeAll(ctx context.Context, _ *process, main *table.Table, _ *deadletter.Table) error {
@@ -166,7 +187,7 @@ func (w *world) checkPurged(ctx context.Context, location string, before []fs.Fi
 			return err
 		}
 		for _, seq := range gone {
-			if rows[seq] > 0 {
+			if rows[seq] > 0 && !w.mayBeRestored() {
 				return fmt.Errorf("%s holds record %d after its purge", file.Name(), seq)
 			}
 		}
@@ -226,11 +247,11 @@ func compactForeign(ctx context.Context, _ *process, main *table.Table, _ *deadl
 		if old == nil {
 			return nil, errEmpty
 		}
-		data, err := s.Get(ctx, old.Path)
+		data, err := s.Get(ctx, txn.DecodePath(old.Path))
 		if err != nil {
 			return nil, err
 		}
-		copied := &txn.Add{Path: fmt.Sprintf("part-%d.parquet", chance.ID()), Size: old.Size, Stats: old.Stats, ModificationTime: time.Now().UnixMilli()}
+		copied := &txn.Add{Path: fmt.Sprintf("part-%d.parquet", chance.ID()), Size: old.Size, Stats: old.Stats, PartitionValues: old.PartitionValues, ModificationTime: time.Now().UnixMilli()}
 		return &txn.Transaction{Operation: "OPTIMIZE", Adds: []*txn.Add{copied}, Replaces: []*txn.Add{old}, Rearranges: true}, s.Put(ctx, copied.Path, data)
 	})
 	if errors.Is(err, errEmpty) || errors.Is(err, fs.ErrNotExist) {

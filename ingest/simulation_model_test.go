@@ -53,6 +53,12 @@ const (
 	done
 )
 
+func (w *world) mayBeRestored() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.isRestored
+}
+
 // checkDeletion fails the test if a commit is deleted while the table must still keep it: until a later one is past the retention.
 func (p *process) checkDeletion(ctx context.Context, call storetest.Call, s *storetest.Memory) {
 	if call.Op != storetest.Delete || !strings.HasPrefix(call.Name, "_delta_log/") || strings.HasSuffix(s.Location(), "_dead_letters") {
@@ -196,7 +202,7 @@ func (w *world) judge(r produced, rows, letters int, overdue time.Time) string {
 		return "is lost"
 	case r.fate == asRow && letters > 0, r.fate == asLetter && rows > 0:
 		return "is in the wrong table"
-	case rows > 0 && r.deleting == done:
+	case rows > 0 && r.deleting == done && !w.mayBeRestored():
 		return "has outlived its deletion"
 	case rows > 0 && w.maxAge > 0 && r.at.Before(overdue):
 		return "has not expired"

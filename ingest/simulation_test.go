@@ -56,6 +56,9 @@ func (w *world) chooseSettings(random *rand.Rand) {
 		w.maxAge = 2 * time.Minute
 		w.settings = append(w.settings, "retention.column=at", "retention.max_age=2m", "dead_letters.max_age=2m")
 	}
+	if random.IntN(4) == 0 {
+		w.settings = append(w.settings, "partition_by=shop")
+	}
 	w.stallsFirstWriter, w.isRouted = random.IntN(3) == 0, random.IntN(3) == 0
 	w.history.note("world", "writes %s with the settings %q", w.template(), w.settings)
 }

@@ -52,6 +52,8 @@ type world struct {
 	stallsFirstWriter bool
 	// isRouted gives each shop a table of its own.
 	isRouted bool
+	// commandConfig is read once, to save time.
+	commandConfig func() config.Config
 	// running counts every goroutine of the world.
 	running sync.WaitGroup
 
@@ -60,6 +62,8 @@ type world struct {
 	// clockError is how far the clocks of the processes are ahead of those of the stores and the producers.
 	clockError time.Duration
 	processes  int
+	// isRestored means that a restore has begun, which may undo any deletion.
+	isRestored bool
 	// log has each partition's entries, and records all that were produced, by their seq.
 	log     [][]entry
 	epoch   int32
@@ -73,6 +77,7 @@ func simulate(t *testing.T, seed uint64, body func(*world)) string {
 	t.Helper()
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	w := &world{dice: &dice{seed: seed}, stores: map[string]*storetest.Memory{}, log: make([][]entry, 3), logRetention: 30 * 24 * time.Hour}
+	w.commandConfig = sync.OnceValue(func() config.Config { return w.config() })
 	system := cryptorand.Reader
 	cryptorand.Reader = w.dice
 	uuid.SetRand(w.dice)
@@ -213,19 +218,19 @@ func (p *process) opener(_ config.Config, account *health.Account) wiring.Opener
 }
 
 // config returns the settings of a replica, changed by others.
-func (p *process) config(settings ...string) config.Config {
+func (w *world) config(settings ...string) config.Config {
 	var sources config.Sources
 	common := []string{
-		"kafka.brokers=simulated", "topics=" + topic, "table=" + p.template(), "memory_limit=16MiB", "stuck_after=9999d",
+		"kafka.brokers=simulated", "topics=" + topic, "table=" + w.template(), "memory_limit=16MiB", "stuck_after=9999d",
 		"index.columns=at,price", "index.cube_size=40", "staging.size=6000", "staging.max_age=20s", "staging.flush_interval=3s",
 	}
-	for _, setting := range slices.Concat(common, p.settings, settings) {
+	for _, setting := range slices.Concat(common, w.settings, settings) {
 		key, value, _ := strings.Cut(setting, "=")
 		sources.Overrides = append(sources.Overrides, config.Override{Key: key, Value: value})
 	}
 	c, err := config.Load(sources)
 	if err != nil {
-		p.t.Error(err)
+		w.t.Error(err)
 	}
 	return c
 }
@@ -263,7 +268,7 @@ func replica(settings ...string) program {
 
 // open is how a command sees a table.
 func (p *process) open(ctx context.Context, location string) (*table.Table, *deadletter.Table, error) {
-	c, logger := p.config(), p.logger(ctx)
+	c, logger := p.commandConfig(), p.logger(ctx)
 	open := p.opener(c, wiring.Health(c, logger))
 	objects, _ := open(location)
 	main, err := table.OpenDelta(ctx, objects, table.Options{BatchSize: batchSize, Logger: logger})

@@ -71,6 +71,7 @@ func replayLettersCommand() *cobra.Command {
 	s := newSettings(cmd)
 	s.formatFlags()
 	s.memoryFlag()
+	unsearched := cmd.Flags().Bool("include-unsearched", false, "also replay the letters that a purge passed over, which may bring erased rows back")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		t, err := s.open(args[0], writableQbeast)
 		if err != nil {
@@ -79,7 +80,7 @@ func replayLettersCommand() *cobra.Command {
 		if err := s.chooseReplayRules(t); err != nil {
 			return err
 		}
-		replay := deadletter.Replay{Policy: wiring.Policy(t.config, t.pipeline)}
+		replay := deadletter.Replay{Policy: wiring.Policy(t.config, t.pipeline), TakesUnsearched: *unsearched}
 		replay.Layout, err = wiring.Layout(t.config, t.pipeline, nil, nil)
 		if err != nil {
 			return err
@@ -99,6 +100,10 @@ func replayLettersCommand() *cobra.Command {
 		if err == nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "Replayed %s. Left %s, for not fitting.\n", count(replay.Moved, "dead letter"), humanize.Comma(replay.Left))
 		}
+		if replay.Unsearched > 0 {
+			fmt.Fprintf(cmd.OutOrStdout(), "Held back %s from before a purge that did not search them, since they may be of someone who was erased.\n"+
+				"Erase such letters with 'delete --purge --letters-containing', and then give --include-unsearched.\n", count(replay.Unsearched, "dead letter"))
+		}
 		if replay.Repeats > 0 {
 			fmt.Fprintf(cmd.OutOrStdout(), "Dropped %s, for being of the same record as another.\n", count(replay.Repeats, "dead letter"))
 		}
@@ -113,13 +118,13 @@ func (s *settings) chooseReplayRules(t *target) error {
 	if err != nil || t.hasTopics() {
 		return err
 	}
-	if !s.gives("format") {
+	if !t.pipeline.Gives("format") {
 		t.pipeline.Format = cmp.Or(t.Snapshot().Property(wiring.FormatProperty), t.pipeline.Format)
 	}
 	switch {
 	case t.pipeline.Format != "json" && t.config.SchemaRegistry.URL == "":
 		return fault.Usagef("the table's records are %s, which needs a registry; set --schema-registry, or give the pipeline's file with --config", t.pipeline.Format)
-	case stored || s.gives("unknown_fields") || t.pipeline.UnknownFields != "add":
+	case stored || t.pipeline.Gives("unknown_fields") || t.pipeline.UnknownFields != "add":
 	case len(s.sources.Overrides) == 0:
 		return fault.Usagef(noRules + ", since an earlier release wrote it; " + rulesAdvice)
 	default:

@@ -62,7 +62,7 @@ standard input. Of a folder, a pattern or a table, only what is new since the la
 		if err != nil {
 			return err
 		}
-		if !stored && !t.hasTopics() && !s.gives("unknown_fields") && offsets.Entries(t.Snapshot().Apps) != nil {
+		if !stored && !t.hasTopics() && !t.pipeline.Gives("unknown_fields") && offsets.Entries(t.Snapshot().Apps) != nil {
 			job.ColumnDoubt = fault.Usagef("the files have columns that the table lacks, and " + noRules + "; " + rulesAdvice)
 		}
 		job.Rules = t.pipeline.Rules()

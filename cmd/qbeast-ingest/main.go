@@ -41,7 +41,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return err
 	}
 	root.AddCommand(
-		demoCommand(), brokerCommand(), runCommand(), previewCommand(), loadCommand(), convertCommand(), optimizeCommand(), deleteCommand(), reindexCommand(), inspectCommand(),
+		demoCommand(), brokerCommand(), runCommand(), previewCommand(), loadCommand(), convertCommand(), optimizeCommand(), deleteCommand(), reindexCommand(),
+		restoreCommand(), historyCommand(), inspectCommand(),
 		queryCommand(), chartCommand(), histogramCommand(), tuneCommand(), verifyCommand(), vacuumCommand(), offsetsCommand(), deadLettersCommand(), schemaCommand(), configCommand(),
 	)
 	tighten(root)

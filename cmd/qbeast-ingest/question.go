@@ -27,12 +27,13 @@ type question struct {
 	output  sheet.Format
 	sample  float64
 	explain bool
+	when    *moment
 }
 
 // newQuestion takes the formats that the command has beside those of a sheet.
 func newQuestion(cmd *cobra.Command, moreFormats ...string) *question {
 	formats := append([]string{string(sheet.Aligned), string(sheet.CSV), string(sheet.JSON)}, moreFormats...)
-	q := &question{settings: newSettings(cmd), output: sheet.Aligned}
+	q := &question{settings: newSettings(cmd), output: sheet.Aligned, when: newMoment(cmd, "read")}
 	cmd.Flags().StringVar(&q.where, "where", "", "keep the rows for which this Spark SQL `CONDITION` is true")
 	cmd.Flags().Float64Var(&q.sample, "sample", 1, "keep this `FRACTION` of the rows: the same ones as qbeast-spark's sample")
 	cmd.Flags().BoolVar(&q.explain, "explain", false, "say on stderr what was read and skipped, and why")
@@ -53,6 +54,10 @@ func (q *question) answer(location string, run func(context.Context, *query.Plan
 	}
 	start := time.Now()
 	t, err := q.open(location, existingDelta)
+	if err != nil {
+		return err
+	}
+	t.Table, err = q.when.open(t.Table)
 	if err != nil {
 		return err
 	}

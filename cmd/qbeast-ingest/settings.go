@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -38,12 +37,6 @@ func newSettings(cmd *cobra.Command) *settings {
 
 func (s *settings) set(key, value, origin string) {
 	s.sources.Overrides = append(s.sources.Overrides, config.Override{Key: key, Value: value, Origin: origin})
-}
-
-// gives reports whether a flag or a variable sets a pipeline's key.
-func (s *settings) gives(key string) bool {
-	return s.sources.Getenv("QBEAST_INGEST_"+strings.ToUpper(key)) != "" ||
-		slices.ContainsFunc(s.sources.Overrides, func(o config.Override) bool { return o.Key == key || strings.HasSuffix(o.Key, "."+key) })
 }
 
 // flag adds a flag that sets a key.
@@ -105,6 +98,7 @@ func (s *settings) daemonFlags() {
 	s.memoryFlag()
 	s.flag("group", "group", "consumer `GROUP` (default: derived from the table)")
 	s.flag("listen", "listen", "`ADDRESS` of the status page, /metrics and /healthz (default 127.0.0.1:9464)")
+	s.flag("until", "until", "exit once the records from before this `TIME` are committed")
 	s.toggle("until-caught-up", "until_caught_up", "exit once the records that the topics hold now are committed")
 }
 

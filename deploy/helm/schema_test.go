@@ -79,7 +79,7 @@ func describeSection(t reflect.Type) node {
 	for field := range t.Fields() {
 		switch key := field.Tag.Get("key"); {
 		case !field.IsExported():
-		case key == "listen" || key == "until_caught_up": // The chart sets the one, and a Deployment must not end.
+		case key == "listen" || strings.HasPrefix(key, "until"): // The chart sets the one, and a Deployment must not end.
 		case field.Type == reflect.TypeFor[config.Secret]():
 			keys[key+"_file"] = node{"type": "string"}
 			if key == "url" { // Most hold no secret. Passwords and tokens stay out of a ConfigMap.

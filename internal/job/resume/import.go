@@ -37,7 +37,7 @@ func (j *Job) PlanImport(ctx context.Context, from Predecessor) (*Import, error)
 		return nil, fault.Usagef("kafka-delta-ingest consumes one topic; name it with --topic")
 	case from.KafkaDeltaIngest != "":
 		i.last = func(stored txn.AppVersions, p offsets.Partition) int64 {
-			return stored.Of(fmt.Sprintf("%s-%d", from.KafkaDeltaIngest, p.Number))
+			return stored.Of(offsets.KafkaDeltaIngest(from.KafkaDeltaIngest, p))
 		}
 	default:
 		committed, err := j.brokers.GroupOffsets(ctx, from.Group)

@@ -9,7 +9,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
@@ -97,9 +96,6 @@ func (j *Job) set(ctx context.Context, operation string, next starts, from offse
 		}
 		return j.ledger.Set(stored, to, j.topics, from)
 	})
-	if j.table.Snapshot().Property(route.Property) != "" {
-		more = append(more, change.AdvancerFunc(route.Reset))
-	}
-	commit, err := j.table.Commit(ctx, change.Amend{Operation: operation, Progress: append(more, moves)})
+	commit, err := j.table.Commit(ctx, change.Amend{Operation: operation, Progress: append(more, moves, change.AdvancerFunc(offsets.CountReset))})
 	return commit.Version, err
 }

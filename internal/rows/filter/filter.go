@@ -57,6 +57,9 @@ func Before(n *schema.Node, t time.Time) *Filter {
 // Columns are the nodes that the filter reads.
 func (f *Filter) Columns() []*schema.Node { return f.columns }
 
+// Schema has only those columns. It is nil if there are none.
+func (f *Filter) Schema() *schema.Schema { return f.schema }
+
 // Match reports for each row whether it passes, in the memory of scratch. The
 // batch has the filter's columns with the table's types, and may have others.
 // The error is that of a row for which the condition cannot be computed.

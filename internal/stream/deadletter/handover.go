@@ -46,12 +46,16 @@ func (t *Table) Upload(ctx context.Context, app offsets.App, misfits []buffer.Mi
 	for _, p := range slices.SortedFunc(maps.Keys(partitions), offsets.Compare) {
 		u.appIDs = append(u.appIDs, app.Dead(p))
 	}
+	return u, u.put(ctx, rows)
+}
+
+func (u *Upload) put(ctx context.Context, rows *column.Batch) error {
 	file, err := new(datafile.Encoder).Encode(rows, [][]uint32{column.Sequence(rows.Rows())})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	u.size = fileSize{int64(len(file.Data)), int64(file.Rows)}
-	return u, t.Store().Put(ctx, fileName(u.number), file.Data)
+	return u.to.Store().Put(ctx, fileName(u.number), file.Data)
 }
 
 // Advances implements [change.Advancer].
@@ -163,6 +167,9 @@ func (t *Table) measure(ctx context.Context, name string) (fileSize, error) {
 	}
 	return fileSize{int64(len(data)), reader.Rows()}, nil
 }
+
+// IsTxn reports whether an appId is one by which a main table and its dead letters keep in step.
+func IsTxn(appID string) bool { return appID == replayApp || offsets.IsDead(appID) }
 
 // UnpublishedFiles lists the files that only the main table names, as far as is known.
 func (t *Table) UnpublishedFiles(ctx context.Context) (names []string, _ error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -35,20 +36,31 @@ type Withdrawal struct {
 }
 
 // Withdraw prepares to take out the letters of records that will be read again. [Table.Settle] finishes that after the main commit.
-func (t *Table) Withdraw(ctx context.Context, rewinds map[offsets.Partition]Rewind, dryRun bool) (w Withdrawal, err error) {
+func (t *Table) Withdraw(ctx context.Context, rewinds map[offsets.Partition]Rewind, dryRun bool) (Withdrawal, error) {
+	if len(rewinds) == 0 {
+		return Withdrawal{}, nil
+	}
+	return t.withdraw(ctx, withoutPayload, func(l Letter) bool {
+		rewind, ok := rewinds[l.partition()]
+		return ok && l.Record.Offset >= rewind.From && l.topicTag() != 0 && l.topicTag() == rewind.TopicID&topicMask
+	}, dryRun)
+}
+
+// withdraw gives goes only some of a letter's columns.
+func (t *Table) withdraw(ctx context.Context, columns *schema.Schema, goes func(Letter) bool, dryRun bool) (w Withdrawal, err error) {
 	var settled int64
 	if !dryRun {
 		settled, err = t.settleAll(ctx)
 	}
-	if err != nil || len(rewinds) == 0 {
+	if err != nil {
 		return w, err
 	}
 	var letters []letterID
-	for l, err := range t.read(ctx, withoutPayload, t.Snapshot().Files()) {
+	for l, err := range t.read(ctx, columns, t.Snapshot().Files()) {
 		if err != nil {
 			return w, err
 		}
-		if rewind, ok := rewinds[l.partition()]; ok && l.Record.Offset >= rewind.From && l.topicTag() != 0 && l.topicTag() == rewind.TopicID&topicMask {
+		if goes(l) {
 			letters = append(letters, l.id())
 		}
 	}

@@ -26,6 +26,9 @@ type Replay struct {
 	CheckRoute buffer.RouteCheck
 	// Moved and Left count letters, once Run has returned. Repeats counts those that were dropped for being of the same record as another.
 	Moved, Left, Repeats int64
+	// Unsearched counts the letters that may be of someone whose rows were purged. They stay, unless TakesUnsearched is set.
+	Unsearched      int64
+	TakesUnsearched bool
 
 	from *Table
 	// receipt is the last that both tables have.
@@ -72,7 +75,7 @@ func (r *Replay) attempt(ctx context.Context) error {
 	options.Layout = options.Layout.WithConstraints(r.from.Main.Constraints())
 	options.Layout.NoTimestampNTZ = r.from.Main.Snapshot().NoTimestampNTZ
 	options.Layout.OmitRecord = false // A letter that has its record keeps it.
-	r.Left, r.pending = 0, nil
+	r.Left, r.Unsearched, r.pending = 0, 0, nil
 	r.buffer, err = buffer.New(options, r.from.Main.Schema())
 	if err != nil {
 		return err
@@ -125,6 +128,10 @@ func (r *Replay) distinctFiles(ctx context.Context) (files []*table.File, err er
 }
 
 func (r *Replay) add(ctx context.Context, l Letter) error {
+	if !r.TakesUnsearched && l.RejectedAt.UnixMicro() <= r.from.Main.Snapshot().Apps.Of(UnsearchedApp) {
+		r.Unsearched++
+		return nil
+	}
 	if l.Record.Value == nil {
 		r.Left++
 		return nil

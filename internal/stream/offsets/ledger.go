@@ -16,7 +16,7 @@ type Ledger struct {
 }
 
 func (l Ledger) version(stored txn.AppVersions, appID string) int64 {
-	if version, ok := stored[appID]; ok {
+	if version := stored.Of(appID); version != txn.None {
 		return version
 	}
 	return l.pins.Of(appID)
@@ -65,10 +65,15 @@ type Progress struct {
 	Moves  []Move
 	// TopicIDs say which topic of each name the moves are in.
 	TopicIDs map[string]int64
+	// Resets is what [Resets] gave when the records began to be read.
+	Resets int64
 }
 
 // Advances returns what a commit on top of stored must record. It includes any pinned start that stored lacks.
 func (p Progress) Advances(stored txn.AppVersions) ([]txn.Advance, error) {
+	if err := CheckResets(stored, p.Resets); err != nil {
+		return nil, err
+	}
 	l, ids := p.Ledger, p.TopicIDs
 	advances := map[string]txn.Advance{}
 	for appID, version := range l.pins {

@@ -8,9 +8,11 @@ package offsets
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -61,7 +63,7 @@ type Entry struct {
 // Entries lists the offsets among a table's txns, except those that were handed to another app-id.
 func Entries(stored txn.AppVersions) (entries []Entry) {
 	for appID, version := range stored {
-		if match := offsetPattern.FindStringSubmatch(appID); match != nil {
+		if match := offsetPattern.FindStringSubmatch(appID); match != nil && version != txn.None {
 			app, topic := App(match[1]), match[2]
 			// Only we write an id, so an entry without one is another program's that happens to look like ours.
 			if id := stored.Of(app.TopicID(topic)); id != txn.None && id != handedOver {
@@ -82,4 +84,13 @@ func Topics(stored txn.AppVersions, app App) (topics []string) {
 		}
 	}
 	return slices.Compact(topics)
+}
+
+// KafkaDeltaIngest returns the appId under which that program, run with an app-id, keeps the last offset of a partition.
+func KafkaDeltaIngest(app string, p Partition) string { return fmt.Sprintf("%s-%d", app, p.Number) }
+
+// KafkaDeltaIngestApp returns the app-id, if an appId can be such a one for a partition of the topics.
+func KafkaDeltaIngestApp(appID string, topics *Metadata) (app string, ok bool) {
+	app = appID[:max(strings.LastIndex(appID, "-"), 0)]
+	return app, slices.ContainsFunc(topics.Partitions(), func(p Partition) bool { return KafkaDeltaIngest(app, p) == appID })
 }

@@ -21,8 +21,6 @@ type Flush struct {
 	// Direct says which tables index their rows at once, by the share of the batch's rows that they get.
 	Direct   func(share float64) bool
 	Consumed offsets.Progress
-	// Resets is what [Resets] gave when the records began to be read.
-	Resets int64
 	// Rules are those by which the rows were made.
 	Rules   string
 	Letters *deadletter.Table
@@ -48,7 +46,7 @@ func (r *Route) Land(ctx context.Context, f Flush) error {
 		return err
 	}
 	// The rules are not checked again. If they have just changed, the rows must not be made a second time by the new ones.
-	return f.Commit(ctx, r.Own, change.Append{Rows: column.NewBatch(f.Batch.Rows.Schema), Progress: change.Progress{f.Consumed, f.unreset()}})
+	return f.Commit(ctx, r.Own, change.Append{Rows: column.NewBatch(f.Batch.Rows.Schema), Progress: change.Progress{f.Consumed}})
 }
 
 // declare is the first step.
@@ -66,7 +64,7 @@ func (r *Route) declare(ctx context.Context, f Flush, names []string) error {
 	if err != nil {
 		return err
 	}
-	progress := change.Progress{f.unconsumed(), f.unreset(), listing(names), judged, letters}
+	progress := change.Progress{f.unconsumed(), listing(names), judged, letters}
 	return letters.Finish(ctx, f.Commit(ctx, r.Own, change.Append{Rows: column.NewBatch(f.Batch.Rows.Schema), Rules: f.Rules, Progress: progress}))
 }
 
@@ -98,32 +96,6 @@ func (f Flush) unconsumed() change.AdvancerFunc {
 				return nil, fmt.Errorf("%w: %s has moved on", txn.ErrFenced, move.Partition)
 			}
 		}
-		return nil, nil
+		return nil, offsets.CheckResets(stored, f.Consumed.Resets)
 	}
-}
-
-// A reset of a route's offsets voids those of its tables. The route's own table counts
-// the resets, and each other table has the count at which it took its offsets.
-const resetsApp = "qbeast-ingest/route/resets"
-
-var errReset = fmt.Errorf("%w: the route's offsets were reset", txn.ErrFenced)
-
-// Resets returns a table's count of resets.
-func Resets(stored txn.AppVersions) int64 { return max(stored.Of(resetsApp), 0) }
-
-// Reset is the [change.AdvancerFunc] that counts a reset in a route's own table.
-func Reset(stored txn.AppVersions) ([]txn.Advance, error) {
-	return []txn.Advance{{AppID: resetsApp, From: stored.Of(resetsApp), To: Resets(stored) + 1}}, nil
-}
-
-// CheckResets fails if the route's own table has been reset since its count was read.
-func CheckResets(stored txn.AppVersions, read int64) error {
-	if Resets(stored) != read {
-		return errReset
-	}
-	return nil
-}
-
-func (f Flush) unreset() change.AdvancerFunc {
-	return func(stored txn.AppVersions) ([]txn.Advance, error) { return nil, CheckResets(stored, f.Resets) }
 }

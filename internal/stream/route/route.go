@@ -34,6 +34,8 @@ import (
 const (
 	// Property, in a route's own table, holds the column that names the tables.
 	Property = "qbeast.ingest.route"
+	// MemberProperty marks the other tables.
+	MemberProperty = "qbeast.ingest.routed"
 	// tablePrefix starts the txn by which the route's own table lists another.
 	tablePrefix = "qbeast-ingest/route/table:"
 	// parallelTables is how many tables are opened or committed to at a time. That is mostly waiting for the store.

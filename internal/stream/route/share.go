@@ -12,6 +12,11 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
+// A reset of a route's offsets voids those of its tables. So each has the route's count of resets at which it took its own.
+const resetsApp = "qbeast-ingest/route/resets"
+
+func resetsOf(apps txn.AppVersions) int64 { return max(apps.Of(resetsApp), 0) }
+
 // share is the [table.Change] that appends one table's rows of a flush, but for those that it has already.
 type share struct {
 	Flush
@@ -24,7 +29,7 @@ type share struct {
 
 // stored returns the last offset of p that the table has its rows of.
 func (s *share) stored(apps txn.AppVersions, p offsets.Partition) int64 {
-	if Resets(apps) < s.Resets {
+	if resetsOf(apps) < s.Consumed.Resets {
 		return txn.None
 	}
 	return apps.Of(s.Consumed.Ledger.App.Offset(p))
@@ -62,18 +67,18 @@ func (s *share) Write(ctx context.Context, d *table.Draft) error {
 func (s *share) Rebase(d *table.Draft, now *table.Snapshot) (table.Effect, error) {
 	effect, err := s.Append.Rebase(d, now)
 	if err == nil {
-		effect.Properties[change.RulesProperty] = s.Flush.Rules
+		effect.Properties[change.RulesProperty], effect.Properties[MemberProperty] = s.Flush.Rules, "true"
 	}
 	return effect, err
 }
 
 func (s *share) advances(apps txn.AppVersions) ([]txn.Advance, error) {
-	if Resets(apps) > s.Resets {
-		return nil, errReset
+	if resetsOf(apps) > s.Consumed.Resets {
+		return nil, offsets.ErrReset
 	}
 	app, versions := s.Consumed.Ledger.App, txn.AppVersions{}
-	if Resets(apps) < s.Resets {
-		versions[resetsApp] = s.Resets
+	if resetsOf(apps) < s.Consumed.Resets {
+		versions[resetsApp] = s.Consumed.Resets
 		for _, e := range offsets.Entries(apps) {
 			if e.App == app {
 				versions[app.Offset(e.Partition)] = -1

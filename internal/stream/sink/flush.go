@@ -44,15 +44,13 @@ type flush struct {
 	batch    *buffer.Batch
 	direct   bool
 	consumed offsets.Progress
-	// resets is the count that a route had when the sink began.
-	resets int64
 }
 
 // commit makes the rows, the dead letters and the offsets part of the table in one step. It reports whether that step was made.
 func (d Destination) commit(ctx context.Context, f flush) (landed bool, _ error) {
 	if d.Route != nil {
 		err := d.Route.Land(ctx, route.Flush{
-			Batch: f.batch, Consumed: f.consumed, Resets: f.resets, Rules: d.Rules, Letters: d.Letters, Commit: d.commitPastHooks,
+			Batch: f.batch, Consumed: f.consumed, Rules: d.Rules, Letters: d.Letters, Commit: d.commitPastHooks,
 			// A small part of a full buffer is not yet worth indexing.
 			Direct: func(share float64) bool { return f.direct && (share >= 0.5 || d.Policy.Get().Size == 0) },
 		})

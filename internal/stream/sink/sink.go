@@ -18,7 +18,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
@@ -74,7 +73,7 @@ type Sink struct {
 // New returns a sink without partitions. onFlush is called on another goroutine.
 func New(to Destination, onFlush func(Outcome)) (*Sink, error) {
 	s := &Sink{
-		to: to, onFlush: onFlush, resets: route.Resets(to.Table.Snapshot().Apps), constraints: to.Table.Constraints(),
+		to: to, onFlush: onFlush, resets: offsets.Resets(to.Table.Snapshot().Apps), constraints: to.Table.Constraints(),
 		positions: map[offsets.Partition]*position{}, topicIDs: map[string]int64{},
 	}
 	options := buffer.Options{Layout: to.Layout, Memory: to.Policy.Get().BufferSize, StopOnMisfit: to.StopOnMisfit, CheckRoute: to.CheckRoute}
@@ -95,7 +94,7 @@ func (s *Sink) Assign(ctx context.Context, partitions []offsets.Partition, topic
 		return nil, s.fail(err)
 	}
 	stored, resume := s.to.Table.Snapshot().Apps, map[offsets.Partition]offsets.Position{}
-	if err := route.CheckResets(stored, s.resets); err != nil {
+	if err := offsets.CheckResets(stored, s.resets); err != nil {
 		return nil, s.fail(err)
 	}
 	for _, p := range partitions {
@@ -248,7 +247,7 @@ func (s *Sink) Flush(ctx context.Context) error {
 
 // launch commits a batch on another goroutine.
 func (s *Sink) launch(ctx context.Context, batch *buffer.Batch, direct bool) {
-	f := flush{batch, direct, offsets.Progress{Ledger: s.to.Ledger, TopicIDs: maps.Clone(s.topicIDs)}, s.resets}
+	f := flush{batch, direct, offsets.Progress{Ledger: s.to.Ledger, TopicIDs: maps.Clone(s.topicIDs), Resets: s.resets}}
 	for p, last := range batch.Last {
 		f.consumed.Moves = append(f.consumed.Moves, s.positions[p].seal(p, last))
 	}
@@ -283,7 +282,7 @@ func (s *Sink) CheckCurrent() error {
 			return s.fail(fmt.Errorf("%w: the table's offset of %s was moved", txn.ErrFenced, p))
 		}
 	}
-	return s.fail(route.CheckResets(now.Apps, s.resets))
+	return s.fail(offsets.CheckResets(now.Apps, s.resets))
 }
 
 // Schemaless says why the last flush left records with a value in the buffer, or is nil.

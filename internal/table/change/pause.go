@@ -20,7 +20,7 @@ type Pause string
 // The pauses.
 const (
 	PauseRewrites Pause = "qbeast-ingest/pause-rewrites"
-	pauseAppends  Pause = "qbeast-ingest/pause-appends"
+	PauseAppends  Pause = "qbeast-ingest/pause-appends"
 )
 
 const (
@@ -30,6 +30,11 @@ const (
 	// resumeTimeout bounds the commit that ends a pause early.
 	resumeTimeout = 5 * time.Second
 )
+
+// IsPause reports whether an appId is that of a pause.
+func IsPause(appID string) bool {
+	return appID == string(PauseRewrites) || appID == string(PauseAppends)
+}
 
 // Holds reports whether the pause is in force. It passes over a deadline from a clock that is far ahead.
 func (p Pause) Holds(s *table.Snapshot) bool {
@@ -57,7 +62,7 @@ func (p Pause) await(ctx context.Context, t *table.Table) error {
 type yieldsToCorrections struct{}
 
 func (yieldsToCorrections) check(now *table.Snapshot) error {
-	if pauseAppends.Holds(now) {
+	if PauseAppends.Holds(now) {
 		return table.ErrNotYet
 	}
 	return nil
@@ -65,7 +70,7 @@ func (yieldsToCorrections) check(now *table.Snapshot) error {
 
 // CatchUp implements [table.Patient].
 func (yieldsToCorrections) CatchUp(ctx context.Context, d *table.Draft) error {
-	return pauseAppends.await(ctx, d.Table)
+	return PauseAppends.await(ctx, d.Table)
 }
 
 // Pauser keeps up the pauses of one correction. With only its table set, it holds none.
@@ -105,6 +110,7 @@ func (h *Pauser) Resume(ctx context.Context) {
 		return
 	}
 	h.stop()
+	h.stop = nil
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), resumeTimeout)
 	defer cancel()
 	_ = h.record(ctx, "RESUME", -table.ClockSkew) // They also end by themselves.

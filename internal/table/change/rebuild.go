@@ -97,7 +97,7 @@ func (r *rebuilding) Write(ctx context.Context, d *table.Draft) error {
 func (r *rebuilding) CatchUp(ctx context.Context, d *table.Draft) error {
 	r.catchUps++
 	if r.catchUps > patientCatchUps {
-		if err := r.others.Hold(ctx, pauseAppends); err != nil {
+		if err := r.others.Hold(ctx, PauseAppends); err != nil {
 			return err
 		}
 	}

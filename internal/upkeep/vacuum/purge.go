@@ -62,7 +62,8 @@ func (v Vacuum) Purge(ctx context.Context, where *filter.Filter) (p Purged, _ er
 		return isSpared
 	})
 	// An upload that was listed began before the fence. Either it is committed by then, or it never will be.
-	if slices.ContainsFunc(copies, isOrphan) && !v.DryRun {
+	// And after the fence, no restore goes back to a version before it.
+	if !v.DryRun {
 		if err := v.fence(ctx, "PURGE START", table.PurgeApp, func(purges int64) int64 { return max(purges, 0) + 1 }); err != nil {
 			return p, err
 		}
@@ -113,7 +114,7 @@ func mayHold(ctx context.Context, t *table.Table, add *txn.Add, where *filter.Fi
 	if len(where.Columns()) == 0 {
 		return where.MayMatch(where.Ranges(""))
 	}
-	rows := column.NewBatch(t.Schema().Project(where.Columns()))
+	rows := column.NewBatch(where.Schema())
 	for part, err := range t.Read(ctx, &table.File{Add: add}, rows.Schema) {
 		if err != nil {
 			return true

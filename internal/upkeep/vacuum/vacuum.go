@@ -46,8 +46,9 @@ func (v Vacuum) Run(ctx context.Context) (table.Totals, error) {
 		return table.Totals{}, err
 	}
 	found, err := v.findGarbage(ctx, now, false)
-	if err == nil && len(found.orphans) > 0 && !v.DryRun {
-		// A commit before the fence shows in the second look. A commit after it has seen the fence.
+	if err == nil && len(found.files) > 0 && !v.DryRun {
+		// A commit that names one of them, as a slow writer or a restore may, shows in the second look if it came before the fence.
+		// If it comes later, it has seen the fence.
 		err = v.fence(ctx, "VACUUM START", table.VacuumApp, func(cutoff int64) int64 { return max(cutoff, now.Add(-table.OrphanAge).UnixMilli()) })
 		if err == nil {
 			found, err = v.findGarbage(ctx, now, false)
