@@ -66,7 +66,8 @@ func (a Action) record() record {
 	}
 	if m := a.Metadata; m != nil {
 		r.Metadata = &metadataRecord{
-			m.ID, m.Name, m.Description, formatRecord{m.Format.Provider, m.nulls.restore("options", m.Format.Options)},
+			m.ID, m.Name, m.Description,
+			formatRecord{m.Format.Provider, m.nulls.restore("options", m.Format.Options)},
 			m.SchemaString, m.PartitionColumns, m.nulls.restore("configuration", m.Configuration), m.CreatedTime,
 		}
 	}

@@ -90,13 +90,14 @@ func (t *target) runLoad(ctx context.Context, job *load.Job, stdout, stderr io.W
 	}
 	commit, err := job.Run(ctx, t.Table)
 	bars.close()
-	if errors.Is(err, load.ErrLoadedBefore) {
+	switch {
+	case errors.Is(err, load.ErrLoadedBefore):
 		fmt.Fprintf(stdout, "Nothing loaded: the table already has version %d of %q.\n", t.Snapshot().Apps.Of(job.AppID), job.AppID)
 		return nil
-	} else if errors.Is(err, load.ErrNothingNew) {
+	case errors.Is(err, load.ErrNothingNew):
 		fmt.Fprintln(stdout, "Nothing loaded: no file is new to the table.")
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	if commit.Removed.Files > 0 {

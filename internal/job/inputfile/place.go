@@ -2,6 +2,7 @@ package inputfile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -67,7 +68,7 @@ func (f diskFile) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	defer opened.Close()
 	n, err := opened.ReadAt(p, offset)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = errChanged
 	}
 	return n, err

@@ -61,7 +61,7 @@ func TestCompressedTextThatIsCutShortIsRefused(t *testing.T) {
 
 func TestFoldersAndPatterns(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for _, name := range strings.Fields("a.json b[1].json _c.json .d.json x/e.json x/y/f.json x/_SUCCESS _tmp/g.json _p=1/h.json") {
+	for name := range strings.FieldsSeq("a.json b[1].json _c.json .d.json x/e.json x/y/f.json x/_SUCCESS _tmp/g.json _p=1/h.json") {
 		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 			t.Fatal(err)
 		}
