@@ -34,14 +34,14 @@ func TestRowsAreHeldToTheTablesConstraints(t *testing.T) {
 	constrain(t, s, 0, "price > 0")
 	succeeds(t, "load", dir, tempFile(t, "rows.json",
 		`{"id":1,"at":"2026-01-31T23:59:59Z","price":1}`, `{"id":2,"at":"2026-02-01T00:00:00Z","price":2,"day":"2026-02-01"}`))
-	for record, reason := range map[string]string{
-		`{"id":3,"at":"2026-02-01T00:00:00Z","price":0}`:                    `breaks the constraint "priced"`,
-		`{"id":3,"at":"2026-02-01T00:00:00Z"}`:                              `breaks the constraint "priced"`,
-		`{"id":-1,"at":"2026-02-01T00:00:00Z","price":1}`:                   `the invariant of column "id"`,
-		`{"id":3,"at":"2026-02-01T00:00:00Z","price":1,"day":"2026-02-02"}`: `another value for the generated column "day"`,
-		`{"id":3,"price":1}`:                                                `column "day" would get a null`,
+	for _, c := range []struct{ record, reason string }{
+		{`{"id":3,"at":"2026-02-01T00:00:00Z","price":0}`, `breaks the constraint "priced"`},
+		{`{"id":3,"at":"2026-02-01T00:00:00Z"}`, `breaks the constraint "priced"`},
+		{`{"id":-1,"at":"2026-02-01T00:00:00Z","price":1}`, `the invariant of column "id"`},
+		{`{"id":3,"at":"2026-02-01T00:00:00Z","price":1,"day":"2026-02-02"}`, `another value for the generated column "day"`},
+		{`{"id":3,"price":1}`, `column "day" would get a null`},
 	} {
-		fails(t, 1, reason, "load", dir, tempFile(t, "rows.json", record))
+		fails(t, 1, c.reason, "load", dir, tempFile(t, "rows.json", c.record))
 	}
 	succeeds(t, "optimize", dir, "--all")
 	tabletest.Expect(t, dir, []string{`{"id":1,"day":"2026-01-31"}`, `{"id":2,"day":"2026-02-01"}`}, "id", "day")
