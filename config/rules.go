@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,10 +17,38 @@ const rulesVersion = 1
 // rules is the text of [Pipeline.Rules].
 type rules struct {
 	Version int `json:"version"`
-	// Topics are those of the pipeline that wrote them. A command may have none.
-	Topics string `json:"topics,omitempty"`
+	// Sources has one entry unless several pipelines write the table. The last is the newest.
+	Sources []source `json:"sources"`
+}
+
+// source has the rules for the records of some topics. One that a command wrote has no topics.
+type source struct {
+	Topics   []string `json:"topics,omitempty"`
+	Patterns []string `json:"patterns,omitempty"`
 	// Settings leaves out those that are at their defaults, so that a release can read the rules unless they use a newer key.
 	Settings map[string]json.RawMessage `json:"settings"`
+}
+
+func (s source) isOfNoTopic() bool { return len(s.Topics)+len(s.Patterns) == 0 }
+
+func (s source) has(topic string) bool {
+	return slices.Contains(s.Topics, topic) || slices.ContainsFunc(s.Patterns, func(pattern string) bool {
+		matches, _ := regexp.MatchString("^(?:"+pattern+")$", topic) // It was checked before it was stored.
+		return matches
+	})
+}
+
+func (s source) overlaps(other source) bool {
+	return slices.ContainsFunc(s.Topics, other.has) || slices.ContainsFunc(other.Topics, s.has) ||
+		slices.ContainsFunc(s.Patterns, func(pattern string) bool { return slices.Contains(other.Patterns, pattern) })
+}
+
+// indexOf returns the position of the entry that s follows, or -1.
+func (r rules) indexOf(s source) int {
+	if s.isOfNoTopic() {
+		return len(r.Sources) - 1
+	}
+	return slices.IndexFunc(r.Sources, func(entry source) bool { return entry.isOfNoTopic() || entry.overlaps(s) })
 }
 
 // storedNames are the settings that say how rows are made from records. No secret is among them.
@@ -59,37 +88,64 @@ func (k key) equals(other key) bool {
 	return isEmpty(k.value) && isEmpty(other.value) || reflect.DeepEqual(k.value.Interface(), other.value.Interface())
 }
 
-func (p Pipeline) topics() string {
-	return cmp.Or(p.TopicPattern, strings.Join(slices.Sorted(slices.Values(p.Topics)), ","))
-}
-
-// Rules returns the settings that say how rows are made from records, as a table stores them.
-func (p Pipeline) Rules() string {
-	r, defaults := rules{rulesVersion, p.topics(), map[string]json.RawMessage{}}, new(withDefaults[Pipeline]()).storedKeys()
+func (p Pipeline) source() source {
+	s, defaults := source{Topics: p.Topics, Settings: map[string]json.RawMessage{}}, new(withDefaults[Pipeline]()).storedKeys()
+	if p.TopicPattern != "" {
+		s.Patterns = []string{p.TopicPattern}
+	}
 	for i, k := range p.storedKeys() {
 		if !k.equals(defaults[i]) {
-			r.Settings[k.name], _ = json.Marshal(k.value.Interface()) // They are plain values.
+			s.Settings[k.name], _ = json.Marshal(k.value.Interface()) // They are plain values.
 		}
 	}
+	return s
+}
+
+// Rules returns what a table stores about how rows are made from records, once it has p's settings for p's topics.
+// stored is what it has so far: "", or text that [Pipeline.Inherit] has accepted.
+func (p Pipeline) Rules(stored string) string {
+	r, _ := parseRules(stored)
+	own := p.source()
+	i := r.indexOf(own)
+	if i < 0 {
+		i, r.Sources = len(r.Sources), append(r.Sources, source{})
+	}
+	// Topics are only ever added, or replicas with different lists would take turns at rewriting them.
+	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
+	r.Sources[i] = source{union(r.Sources[i].Topics, own.Topics), union(r.Sources[i].Patterns, own.Patterns), own.Settings}
 	text, _ := json.Marshal(r)
 	return string(text)
 }
 
-// Inherit returns p with the [Pipeline.Rules] that a table stores, which may be "".
+// Inherit returns p with the [Pipeline.Rules] that a table stores for its topics. Those of other topics never apply.
 //
 // The first time, settings that the user gave are kept, and only the defaults give way.
-// From then on the table's rules replace them all, unless a pipeline of other topics wrote them.
-func (p Pipeline) Inherit(stored string) (Pipeline, error) {
+// From then on the table's rules replace them all.
+func (p Pipeline) Inherit(stored string) (Pipeline, error) { return p.inherit(stored, p.source()) }
+
+// InheritFor is [Pipeline.Inherit] for the records of one topic, which may be another pipeline's.
+func (p Pipeline) InheritFor(stored, topic string) (Pipeline, error) {
+	r, _ := parseRules(stored)
+	own, theirs := p.source(), source{Topics: []string{topic}}
+	if r.indexOf(theirs) < 0 || r.indexOf(theirs) == r.indexOf(own) {
+		return p.Inherit(stored)
+	}
+	p.inherited = p.inherited || !own.isOfNoTopic()
+	return p.inherit(stored, theirs)
+}
+
+func (p Pipeline) inherit(stored string, of source) (Pipeline, error) {
 	isFirst := !p.inherited
 	p.inherited = true
-	if stored == "" {
-		return p, nil
+	r, err := parseRules(stored)
+	i := r.indexOf(of)
+	var table *Pipeline
+	if err == nil && i >= 0 {
+		table, err = r.Sources[i].pipeline()
 	}
-	table, r, err := parseRules(stored)
 	if err != nil {
 		return p, fmt.Errorf("the table's property qbeast.ingest.rows cannot be read: %w; a later release may have written it, so upgrade this one", err)
-	}
-	if !isFirst && r.Topics != "" && r.Topics != p.topics() {
+	} else if i < 0 {
 		return p, nil
 	}
 	theirs, defaults := table.storedKeys(), new(withDefaults[Pipeline]()).storedKeys()
@@ -101,26 +157,32 @@ func (p Pipeline) Inherit(stored string) (Pipeline, error) {
 	return p, nil
 }
 
-func parseRules(text string) (*Pipeline, rules, error) {
-	p, r := new(withDefaults[Pipeline]()), rules{}
-	if err := json.Unmarshal([]byte(text), &r); err != nil {
-		return nil, r, err
+func parseRules(text string) (r rules, err error) {
+	if text == "" {
+		return rules{Version: rulesVersion}, nil
 	}
-	if r.Version != rulesVersion {
-		return nil, r, fmt.Errorf("it has version %d", r.Version)
+	err = json.Unmarshal([]byte(text), &r)
+	if err == nil && r.Version != rulesVersion {
+		err = fmt.Errorf("it has version %d", r.Version)
 	}
-	for name, value := range r.Settings {
+	return r, err
+}
+
+// pipeline returns the defaults with the source's settings.
+func (s source) pipeline() (*Pipeline, error) {
+	p := new(withDefaults[Pipeline]())
+	for name, value := range s.Settings {
 		k, ok := find(p.storedKeys(), name)
 		if !ok {
-			return nil, r, fmt.Errorf("it has the unknown key %q", name)
+			return nil, fmt.Errorf("it has the unknown key %q", name)
 		}
 		err := json.Unmarshal(value, k.value.Addr().Interface())
 		if err == nil && k.value.Kind() == reflect.String {
 			_, err = k.choose(k.value.String())
 		}
 		if err != nil {
-			return nil, r, fmt.Errorf("%s: %w", name, err)
+			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return p, r, nil
+	return p, nil
 }

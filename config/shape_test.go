@@ -17,7 +17,7 @@ func TestDerivedColumnsKeepTheirOrder(t *testing.T) {
 		expect(t, err, nil)
 		expect(t, mustLoad(t, string(printed)).Pipelines[0].Shape.Columns, want)
 
-		inherited, err := mustLoad(t, minimal).Pipelines[0].Inherit(c.Pipelines[0].Rules())
+		inherited, err := mustLoad(t, minimal).Pipelines[0].Inherit(c.Pipelines[0].Rules(""))
 		expect(t, err, nil)
 		expect(t, inherited.Shape.Columns, want)
 	}

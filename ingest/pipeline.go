@@ -147,7 +147,7 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 	if upkeepErr := upkeeps.Wait(); background.Err() == nil {
 		err = upkeepErr
 	}
-	if fault.IsUsage(err) {
+	if fault.IsUsage(err) && !p.destination.get().Table.Snapshot().Exists() {
 		return &setupError{err} // An inferred schema shows a wrong column only now.
 	}
 	return err

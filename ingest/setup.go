@@ -66,7 +66,8 @@ func (p *pipeline) setUp(ctx context.Context) (err error) {
 	if err := d.Ledger.CheckApp(d.Table.Snapshot().Apps, topics); err != nil {
 		return err
 	}
-	if err := p.storeRules(ctx, d.Table); err != nil {
+	p.inherited = p.settings
+	if _, err := p.storeRules(ctx, d.Table); err != nil {
 		return err
 	}
 	p.topics.set(topics)

@@ -6,13 +6,13 @@ import (
 	"testing"
 )
 
-// recipe returns the config file that the manual has under a heading.
-func recipe(t *testing.T, heading string) string {
+// pipelineIn returns a config file with the pipeline that a page of the manual has under a heading.
+func pipelineIn(t *testing.T, page, heading, table string) string {
 	t.Helper()
-	_, section, _ := strings.Cut(string(readFile(t, "../docs/shaping.md")), "### "+heading+"\n")
+	_, section, _ := strings.Cut(string(readFile(t, "../docs/"+page)), "# "+heading+"\n")
 	_, section, _ = strings.Cut(section, "```yaml\n")
 	pipeline, _, _ := strings.Cut(section, "```")
-	return writeFile(t, t.TempDir(), "ingest.yaml", []byte("pipelines:\n  - table: "+location("loaded")+strings.ReplaceAll("\n"+pipeline, "\n", "\n    ")))
+	return writeFile(t, t.TempDir(), "ingest.yaml", []byte("pipelines:\n  - table: "+table+strings.ReplaceAll("\n"+pipeline, "\n", "\n    ")))
 }
 
 func TestShapingRecipes(t *testing.T) {
@@ -21,7 +21,7 @@ func TestShapingRecipes(t *testing.T) {
 	giveUpOn(t, err)
 	for _, heading := range []string{"Analytics events", "OpenTelemetry logs", "GeoJSON"} {
 		t.Run(heading, func(t *testing.T) {
-			l, config := newLake(t), recipe(t, heading)
+			l, config := newLake(t), pipelineIn(t, "shaping.md", heading, location("loaded"))
 			l.createTopic("events", 4)
 			text := output(t, command(t, nil, "python3", "testdata/shaping.py", heading))
 			file, records := writeFile(t, t.TempDir(), "records.json", text), bytes.Split(bytes.TrimSpace(text), []byte("\n"))
@@ -41,5 +41,25 @@ func TestShapingRecipes(t *testing.T) {
 				t.Errorf("there are dead letters: %s", letters)
 			}
 		})
+	}
+}
+
+func TestOpenTelemetryLogsAreRoutedByService(t *testing.T) {
+	t.Parallel()
+	const heading = "OpenTelemetry logs"
+	_, err := try(command(t, nil, "python3", "-c", "import deltalake, duckdb"))
+	giveUpOn(t, err)
+	l, template := newLake(t), location("logs_{service}")
+	l.createTopic("logs", 4)
+	text := output(t, command(t, nil, "python3", "testdata/shaping.py", heading))
+	check(t, l.produce("logs", bytes.Split(bytes.TrimSpace(text), []byte("\n"))...))
+	l.catchUp("logs", "--config", pipelineIn(t, "shaping.md", heading, template), "--table", template)
+
+	file := writeFile(t, t.TempDir(), "records.json", text)
+	for _, service := range []string{"cart", "pay", "search", "unknown_service"} {
+		output(t, command(t, l.env, "python3", "testdata/shaping.py", heading, file, location("logs_"+service), service))
+	}
+	if letters := output(t, l.cli("dead-letters", "list", template, "--json")); bytes.Contains(letters, []byte("reason")) {
+		t.Errorf("there are dead letters: %s", letters)
 	}
 }

@@ -9,9 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
@@ -77,26 +76,15 @@ func replayLettersCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := s.chooseReplayRules(t); err != nil {
+		if err := s.checkReplayRules(t); err != nil {
 			return err
-		}
-		replay := deadletter.Replay{Policy: wiring.Policy(t.config, t.pipeline), TakesUnsearched: *unsearched}
-		replay.Layout, err = wiring.Layout(t.config, t.pipeline, nil, nil)
-		if err != nil {
-			return err
-		}
-		replay.Layout.Parts = kafkacolumn.Stored(t.Schema(), replay.Layout.Parts)
-		if r := wiring.Route(t.Table, t.options, t.stores); r != nil {
-			app := offsets.App(t.pipeline.AppID)
-			replay.Route, replay.CheckRoute = r, r.Checker(cmd.Context(), t.pipeline.Limits.Tables, app, offsets.Topics(t.Snapshot().Apps, app))
 		}
 		letters, err := t.deadLetters(cmd.Context())
-		if err == nil {
-			err = t.probe(cmd.Context())
+		if err := cmp.Or(err, t.probe(cmd.Context())); err != nil {
+			return err
 		}
-		if err == nil {
-			err = replay.Run(cmd.Context(), letters)
-		}
+		job := wiring.Replay{Config: t.config, Pipeline: t.pipeline, Route: wiring.Route(t.Table, t.options, t.stores), TakesUnsearched: *unsearched}
+		replay, err := job.Run(cmd.Context(), letters)
 		if err == nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "Replayed %s. Left %s, for not fitting.\n", count(replay.Moved, "dead letter"), humanize.Comma(replay.Left))
 		}
@@ -112,19 +100,16 @@ func replayLettersCommand() *cobra.Command {
 	return cmd
 }
 
-// chooseReplayRules makes sure that no default adds a column which the daemon was told to leave out.
-func (s *settings) chooseReplayRules(t *target) error {
-	stored, err := t.inheritRules()
-	if err != nil || t.hasTopics() {
-		return err
+// checkReplayRules makes sure that no default adds a column which the daemon was told to leave out.
+func (s *settings) checkReplayRules(t *target) error {
+	if t.hasTopics() || t.Snapshot().Property(change.RulesProperty) != "" {
+		return nil
 	}
 	if !t.pipeline.Gives("format") {
 		t.pipeline.Format = cmp.Or(t.Snapshot().Property(wiring.FormatProperty), t.pipeline.Format)
 	}
 	switch {
-	case t.pipeline.Format != "json" && t.config.SchemaRegistry.URL == "":
-		return fault.Usagef("the table's records are %s, which needs a registry; set --schema-registry, or give the pipeline's file with --config", t.pipeline.Format)
-	case stored || t.pipeline.Gives("unknown_fields") || t.pipeline.UnknownFields != "add":
+	case t.pipeline.Gives("unknown_fields") || t.pipeline.UnknownFields != "add":
 	case len(s.sources.Overrides) == 0:
 		return fault.Usagef(noRules + ", since an earlier release wrote it; " + rulesAdvice)
 	default:

@@ -86,3 +86,66 @@ func TestAResetGivesNoRecordASecondDeadLetter(t *testing.T) {
 		})
 	}
 }
+
+func TestTopicsThatShareATableKeepTheirOwnRules(t *testing.T) {
+	s := newStream(t, 1)
+	s.Must(s.CreateTopic("other", 1, nil))
+	s.Send(`{"seq":0,"at":"2026-01-31T00:00:00Z"}`)
+	succeeds(t, s.catchUp("--set", "unknown_fields=ignore", "--set", "shape.where=seq < 5")...)
+	s.Send(`{"seq":1,"at":1,"email":"private"}`)
+	succeeds(t, s.catchUp()...)
+
+	s.Produce(&kgo.Record{Topic: "other", Value: []byte(`{"seq":7}`)}, &kgo.Record{Topic: "other", Value: []byte(`{"seq":8,"at":8}`)})
+	succeeds(t, "run", "--brokers", s.Address, "--topic", "other", "--table", s.table, "--until-caught-up", "--listen", "127.0.0.1:0")
+	expectWords(t, succeeds(t, "dead-letters", "replay", s.table, "--set", "decode.epoch_unit=s"), "Replayed 2 dead letters. Left 0")
+	tabletest.Expect(t, s.table, []string{
+		`{"seq":0,"at":"2026-01-31T00:00:00Z"}`, `{"seq":1,"at":"1970-01-01T00:00:01Z"}`, `{"seq":7,"at":null}`, `{"seq":8,"at":"1970-01-01T00:00:08Z"}`,
+	})
+}
+
+func TestAReplayTellsApartTwoRecordsAtOneOffsetOfATopicMadeAgain(t *testing.T) {
+	s := newStream(t, 1)
+	s.Send(`{"seq":0,"p":1}`)
+	succeeds(t, s.catchUp()...)
+	s.Send(`{"seq":1,"p":1.5}`)
+	succeeds(t, s.catchUp()...)
+	s.Must(s.DeleteTopic(brokertest.Topic))
+	s.Must(s.CreateTopic(brokertest.Topic, 1, nil))
+	s.Send(`{"seq":2,"p":2}`, `{"seq":3,"p":"zz"}`)
+	succeeds(t, s.offsets("reset", "--to", "earliest")...)
+	succeeds(t, s.catchUp()...)
+
+	succeeds(t, "schema", "alter", s.table, "--type", "p=double")
+	expectWords(t, succeeds(t, "dead-letters", "replay", s.table), "Replayed 1 dead letter. Left 1")
+	expectWords(t, succeeds(t, "dead-letters", "replay", s.table), "Replayed 0 dead letters. Left 1")
+	tabletest.Expect(t, s.table, []string{`{"seq":0}`, `{"seq":1}`, `{"seq":2}`}, "seq")
+}
+
+func TestALetterWithoutItsRecordHoldsNoValue(t *testing.T) {
+	s := newStream(t, 1)
+	s.Send(`{"seq":0}`)
+	succeeds(t, s.catchUp()...)
+	s.Send(`{"seq":"private"}`)
+	succeeds(t, s.catchUp("--set", "dead_letters.omit_record=true")...)
+	if letters := succeeds(t, "query", filepath.Join(s.table, "_dead_letters"), "--output", "json"); strings.Contains(letters, "private") || !strings.Contains(letters, "seq") {
+		t.Errorf("the letter is %s", letters)
+	}
+}
+
+func TestAPurgeErasesLettersOrHoldsThemBack(t *testing.T) {
+	s := newStream(t, 1)
+	s.Send(`{"seq":0,"who":"zoë","at":"2026-01-31T00:00:00Z"}`, `{"seq":1,"who":"bo","at":"2026-01-31T00:00:00Z"}`)
+	succeeds(t, s.catchUp()...)
+	s.Send(`{"seq":2,"who":"zo\u00eb","at":2}`, `{"seq":3,"who":"bo","at":3}`, `{"who":"zoë"`)
+	succeeds(t, s.catchUp()...)
+	purge := []string{"delete", s.table, "--where", "who = 'zoë'", "--purge"}
+	replay := []string{"dead-letters", "replay", s.table, "--set", "decode.epoch_unit=s"}
+
+	expectWords(t, succeeds(t, purge...), "3 dead letters", "--letters-containing")
+	expectWords(t, succeeds(t, replay...), "Replayed 0 dead letters", "Held back 3 dead letters")
+
+	expectWords(t, succeeds(t, append(purge, "--letters-containing", "zoë")...), "2 dead letters")
+	expectWords(t, succeeds(t, append(replay, "--include-unsearched")...), "Replayed 1 dead letter. Left 0")
+	tabletest.Expect(t, s.table, []string{`{"seq":1}`, `{"seq":3}`}, "seq")
+	fails(t, 1, "", "query", filepath.Join(s.table, "_dead_letters"), "--version", "0")
+}

@@ -65,7 +65,7 @@ standard input. Of a folder, a pattern or a table, only what is new since the la
 		if !stored && !t.hasTopics() && !t.pipeline.Gives("unknown_fields") && offsets.Entries(t.Snapshot().Apps) != nil {
 			job.ColumnDoubt = fault.Usagef("the files have columns that the table lacks, and " + noRules + "; " + rulesAdvice)
 		}
-		job.Rules = t.pipeline.Rules()
+		job.Rules = t.pipeline.Rules("")
 		job.Schema, job.Staging = t.options.Schema, wiring.Policy(t.config, t.pipeline)
 		job.Layout, err = wiring.FileLayout(t.config, t.pipeline)
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/restore"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -75,7 +76,7 @@ func (t *target) rulesToStore() (string, error) {
 	if err != nil || !stored && !t.hasTopics() {
 		return "", err
 	}
-	return t.pipeline.Rules(), nil
+	return t.pipeline.Rules(t.Snapshot().Property(change.RulesProperty)), nil
 }
 
 func (c *correction) reportRestored(job restore.Job, done restore.Result) {

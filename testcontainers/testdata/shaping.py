@@ -2,6 +2,7 @@
 
     shaping.py RECIPE               prints the records
     shaping.py RECIPE FILE TABLE    fails unless the table has just the rows of the file's records
+    shaping.py RECIPE FILE TABLE V  the same, for the rows whose first column is V
 """
 
 import json
@@ -77,7 +78,9 @@ RECIPES = {
     ),
     "OpenTelemetry logs": (
         logs,
-        """SELECT (SELECT a->>'$.value.stringValue' FROM unnest(resource->'$.resource.attributes[*]') t(a) WHERE (a->>'key') = 'service.name'),
+        """SELECT coalesce(
+                (SELECT a->>'$.value.stringValue' FROM unnest(resource->'$.resource.attributes[*]') t(a) WHERE (a->>'key') = 'service.name'),
+                'unknown_service'),
             (line->>'timeUnixNano')::BIGINT // 1000, line->>'severityText', line->>'$.body.stringValue', json(line->'body'), json(line->'attributes')
         FROM records, unnest(r->'$.resourceLogs[*]') t(resource), unnest(resource->'$.scopeLogs[*].logRecords[*]') u(line)""",
         "SELECT * REPLACE (epoch_us(time) AS time, json(body) AS body, json(attributes) AS attributes) FROM shaped",
@@ -101,7 +104,8 @@ if len(sys.argv) == 2:
 db = duckdb.connect(config={"autoinstall_known_extensions": False})
 db.execute("CREATE TABLE records AS SELECT json AS r FROM read_ndjson_objects(?)", [sys.argv[2]])
 db.register("shaped", DeltaTable(sys.argv[3]).to_pyarrow_table())
-want, got = (sorted(map(repr, db.execute(query).fetchall())) for query in (of_records, of_table))
+want = sorted(repr(row) for row in db.execute(of_records).fetchall() if sys.argv[4:] in ([], [row[0]]))
+got = sorted(map(repr, db.execute(of_table).fetchall()))
 print(f"{len(got)} rows, want {len(want)}; the first difference:", next(((g, w) for g, w in zip(got, want) if g != w), None), flush=True)
 # Arrow's threads can abort the interpreter while it shuts down.
 os._exit(0 if want and got == want else 1)

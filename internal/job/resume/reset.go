@@ -54,7 +54,11 @@ func (j *Job) PlanReset(ctx context.Context, to kafka.Point, letters *deadletter
 	}
 	withdrawal, err := letters.Withdraw(ctx, r.rewinds, true)
 	r.Withdrawn = withdrawal.Letters
-	return r, err
+	if err != nil && ctx.Err() == nil {
+		j.table.Logger().Warn("the dead letters cannot be read, so they stay; a replay drops any that then come twice", "error", err)
+		r.rewinds = nil
+	}
+	return r, ctx.Err()
 }
 
 // Commit returns the version that it made, or -1 if there is no table yet.

@@ -40,6 +40,9 @@ func (t *Table) Upload(ctx context.Context, app offsets.App, misfits []buffer.Mi
 	for _, m := range misfits {
 		l := Letter{Record: m.Record, RejectedAt: time.Now(), Batch: batchOf(u.number, topicIDs[m.Record.Topic])}
 		l.explain(m.Cause)
+		if m.Omitted {
+			l.Detail = l.Reason
+		}
 		l.appendTo(rows)
 		partitions[l.partition()] = true
 	}

@@ -21,14 +21,14 @@ import (
 type Replay struct {
 	Layout record.Layout
 	Policy staging.Policy
+	// Takes, unless nil, chooses the topics whose letters Layout is for.
+	Takes func(topic string) bool
 	// Route is set if the main table is a route's own. CheckRoute then admits the rows.
 	Route      Route
 	CheckRoute buffer.RouteCheck
-	// Moved and Left count letters, once Run has returned. Repeats counts those that were dropped for being of the same record as another.
-	Moved, Left, Repeats int64
-	// Unsearched counts the letters that may be of someone whose rows were purged. They stay, unless TakesUnsearched is set.
-	Unsearched      int64
+	// TakesUnsearched also replays the letters that a purge has passed over.
 	TakesUnsearched bool
+	Counts
 
 	from *Table
 	// receipt is the last that both tables have.
@@ -36,6 +36,21 @@ type Replay struct {
 	buffer  *buffer.Buffer
 	// pending has the letters in the buffer, in order.
 	pending []pendingLetter
+	serial  int32
+}
+
+// Counts says what a replay did with the letters.
+type Counts struct {
+	Moved, Left int64
+	// Repeats were dropped for being of the same record as another.
+	Repeats int64
+	// Unsearched were held back, since they may be of someone whose rows were purged.
+	Unsearched int64
+}
+
+// Add adds those of another replay.
+func (c *Counts) Add(other Counts) {
+	*c = Counts{c.Moved + other.Moved, c.Left + other.Left, c.Repeats + other.Repeats, c.Unsearched + other.Unsearched}
 }
 
 // Route takes rows to the tables that they name.
@@ -46,7 +61,9 @@ type Route interface {
 }
 
 type pendingLetter struct {
-	id     letterID
+	id letterID
+	// serial tells its record from one at the same offset of a topic that was made again.
+	serial int32
 	detail string
 }
 
@@ -87,10 +104,11 @@ func (r *Replay) attempt(ctx context.Context) error {
 	var first int // The pending letters come from the files from this one on.
 	for i, f := range files {
 		for l, err := range r.from.Letters(ctx, f) {
-			// A letter past a route's offsets must stay until its flush is finished, or its record would get another.
-			if err == nil && r.Route != nil && l.Record.Offset >= consumed[l.partition()] {
-				r.Left++
-			} else if err == nil {
+			switch {
+			case err != nil, r.Takes != nil && !r.Takes(l.Record.Topic):
+			case r.Route != nil && l.Record.Offset >= consumed[l.partition()]:
+				r.Left++ // It must stay until its flush is finished, or its record would get another.
+			default:
 				err = r.add(ctx, l)
 			}
 			if err == nil && r.Policy.IsFull(r.buffer.Measure(r.Policy.Size)) {
@@ -139,7 +157,9 @@ func (r *Replay) add(ctx context.Context, l Letter) error {
 	if err := r.Layout.Format.Prepare(ctx, l.Record.Topic, l.Record.Value); err != nil {
 		return err
 	}
-	r.pending = append(r.pending, pendingLetter{l.id(), l.Detail})
+	r.serial++
+	l.Record.LeaderEpoch = r.serial // No row has it, and a misfit keeps it.
+	r.pending = append(r.pending, pendingLetter{l.id(), r.serial, l.Detail})
 	return r.buffer.Add(offsets.Partition{}, []*kgo.Record{l.Record}, 0)
 }
 
@@ -169,7 +189,7 @@ func (r *Replay) flush(ctx context.Context, likely []*table.File) error {
 func (r *Replay) sort(batch *buffer.Batch) (moved []letterID, refused edits) {
 	misfits, refused := batch.Misfits, edits{}
 	for _, l := range r.pending[:batch.Read()] {
-		if len(misfits) == 0 || l.id != (Letter{Record: misfits[0].Record, Batch: l.id.Batch}).id() {
+		if len(misfits) == 0 || l.serial != misfits[0].Record.LeaderEpoch {
 			moved = append(moved, l.id)
 			continue
 		}

@@ -2,17 +2,10 @@ package change
 
 import (
 	"context"
-	"errors"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 )
-
-// RulesProperty holds the settings by which a table's rows are made from records.
-const RulesProperty = "qbeast.ingest.rows"
-
-// ErrRulesChanged means that the table's rows are now made by other settings than those of an append.
-var ErrRulesChanged = errors.New("the settings by which the table's rows are made have changed")
 
 // Append adds a batch of rows, and any columns that they bring. The first append creates the table.
 type Append struct {

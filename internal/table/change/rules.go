@@ -1,0 +1,32 @@
+package change
+
+import (
+	"context"
+	"errors"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+)
+
+// RulesProperty holds the settings by which a table's rows are made from records.
+const RulesProperty = "qbeast.ingest.rows"
+
+// ErrRulesChanged means that the table's rows are now made by other settings than those of an append.
+var ErrRulesChanged = errors.New("the settings by which the table's rows are made have changed")
+
+// SetRules replaces a table's [RulesProperty]. It fails with [ErrRulesChanged] if someone else has done so first.
+type SetRules struct{ From, To string }
+
+// Write implements [table.Change].
+func (s SetRules) Write(ctx context.Context, d *table.Draft) error { return s.amend().Write(ctx, d) }
+
+// Rebase implements [table.Change].
+func (s SetRules) Rebase(d *table.Draft, now *table.Snapshot) (table.Effect, error) {
+	if now.Property(RulesProperty) != s.From {
+		return table.Effect{}, ErrRulesChanged
+	}
+	return s.amend().Rebase(d, now)
+}
+
+func (s SetRules) amend() Amend {
+	return Amend{Operation: "SET TBLPROPERTIES", Properties: map[string]string{RulesProperty: s.To}}
+}

@@ -1,0 +1,75 @@
+package wiring
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/config"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
+)
+
+// Replay replays a table's dead letters, each by the rules of its topic.
+type Replay struct {
+	Config config.Config
+	// Pipeline has not inherited the table's rules yet.
+	Pipeline        config.Pipeline
+	Route           *route.Route
+	TakesUnsearched bool
+}
+
+// Run returns what it has done, even with an error.
+func (r Replay) Run(ctx context.Context, letters *deadletter.Table) (total deadletter.Counts, _ error) {
+	now := letters.Main.Snapshot()
+	pipelines, rulesOf := map[string]config.Pipeline{}, map[string]string{}
+	// The topic "" stands for any that the table has no offsets of.
+	for _, e := range append(offsets.Entries(now.Apps), offsets.Entry{}) {
+		topic := e.Partition.Topic
+		if rulesOf[topic] != "" {
+			continue
+		}
+		p, err := r.Pipeline.InheritFor(now.Property(change.RulesProperty), topic)
+		if err != nil {
+			return total, err
+		}
+		rulesOf[topic] = p.Rules("")
+		pipelines[rulesOf[topic]] = p
+	}
+	for _, rules := range slices.Sorted(maps.Keys(pipelines)) {
+		replay, err := r.by(ctx, pipelines[rules], letters.Main)
+		if err != nil {
+			return total, err
+		}
+		replay.Takes = func(topic string) bool { return cmp.Or(rulesOf[topic], rulesOf[""]) == rules }
+		err = replay.Run(ctx, letters)
+		total.Add(replay.Counts)
+		if err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+func (r Replay) by(ctx context.Context, p config.Pipeline, t *table.Table) (*deadletter.Replay, error) {
+	if p.Format != "json" && r.Config.SchemaRegistry.URL == "" {
+		return nil, fault.Usagef("the table's records are %s, which needs a registry; set --schema-registry, or give the pipeline's file with --config", p.Format)
+	}
+	layout, err := Layout(r.Config, p, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	layout.Parts = kafkacolumn.Stored(t.Schema(), layout.Parts)
+	replay := &deadletter.Replay{Layout: layout, Policy: Policy(r.Config, p), TakesUnsearched: r.TakesUnsearched}
+	if r.Route != nil {
+		app := offsets.App(p.AppID)
+		replay.Route, replay.CheckRoute = r.Route, r.Route.Checker(ctx, p.Limits.Tables, app, offsets.Topics(t.Snapshot().Apps, app))
+	}
+	return replay, nil
+}
