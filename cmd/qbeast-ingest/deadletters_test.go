@@ -141,7 +141,7 @@ func TestAPurgeErasesLettersOrHoldsThemBack(t *testing.T) {
 	purge := []string{"delete", s.table, "--where", "who = 'zoë'", "--purge"}
 	replay := []string{"dead-letters", "replay", s.table, "--set", "decode.epoch_unit=s"}
 
-	expectWords(t, succeeds(t, purge...), "3 dead letters", "--letters-containing")
+	fails(t, 0, "3 dead letters", purge...)
 	expectWords(t, succeeds(t, replay...), "Replayed 0 dead letters", "Held back 3 dead letters")
 
 	expectWords(t, succeeds(t, append(purge, "--letters-containing", "zoë")...), "2 dead letters")
