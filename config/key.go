@@ -133,7 +133,8 @@ func assign[T any](field *T, text, wanted string, parse func(string) (T, error))
 
 func (k key) parseList(text string) (items []string, err error) {
 	for item := range strings.FieldsFuncSeq(text, isSeparator) {
-		if item, err = k.choose(item); err != nil {
+		item, err = k.choose(item)
+		if err != nil {
 			return nil, err
 		}
 		if !slices.Contains(items, item) {

@@ -87,7 +87,8 @@ func (c Config) check(daemon bool) []mistake {
 	k.require(c.MemoryLimit >= least, "memory_limit", "the memory limit is %s, and must be at least %s", c.MemoryLimit, least)
 
 	for i, p := range c.Pipelines {
-		if k.pipeline = i; len(c.Pipelines) > 1 {
+		k.pipeline = i
+		if len(c.Pipelines) > 1 {
 			k.label = fmt.Sprintf("pipeline %q: ", cmp.Or(p.Name, strconv.Itoa(i)))
 		}
 		for _, other := range c.Pipelines[:i] {

@@ -36,11 +36,12 @@ func (t *Tree) count(blocks []Block, sign int) {
 			c := t.cube(id)
 			c.subtreeRows += rows
 			c.subtreeBlocks += sign
-			if id == b.Cube {
+			switch {
+			case id == b.Cube:
 				c.rows += rows
-			} else if c.subtreeRows == c.rows {
+			case c.subtreeRows == c.rows:
 				c.lightestBelow = MaxWeight
-			} else {
+			default:
 				c.lightestBelow = min(c.lightestBelow, b.MinWeight)
 			}
 			t.cubes[id] = c

@@ -77,7 +77,7 @@ func (f *follower) follow(consuming, writing context.Context, topics []string) (
 		}
 	}
 	for _, topic := range ending {
-		<-f.runs[topic].done // It has logged any error.
+		<-f.runs[topic].done //nolint:errcheck // It has logged any error.
 		delete(f.runs, topic)
 	}
 	f.shares = shares

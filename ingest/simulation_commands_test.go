@@ -47,7 +47,8 @@ var commands = []command{
 	{"vacuum", vacuumBoth},
 	{"delete", deleteRows},
 	{"delete", deleteRows},
-	{"rebuild", rebuild}, {"restore", restoreRecent},
+	{"rebuild", rebuild},
+	{"restore", restoreRecent},
 	{"spark-alter", setProperty},
 	{"spark-compact", compactForeign},
 }

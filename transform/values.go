@@ -38,12 +38,12 @@ func (v *Values) IsNull(row int) bool { return v.Nulls != nil && v.Nulls[row] }
 // Validate checks that the fields agree with each other. The rest of this package assumes that they do.
 func (v *Values) Validate() error {
 	field, rows := "Ints", len(v.Ints)
-	switch {
-	case v.Type == Float || v.Type == Double:
+	switch v.Type {
+	case Float, Double:
 		field, rows = "Floats", len(v.Floats)
-	case v.Type == String:
+	case String:
 		field, rows = "Strings", len(v.Strings)
-	case v.Type == Decimal:
+	case Decimal:
 		field, rows = "either Ints or WideInts", max(len(v.Ints), len(v.WideInts))
 	}
 	switch {

@@ -23,7 +23,8 @@ func (l *Log) find(ctx context.Context) (listing, error) {
 	from, err := l.checkpointHint(ctx)
 	for ; err == nil; from = 0 {
 		var objects []fs.FileInfo
-		if objects, err = l.store.List(ctx, logDir, versionName(from)); err == nil {
+		objects, err = l.store.List(ctx, logDir, versionName(from))
+		if err == nil {
 			if found := newListing(objects); found.checkpointVersion >= 0 || from == 0 {
 				return found, nil
 			}
@@ -47,7 +48,8 @@ func newListing(objects []fs.FileInfo) listing {
 		}
 		total, _ := strconv.Atoi(match[3])
 		set := match[1] + match[3] + match[4]
-		if parts[set] = append(parts[set], object); len(parts[set]) == max(total, 1) {
+		parts[set] = append(parts[set], object)
+		if len(parts[set]) == max(total, 1) {
 			found.checkpoint, found.checkpointVersion = parts[set], version
 		}
 	}

@@ -56,7 +56,8 @@ func demoCommand() *cobra.Command {
 
 func demoTable(dir string) (table string, err error) {
 	if dir == "" {
-		if dir, err = os.MkdirTemp("", "qbeast-demo-"); err != nil {
+		dir, err = os.MkdirTemp("", "qbeast-demo-")
+		if err != nil {
 			return "", err
 		}
 	}

@@ -49,7 +49,8 @@ func (w *configWatch) run(ctx context.Context, reload func()) {
 		case <-tick:
 			// A file that is still changing may be half written, and valid all the same.
 			before := seen
-			if seen = w.stamp(); seen != before || seen == w.loaded {
+			seen = w.stamp()
+			if seen != before || seen == w.loaded {
 				continue
 			}
 		}

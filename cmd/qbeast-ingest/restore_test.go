@@ -66,8 +66,12 @@ func TestARestoreBringsBackRowsOffsetsAndLetters(t *testing.T) {
 func TestARestoreIsRefusedIfWhatItNeedsIsGone(t *testing.T) {
 	for reason, spoil := range map[string]func(t *testing.T, s stream){
 		"retention has deleted offsets 1 to 1": func(_ *testing.T, s stream) { s.Must(s.DeleteRecords(brokertest.Topic, 0, 2)) },
-		"purged":                               func(t *testing.T, s stream) { succeeds(t, "delete", s.table, "--where", "seq = 0", "--purge") },
+		"purged": func(t *testing.T, s stream) {
+			t.Helper()
+			succeeds(t, "delete", s.table, "--where", "seq = 0", "--purge")
+		},
 		"needs the file": func(t *testing.T, s stream) {
+			t.Helper()
 			first := tabletest.Open(t, s.table).Snapshot().Files()[0]
 			succeeds(t, "delete", s.table, "--where", "seq >= 0")
 			s.Must(os.Remove(filepath.Join(s.table, first.Path)))
@@ -95,9 +99,9 @@ func TestARunEndsAtTheGivenTime(t *testing.T) {
 	for seq := range 5 {
 		s.Produce(&kgo.Record{Value: fmt.Appendf(nil, `{"seq":%d}`, seq), Timestamp: time.Now().Add(time.Duration(seq-5) * time.Hour)})
 	}
-	ago := func(minutes time.Duration) string { return time.Now().Add(-minutes * time.Minute).Format(time.RFC3339) }
+	ago := func(d time.Duration) string { return time.Now().Add(-d).Format(time.RFC3339) }
 	for range 2 {
-		succeeds(t, s.catchUp("--set", "start="+ago(270), "--until", ago(150))...)
+		succeeds(t, s.catchUp("--set", "start="+ago(270*time.Minute), "--until", ago(150*time.Minute))...)
 		tabletest.Expect(t, s.table, []string{`{"seq":1}`, `{"seq":2}`})
 	}
 }

@@ -34,7 +34,8 @@ type opener func(context.Context, store.Store, table.Options) (*table.Table, err
 // load reads the settings for a table, without opening it.
 func (s *settings) load(location string) (t *target, err error) {
 	t = &target{}
-	if t.config, err = config.LoadFor(location, s.sources); err != nil {
+	t.config, err = config.LoadFor(location, s.sources)
+	if err != nil {
 		return nil, fault.Usage(err)
 	}
 	limitMemory(t.config)

@@ -19,7 +19,8 @@ type pending struct {
 func (t *Table) ApplySettings() error {
 	s := *t.Snapshot()
 	given, ignored := qbeast.WithoutReplaced(t.options.Index, s.Properties())
-	if t.options.Index = given; ignored != nil {
+	t.options.Index = given
+	if ignored != nil {
 		t.Logger().Warn("some index settings are those from before the table was reindexed or altered, and are ignored; update or remove them",
 			"ignored", strings.Join(ignored, ", "), "table", s.Index.Settings.Columns.String())
 	}

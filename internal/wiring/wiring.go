@@ -89,7 +89,8 @@ func TableOptions(c config.Config, p config.Pipeline, logger *slog.Logger) (o ta
 	}
 	if p.DeadLetters.Table != "" {
 		var s store.Store
-		if s, errs[3] = Store(c, p.DeadLetters.Table, logger); errs[3] == nil {
+		s, errs[3] = Store(c, p.DeadLetters.Table, logger)
+		if errs[3] == nil {
 			o.Properties[deadLettersProperty] = s.Location()
 		}
 	}
@@ -113,7 +114,8 @@ func hooksOf(settings []config.Hook) (all []hooks.Hook, _ error) {
 		hook, err := hooks.Webhook(h.Name, url, token), errors.Join(urlErr, tokenErr)
 		if len(h.Command) > 0 {
 			hook = hooks.Command(h.Name, h.Command[0], h.Command[1:]...)
-			if _, err = exec.LookPath(h.Command[0]); err != nil && strings.Contains(h.Command[0], " ") {
+			_, err = exec.LookPath(h.Command[0])
+			if err != nil && strings.Contains(h.Command[0], " ") {
 				err = fmt.Errorf("%w; no shell splits a command, so write it as a list", err)
 			}
 		}

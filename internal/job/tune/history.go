@@ -138,7 +138,8 @@ func recentFlushes(ctx context.Context, store txn.Store, newest int64) (flushes 
 		group, ctx := errgroup.WithContext(ctx)
 		for i := range commits {
 			group.Go(func() (err error) {
-				if commits[i], err = txn.ReadCommit(ctx, store, from-int64(i)); errors.Is(err, fs.ErrNotExist) {
+				commits[i], err = txn.ReadCommit(ctx, store, from-int64(i))
+				if errors.Is(err, fs.ErrNotExist) {
 					return nil
 				}
 				return err

@@ -49,7 +49,8 @@ func parseField(tb testing.TB, text string) (f schema.Field) {
 	kind, inner, nested := strings.Cut(strings.TrimSuffix(text, ">"), "<")
 	if !nested {
 		var err error
-		if f.Type, err = schema.ParsePrimitive(text); err != nil {
+		f.Type, err = schema.ParsePrimitive(text)
+		if err != nil {
 			tb.Fatal(err)
 		}
 		return f

@@ -16,7 +16,8 @@ func (s *Scanner) Column(in *schema.Schema) (*schema.Node, error) {
 			return nil, s.Expected("a column")
 		}
 		name := s.Next().Text
-		if path, node = path+name, node.Child(name); node == nil {
+		path, node = path+name, node.Child(name)
+		if node == nil {
 			for s.Accept(".") {
 				path += "." + s.Next().Text
 			}

@@ -70,7 +70,8 @@ func Scan(source string) (*Scanner, error) {
 			return nil, s.Errorf(token, "this comment is never closed")
 		}
 		var length int
-		if token.Kind, token.Text, length = firstToken(rest); length == 0 {
+		token.Kind, token.Text, length = firstToken(rest)
+		if length == 0 {
 			return nil, s.Errorf(token, "this quote is never closed")
 		}
 		token.End = token.Start + length
@@ -110,7 +111,8 @@ func firstToken(source string) (kind Kind, text string, length int) {
 		return String, text, length
 	}
 	for _, p := range patterns {
-		if kind, text = p.kind, p.FindString(source); text != "" {
+		kind, text = p.kind, p.FindString(source)
+		if text != "" {
 			break
 		}
 	}

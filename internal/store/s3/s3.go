@@ -64,7 +64,8 @@ func New(bucket, prefix string, options Options) (*Store, error) {
 	}
 	var encryption encrypt.ServerSide
 	if options.KMSKeyID != "" {
-		if encryption, err = encrypt.NewSSEKMS(options.KMSKeyID, nil); err != nil {
+		encryption, err = encrypt.NewSSEKMS(options.KMSKeyID, nil)
+		if err != nil {
 			return nil, err
 		}
 	}

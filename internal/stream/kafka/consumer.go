@@ -22,7 +22,7 @@ const (
 	// pollRecords bounds how long a rebalance waits for the records of one poll.
 	pollRecords     = 4096
 	largestResponse = 1 << 30
-	// refusalLife outlasts the client's longest back-off. A refusal that is not repeated within it has been lifted.
+	// refusalLife is longer than the client's longest back-off. A refusal that is not repeated within it has been lifted.
 	refusalLife = 30 * time.Second
 )
 

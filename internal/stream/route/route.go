@@ -32,7 +32,7 @@ import (
 )
 
 const (
-	// Property, in a route's own table, holds the column that names the tables.
+	// Property holds, in a route's own table, the column that names the tables.
 	Property = "qbeast.ingest.route"
 	// MemberProperty marks the other tables.
 	MemberProperty = "qbeast.ingest.routed"

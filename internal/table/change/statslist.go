@@ -34,7 +34,8 @@ func relistStats(d *table.Draft, properties map[string]string) {
 func follow(s *schema.Schema, path []string) (*schema.Node, string) {
 	n, quoted := s.Root, make([]string, len(path))
 	for depth, name := range path {
-		if n = n.Receiver(name); n == nil {
+		n = n.Receiver(name)
+		if n == nil {
 			return nil, ""
 		}
 		quoted[depth] = schema.Quote(n.Name)
