@@ -223,16 +223,6 @@ func (l listing) Advances(stored txn.AppVersions) (advances []txn.Advance, _ err
 	return advances, nil
 }
 
-func pick(rows *column.Batch, numbers []uint32) *column.Batch {
-	picked := column.NewBatch(rows.Schema)
-	for i, c := range picked.Columns {
-		for _, row := range numbers {
-			c.AppendRow(rows.Columns[i], int(row))
-		}
-	}
-	return picked
-}
-
 // explain gives a table whose columns have parted from the route's an error that reading the records again would not mend.
 func (r *Route) explain(t *table.Table, err error) error {
 	if errors.Is(err, table.ErrSchemaChanged) {
