@@ -43,15 +43,17 @@ const sessionTimeout = 2 * time.Second
 // fleet is three replicas of one pipeline, and what can befall them.
 type fleet struct {
 	*lake
-	dice     dice
+	dice dice
+	// flags are the pipeline's own.
+	flags    []string
 	replicas [3]*daemon
 	// asleep counts a replica's pause, which goes on while other faults happen.
 	asleep [3]sync.WaitGroup
 }
 
 func (f *fleet) launch(i int) {
-	f.replicas[i] = startDaemon(f.tb, f.run("events", slices.Concat(eventFlags, []string{
-		"--schema", "testdata/events.schema.json", "--flush-interval", "200ms", "--set", "kafka.session_timeout=" + sessionTimeout.String(),
+	f.replicas[i] = startDaemon(f.tb, f.run("events", slices.Concat(eventFlags, f.flags, []string{
+		"--flush-interval", "200ms", "--set", "kafka.session_timeout=" + sessionTimeout.String(),
 	})...))
 }
 
@@ -91,10 +93,21 @@ func (f *fleet) restartMinIO() { f.minio.restart(f.dice.upTo(time.Second)) }
 
 func (f *fleet) restartKafka() { f.kafka.restart(f.dice.upTo(time.Second)) }
 
+// stop ends the replicas, which must all be ready first and exit cleanly.
+func (f *fleet) stop() {
+	for i, replica := range f.replicas {
+		f.asleep[i].Wait()
+		replica.await(replica.url + "/readyz")
+	}
+	for _, replica := range f.replicas {
+		check(f.tb, replica.stop(syscall.SIGTERM))
+	}
+}
+
 func TestChaos(t *testing.T) {
 	t.Parallel()
 	needDeltaRS(t)
-	f := &fleet{lake: newLake(t), dice: newDice(t)}
+	f := &fleet{lake: newLake(t), dice: newDice(t), flags: []string{"--schema", "testdata/events.schema.json"}}
 	f.createTopic("events", 6)
 	stopStream := stream{tick: 50 * time.Millisecond, events: 99, misfits: 1}.start(f.lake, "events")
 	for i := range f.replicas {
@@ -123,18 +136,12 @@ func TestChaos(t *testing.T) {
 	// The same processes must recover, with no restart to help them.
 	f.awaitRows("events", sent)
 	f.awaitRows("events/_dead_letters", rejected)
-	for i, replica := range f.replicas {
-		f.asleep[i].Wait()
-		replica.await(replica.url + "/readyz")
-	}
-	for _, replica := range f.replicas {
-		check(t, replica.stop(syscall.SIGTERM))
-	}
+	f.stop()
 	t.Logf("sent %d events and %d misfits", sent, rejected)
 	if *keepTable != "" {
 		f.download("events", *keepTable)
 	}
 	f.expectEvents(sent)
-	f.expectMisfits(rejected)
+	f.expectMisfits("events", rejected)
 	f.verify("events")
 }

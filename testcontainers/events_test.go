@@ -47,16 +47,21 @@ func misfit(n int) []byte {
 func (l *lake) expectEvents(n int) {
 	l.tb.Helper()
 	_, rows := read[event](l, "events")
+	expectOnce(l.tb, "events", inUTC(rows), n, eventAt)
+}
+
+// inUTC makes events comparable, in place.
+func inUTC(rows []event) []event {
 	for i := range rows {
 		rows[i].Time = rows[i].Time.UTC()
 	}
-	expectOnce(l.tb, "events", rows, n, eventAt)
+	return rows
 }
 
-// expectMisfits checks through delta-rs that its dead letters are the first n misfits, once each.
-func (l *lake) expectMisfits(n int) {
+// expectMisfits checks through delta-rs that a table's dead letters are the first n misfits, once each.
+func (l *lake) expectMisfits(table string, n int) {
 	l.tb.Helper()
-	_, letters := read[struct{ Value []byte }](l, "events/_dead_letters")
+	_, letters := read[struct{ Value []byte }](l, table+"/_dead_letters")
 	values := make([]string, len(letters))
 	for i, letter := range letters {
 		values[i] = string(letter.Value)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -126,11 +125,25 @@ func needDeltaRS(tb testing.TB) {
 // read returns a table's schema and rows as delta-rs sees them.
 func read[Row any](l *lake, table string) (schema string, rows []Row) {
 	l.tb.Helper()
-	text := output(l.tb, command(l.tb, l.env, "python3", "testdata/read.py", location(table)))
-	lines := slices.Collect(bytes.Lines(text))
-	rows = make([]Row, len(lines)-1)
-	for i, line := range lines[1:] {
-		check(l.tb, json.Unmarshal(line, &rows[i]))
+	schemas, tables := readEach[Row](l, table)
+	return schemas[0], tables[0]
+}
+
+// readEach is [read] for many tables, and starts Python only once.
+func readEach[Row any](l *lake, tables ...string) (schemas []string, rows [][]Row) {
+	l.tb.Helper()
+	args := []string{"testdata/read.py"}
+	for _, table := range tables {
+		args = append(args, location(table))
 	}
-	return string(bytes.TrimSpace(lines[0])), rows
+	text := bytes.TrimSpace(output(l.tb, command(l.tb, l.env, "python3", args...)))
+	for table := range bytes.SplitSeq(text, []byte("\n\n")) {
+		lines := bytes.Split(table, []byte("\n"))
+		parsed := make([]Row, len(lines)-1)
+		for i, line := range lines[1:] {
+			check(l.tb, json.Unmarshal(line, &parsed[i]))
+		}
+		schemas, rows = append(schemas, string(lines[0])), append(rows, parsed)
+	}
+	return schemas, rows
 }

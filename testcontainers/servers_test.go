@@ -1,6 +1,7 @@
 package testcontainers
 
 import (
+	"fmt"
 	"net"
 	"net/netip"
 	"testing"
@@ -35,6 +36,8 @@ func (s server) restart(downtime time.Duration) {
 func startKafka(tb testing.TB) server {
 	tb.Helper()
 	address := freeAddress(tb)
+	// Under the group protocol "consumer", the broker sets these two for its members.
+	session, heartbeat := fmt.Sprint(sessionTimeout.Milliseconds()), "200"
 	if *servers == "docker" {
 		return startContainer(tb, address, "9092/tcp", kafkaImage,
 			testcontainers.WithWaitStrategy(wait.ForLog("Kafka Server started")),
@@ -50,6 +53,11 @@ func startKafka(tb testing.TB) server {
 				"KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR": "1",
 				"KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS": "0",
 				"KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS":     "100",
+
+				"KAFKA_GROUP_CONSUMER_SESSION_TIMEOUT_MS":        session,
+				"KAFKA_GROUP_CONSUMER_MIN_SESSION_TIMEOUT_MS":    session,
+				"KAFKA_GROUP_CONSUMER_HEARTBEAT_INTERVAL_MS":     heartbeat,
+				"KAFKA_GROUP_CONSUMER_MIN_HEARTBEAT_INTERVAL_MS": heartbeat,
 			}))
 	}
 
@@ -59,6 +67,7 @@ func startKafka(tb testing.TB) server {
 		var err error
 		cluster, err = kfake.NewCluster(
 			kfake.NumBrokers(1), kfake.DataDir(data), kfake.GroupMinSessionTimeout(100*time.Millisecond),
+			kfake.BrokerConfigs(map[string]string{"group.consumer.session.timeout.ms": session, "group.consumer.heartbeat.interval.ms": heartbeat}),
 			kfake.ListenFn(func(network, _ string) (net.Listener, error) {
 				return new(net.ListenConfig).Listen(tb.Context(), network, address)
 			}))
