@@ -7,6 +7,7 @@ import base64
 import json
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from deltalake import DeltaTable
 
@@ -15,9 +16,14 @@ def text(value):
     return base64.b64encode(value).decode() if isinstance(value, bytes) else value.isoformat()
 
 
-for table in map(DeltaTable, sys.argv[1:]):
-    print(table.schema().to_json())
-    for row in table.to_pyarrow_table().to_pylist(maps_as_pydicts="strict"):
+def read(location):
+    table = DeltaTable(location)
+    return table.schema(), table.to_pyarrow_table()
+
+
+for schema, rows in ThreadPoolExecutor().map(read, sys.argv[1:]):
+    print(schema.to_json())
+    for row in rows.to_pylist(maps_as_pydicts="strict"):
         print(json.dumps(row, default=text, sort_keys=True, ensure_ascii=False, separators=(",", ":")))
     print()
 
