@@ -164,7 +164,8 @@ func operands(left, right term) (_, _ term, common schema.Type) {
 	} else if right.typ.Kind == schema.String && isInteger(left.typ) {
 		right = right.cast(longType)
 	}
-	if left, right = left.number(), right.number(); !left.isUntyped() && !right.isUntyped() {
+	left, right = left.number(), right.number()
+	if !left.isUntyped() && !right.isUntyped() {
 		common, _ = widen(left.typ, right.typ) // All numbers go together.
 	}
 	return left, right, common
@@ -265,7 +266,8 @@ func (at place) integerDivide(left, right term) term {
 
 // reshape applies to a number a function that keeps its type.
 func (at place) reshape(t term, float func(float64) float64, exact func(result, n *big.Int) *big.Int) term {
-	if t = t.number(); t.isUntyped() {
+	t = t.number()
+	if t.isUntyped() {
 		return t
 	}
 	if t.typ.IsFloating() {

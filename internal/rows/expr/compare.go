@@ -175,7 +175,8 @@ func (t term) keyAmong(other term) (_ scalar.Key, ok bool) {
 }
 
 func (t term) keyAs(to schema.Type) (_ scalar.Key, ok bool) {
-	if t = t.tryCast(to); t.isNullConstant() {
+	t = t.tryCast(to)
+	if t.isNullConstant() {
 		return scalar.Key{}, false
 	}
 	return t.constant().key(0), true

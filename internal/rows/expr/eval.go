@@ -256,7 +256,8 @@ func (c *choice) eval(s *scope, rows []int32) vector {
 		for _, position := range taken {
 			sources[position], count = count, count+1
 		}
-		if parts, open = append(parts, v), rest; len(open) == 0 {
+		parts, open = append(parts, v), rest
+		if len(open) == 0 {
 			break
 		}
 	}

@@ -57,7 +57,8 @@ func (at place) loop(t schema.Type, k kernel) func(*scope, []int32, []vector) ve
 		slots := make([]int32, len(rows))
 		failure := locator{place: at}
 		for i, row := range rows {
-			if c.i, slots[i] = i, int32(i); i == sampleRows {
+			c.i, slots[i] = i, int32(i)
+			if i == sampleRows {
 				likely := int64(len(c.out.Data)) * int64(len(rows)) / sampleRows
 				c.out.Data = slices.Grow(c.out.Data, int(max(min(likely, s.room/2), 0)))
 			}
@@ -69,7 +70,8 @@ func (at place) loop(t schema.Type, k kernel) func(*scope, []int32, []vector) ve
 				continue
 			}
 			c.out.AppendNull(0, 0)
-			if slots[i] = null; !errors.Is(err, errNull) {
+			slots[i] = null
+			if !errors.Is(err, errNull) {
 				s.fail(row, failure.locate(err))
 			}
 		}

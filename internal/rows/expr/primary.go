@@ -59,7 +59,8 @@ func (p *parser) numberLiteral() term {
 	digits += number.Text
 	t := typeOfNumber(digits)
 	if next := p.Peek(0); next.Kind == syntax.Word && next.Start == number.End && suffixes[strings.ToUpper(next.Text)] != 0 {
-		if t = (schema.Type{Kind: suffixes[strings.ToUpper(p.Next().Text)]}); t.Kind == schema.Decimal {
+		t = schema.Type{Kind: suffixes[strings.ToUpper(p.Next().Text)]}
+		if t.Kind == schema.Decimal {
 			t = decimalTypeOf(digits)
 		}
 	}
@@ -191,7 +192,8 @@ func (p *parser) name() term {
 	n, path := p.child(p.row, at.token.Text), at.token.Text
 	for (n == nil || n.Type.Kind == schema.Struct) && p.Accept(".") {
 		name := p.identifier().token.Text
-		if path += "." + name; n != nil {
+		path += "." + name
+		if n != nil {
 			n = p.child(n, name)
 		}
 	}
@@ -241,7 +243,8 @@ func (p *parser) member(at place, t term, name string) term {
 	}
 	var names []string
 	for i, f := range t.typ.Fields {
-		if names = append(names, f.Name); schema.Fold(f.Name) == schema.Fold(name) {
+		names = append(names, f.Name)
+		if schema.Fold(f.Name) == schema.Fold(name) {
 			return at.fieldOf(t, i)
 		}
 	}

@@ -53,7 +53,8 @@ func strict(format string, f func(v []value) value, parts ...model) model {
 	return compose(format, func(r row) value {
 		var values []value
 		for _, part := range parts {
-			if values = append(values, part.eval(r)); values[len(values)-1] == nil {
+			values = append(values, part.eval(r))
+			if values[len(values)-1] == nil {
 				return nil
 			}
 		}

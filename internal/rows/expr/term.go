@@ -68,7 +68,8 @@ func (t term) constant() *vector { return &t.node.(*constant).vector }
 
 // setting returns an argument that is prepared once, such as a pattern.
 func (t term) setting(as schema.Type) *vector {
-	if t = t.coerce(as); !t.isConstant() || t.isNullConstant() {
+	t = t.coerce(as)
+	if !t.isConstant() || t.isNullConstant() {
 		t.refuse("this must be a constant, and not null")
 	}
 	return t.constant()
@@ -149,7 +150,8 @@ func (t term) shared(body func(term) term) term {
 func (at place) choose(terms ...term) term {
 	var conditions, values []term
 	for pair := range slices.Chunk(terms, 2) {
-		if values = append(values, pair[len(pair)-1]); len(pair) == 2 {
+		values = append(values, pair[len(pair)-1])
+		if len(pair) == 2 {
 			conditions = append(conditions, pair[0].condition())
 		}
 	}

@@ -180,7 +180,8 @@ func loadOutline(batch *column.Batch, n *schema.Node) (v vector) {
 		v.values = c
 	}
 	if c.Leaf.Rep == n.Rep {
-		if v.slots = sequence(c.Len()); c.HasNulls() {
+		v.slots = sequence(c.Len())
+		if c.HasNulls() {
 			v.slots = slices.Clone(v.slots)
 			for i, def := range c.Def {
 				v.slots[i] |= (int32(def) - int32(n.Def)) >> 31 // All ones, which is null, if def is lower.
