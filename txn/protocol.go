@@ -85,7 +85,7 @@ func checkReadable(p *Protocol, m *Metadata) error {
 }
 
 // Supported returns an error that names what, if anything, keeps this package from writing the table correctly. The data files are the
-// caller's part: their partition values, physical names and deletion vectors, and the constraints on their rows.
+// caller's part: their partition values, physical names and deletion vectors, and the constraints and defaults of their rows.
 func (s *Snapshot) Supported() error {
 	if s.Metadata == nil {
 		return nil
@@ -141,9 +141,9 @@ func supported(p *Protocol, m *Metadata) error {
 	return nil
 }
 
-// leavesToCaller reports whether the protocol has a feature that is only a condition on the rows, which this package never sees.
+// leavesToCaller reports whether the protocol has a feature that concerns only the values in the rows, which this package never sees.
 func (p *Protocol) leavesToCaller(feature string) bool {
-	return slices.Contains([]string{"checkConstraints", "generatedColumns", "invariants"}, feature) && slices.Contains(p.writerFeatures(), feature)
+	return slices.Contains([]string{"allowColumnDefaults", "checkConstraints", "generatedColumns", "invariants"}, feature) && slices.Contains(p.writerFeatures(), feature)
 }
 
 // writerFeatures returns a new list of them, whether the protocol names or implies them.

@@ -97,9 +97,8 @@ func (s *settings) previewJob(location string, isFile bool) (t *target, job prev
 	} else {
 		job.Layout, err = wiring.Layout(t.config, t.pipeline, nil, nil)
 	}
-	if t.Table != nil {
-		job.Layout = job.Layout.WithConstraints(t.Constraints())
-		job.Schema, job.Layout.NoTimestampNTZ = t.Schema(), t.Snapshot().NoTimestampNTZ
+	if err == nil && t.Table != nil {
+		job.Schema, job.Layout = t.Schema(), job.Layout.For(t.Table)
 	}
 	return t, job, err
 }

@@ -22,6 +22,8 @@ type binding struct {
 	shaper *shape.Shaper
 	// enforcer is nil unless the table has constraints.
 	enforcer *constraint.Enforcer
+	// filler gives their defaults to the columns of dropped fields.
+	filler *constraint.Filler
 	// texts has the rule of each leaf of the shaper's rows that is JSON with hidden fields to cut out.
 	texts map[int]*decode.Rule
 	// inferred says that records have had a say in the schema.
@@ -66,7 +68,11 @@ func (l Layout) bind(table, seen *schema.Schema) (p plan, err error) {
 	} else if p.rows == nil {
 		err = shape.ErrNoColumns
 	}
-	if err == nil && len(l.constraints) > 0 {
+	if err != nil {
+		return p, err
+	}
+	p.filler = constraint.NewFiller(p.shaper.Schema(), p.rows)
+	if len(l.constraints) > 0 {
 		p.enforcer, err = l.constraints.Bind(p.rows)
 	}
 	return p, err
@@ -132,7 +138,7 @@ func usageUnlessWaiting(err error) error {
 func (l Layout) unseen(table *schema.Schema, p plan, records iter.Seq[*kgo.Record]) (remarks []string) {
 	// The skipped fields are looked for in the first records only, which is cheap.
 	const firstRecords = 1000
-	inference, observed := l.format().With(func(o *decode.Options) { o.Rules = l.shaping.declared }).NewInference(p.decoded.Select(l.isPayload)), 0
+	inference, observed := l.Format.With(func(o *decode.Options) { o.Rules = l.shaping.declared }).NewInference(p.decoded.Select(l.isPayload)), 0
 	for r := range records {
 		_ = inference.Observe(r.Topic, r.Value) // A misfit is reported when it is decoded.
 		observed++
@@ -161,6 +167,7 @@ func (b *binding) appendTo(rows, piece *column.Batch) error {
 			piece.Columns[leaf] = withoutFields(from, rule)
 		}
 	}
+	piece = b.filler.Fill(piece)
 	if b.enforcer != nil {
 		return b.enforcer.Append(rows, piece)
 	}

@@ -30,7 +30,7 @@ type partColumn struct {
 }
 
 func (l Layout) newDecoder(p plan, rows *column.Batch) *decoder {
-	d, format := &decoder{payload: &column.Batch{Schema: rows.Schema.Select(l.isPayload)}}, l.format()
+	d, format := &decoder{payload: &column.Batch{Schema: rows.Schema.Select(l.isPayload)}}, l.Format
 	if l.Shapes() && format.Options().IgnoreUnknown { // These need not wait for another inference.
 		format = format.With(func(o *decode.Options) {
 			o.Rules = o.Rules.Clone()

@@ -25,22 +25,16 @@ type Layout struct {
 	Evolves bool
 	// Parts are the records' own fields that get columns.
 	Parts []kafkacolumn.Part
-	// NoTimestampNTZ says that the table's protocol rules out a timestamp_ntz column.
-	NoTimestampNTZ bool
 	// OmitRecord leaves a misfit only its topic, partition, offset and time.
 	OmitRecord bool
 
-	// shaping is nil unless it was set by [Layout.WithShape] or [Layout.WithConstraints].
+	// shaping is nil unless it was set by [Layout.WithShape] or [Layout.For].
 	shaping     *shaping
 	constraints constraint.Set
 }
 
 // Shapes reports whether decoded records are shaped. The table then lacks the types of some fields, which an inference must find.
 func (l Layout) Shapes() bool { return l.shaping != nil }
-
-func (l Layout) format() decode.Format {
-	return l.Format.With(func(o *decode.Options) { o.NoTimestampNTZ = l.NoTimestampNTZ })
-}
 
 // Uncounted returns l without the counters of its format, for records that will be decoded again.
 func (l Layout) Uncounted() Layout {
@@ -186,7 +180,7 @@ func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], findin
 	if base != nil {
 		base = base.Select(l.isPayload)
 	}
-	inference := l.format().NewInference(base)
+	inference := l.Format.NewInference(base)
 	var refusal error
 	for r := range records {
 		if err := inference.Observe(r.Topic, r.Value); err != nil {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
@@ -16,6 +18,7 @@ type Loader struct {
 	Counts
 
 	layout Layout
+	table  *schema.Schema
 	plan   plan
 }
 
@@ -25,7 +28,21 @@ func (l Layout) NewLoader(table *schema.Schema, infer func(base *schema.Schema) 
 	if err == nil && l.Shapes() {
 		err = p.conflict
 	}
-	return &Loader{Source: p.decoded, Schema: p.rows, layout: l, plan: p}, err
+	return &Loader{Source: p.decoded, Schema: p.rows, layout: l, table: table, plan: p}, err
+}
+
+// Warnings remark on the names in the settings of shape that the files lack. It reads only the first of their JSON records.
+func (l *Loader) Warnings(records iter.Seq[[]byte]) []string {
+	if !l.layout.Shapes() {
+		return nil
+	}
+	return l.layout.unseen(l.table, l.plan, func(yield func(*kgo.Record) bool) {
+		for value := range records {
+			if !yield(&kgo.Record{Value: value}) {
+				return
+			}
+		}
+	})
 }
 
 // Shape turns batches of Source into batches of Schema, each valid until the next. The first misfit is an error.

@@ -66,10 +66,18 @@ func (l Layout) WithShape(settings shape.Settings) (Layout, error) {
 	return l, err
 }
 
-// WithConstraints returns l for a table that has these. They apply after shaping, and a record that breaks one is a misfit.
-func (l Layout) WithConstraints(set constraint.Set) Layout {
-	l.constraints = set
-	if len(set) > 0 && !l.Shapes() {
+// Table is what a table asks of its rows beyond its schema.
+type Table interface {
+	// Constraints apply after shaping, and a record that breaks one is a misfit.
+	Constraints() constraint.Set
+	AllowsTimestampNTZ() bool
+}
+
+// For returns l for a table as that is now.
+func (l Layout) For(t Table) Layout {
+	l.constraints = t.Constraints().WithoutDefaults()
+	l.Format = l.Format.With(func(o *decode.Options) { o.NoTimestampNTZ = !t.AllowsTimestampNTZ() })
+	if len(l.constraints) > 0 && !l.Shapes() {
 		l.shaping = &shaping{Shape: &shape.Shape{}, hidden: &decode.Rule{}, declared: l.Format.Options().Rules}
 	}
 	return l

@@ -17,22 +17,32 @@ func (t *Table) Constraints() constraint.Set {
 	return constraint.Of(t.options.Schema, nil, t.options.PartitionBy)
 }
 
-// checkConstraints refuses a table whose rows could not be held to them.
+// AllowsTimestampNTZ reports whether the table's protocol lets it take a timestamp_ntz column.
+func (t *Table) AllowsTimestampNTZ() bool { return !t.Snapshot().NoTimestampNTZ }
+
+// checkConstraints refuses a table whose rows could not be held to them, or given their defaults.
 func (s *Snapshot) checkConstraints() error {
 	if len(s.constraints) == 0 {
 		return nil
 	}
-	if _, err := s.constraints.Bind(s.Schema); err != nil {
+	_, err := s.constraints.Bind(s.Schema)
+	if err == nil {
+		err = constraint.CheckDefaults(s.Schema)
+	}
+	if err != nil {
 		return fault.Permanent(fmt.Errorf("%w; drop it with the engine that made the table, or copy the rows with 'qbeast-ingest load NEW_TABLE THIS_TABLE'", err))
 	}
 	return nil
 }
 
-// CheckKeepsConstraints refuses a schema that changes a column which one of the table's constraints needs.
+// CheckKeepsConstraints refuses a schema that changes a column which one of the table's constraints needs, or that a default does not fit.
 func (s *Snapshot) CheckKeepsConstraints(altered *schema.Schema) error {
 	enforcer, err := s.constraints.Bind(s.Schema)
 	if err == nil {
 		err = enforcer.CheckKeeps(altered)
+	}
+	if err == nil {
+		err = constraint.CheckDefaults(altered)
 	}
 	return fault.Usage(err)
 }

@@ -88,6 +88,9 @@ func (fs *Files) open(ctx context.Context, sources []string) error {
 		}
 		fs.files[i].text, fs.files[i].partitions = text, partitions
 	}
+	if i := slices.IndexFunc(fs.files, func(f file) bool { return f.text == nil }); i >= 0 && fs.options.Decode.Rescues() {
+		fs.note(fs.files[i], noRescue)
+	}
 	return nil
 }
 
@@ -163,6 +166,7 @@ func (fs *Files) note(f file, text string) {
 
 const (
 	noRows   = "the file has no rows"
+	noRescue = "nothing is rescued from Parquet files or Delta tables, so a value that does not fit fails the load"
 	noValues = "column %q is left out, because it has no value to take a type from"
 )
 

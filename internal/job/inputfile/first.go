@@ -6,6 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"iter"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
 // FirstJSON returns up to limit records of the files, if they are all JSON. Unlike a
@@ -28,6 +31,28 @@ func (fs *Files) FirstJSON(limit int) (records [][]byte, isJSON bool, _ error) {
 		}
 	}
 	return records, true, nil
+}
+
+// Records yields the values of the partition folders and the records of the text files, as JSON that suits s.
+// Each is valid until the next. They end at a fault, which [Files.Batches] reports.
+func (fs *Files) Records(s *schema.Schema) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for _, f := range fs.files {
+			for _, p := range f.partitions {
+				if !yield(p.record(s)) {
+					return
+				}
+			}
+			if f.text != nil && f.text.read(s, true, func(record []byte, _ int64) error {
+				if !yield(record) {
+					return errStopped
+				}
+				return nil
+			}) != nil {
+				return
+			}
+		}
+	}
 }
 
 func (f jsonFile) readLeniently(yield func([]byte, int64) error) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
 )
@@ -116,7 +117,9 @@ func (p parquetColumns) extend(known, found *schema.Node) (fields []schema.Field
 
 func (p parquetColumns) newType(n *schema.Node) (t schema.Type, err error) {
 	t = n.Type
-	switch {
+	switch rule := p.rule(n); {
+	case rule.IsDeclared() && !rule.Skip:
+		t = rule.Type
 	case t.IsNested():
 		t.Fields, err = p.extend(&schema.Node{}, n)
 	case t.Kind != schema.TimestampNTZ || !p.options.NoTimestampNTZ:
@@ -129,10 +132,27 @@ func (p parquetColumns) newType(n *schema.Node) (t schema.Type, err error) {
 	return t, err
 }
 
+func (p parquetColumns) rule(n *schema.Node) *decode.Rule {
+	if n.Parent == nil {
+		return p.options.Rules
+	}
+	return p.rule(n.Parent).Under(n)
+}
+
+// checkDeclared refuses a file's column that is not, and does not widen to, the type that is declared for its field.
+func (p parquetColumns) checkDeclared(to, from *schema.Node) error {
+	rule := p.rule(to)
+	if !rule.IsDeclared() || rule.Skip || to.Type.IsNested() && to.Type.Kind == from.Type.Kind || p.reader.IsUntyped(from) || column.Holds(to.Type, from.Type) {
+		return nil
+	}
+	return fmt.Errorf("types declares %q as %s, and the file has it as %s; a typed value is only ever widened, "+
+		"so cast it in shape.columns instead of declaring it, or load the rows as JSON or CSV", to.Path(), to.Type, from.Type)
+}
+
 // check refuses the columns that [column.Batch.Append] would silently leave out.
 func (p parquetColumns) check(to, from *schema.Node) error {
-	if from.Type.Kind != to.Type.Kind {
-		return nil
+	if err := p.checkDeclared(to, from); err != nil || from.Type.Kind != to.Type.Kind {
+		return err
 	}
 	for _, child := range from.Children {
 		switch target := to.Receiver(child.Name); {
@@ -158,7 +178,7 @@ func readParquet(batch *column.Batch, f file, o decode.Options, flush flushFunc)
 		if err := (parquetColumns{reader: r, options: o}).check(batch.Schema.Root, r.Schema().Root); err != nil {
 			return err
 		}
-		done := 0
+		done, filler := 0, constraint.NewFiller(r.Schema(), batch.Schema)
 		for rows, err := range r.Batches() {
 			if err != nil {
 				return fmt.Errorf("after row %d: %w", done, err)
@@ -166,7 +186,7 @@ func readParquet(batch *column.Batch, f file, o decode.Options, flush flushFunc)
 			if err := checkText(rows, done); err != nil {
 				return err
 			}
-			if err := cmp.Or(applyTimeZone(rows, batch.Schema, o), batch.Append(rows)); err != nil {
+			if err := cmp.Or(applyTimeZone(rows, batch.Schema, o), batch.Append(filler.Fill(rows))); err != nil {
 				return fmt.Errorf("rows %d to %d: %w", done+1, done+rows.Rows(), err)
 			}
 			done += rows.Rows()

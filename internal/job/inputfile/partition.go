@@ -59,11 +59,12 @@ func (p partition) record(base *schema.Schema) []byte {
 	return append(m.appendValue(m.key, p.value), '}')
 }
 
-// withOptionalPartitions returns s with nullable partition columns, so that a file need not have them.
+// withOptionalPartitions returns s with nullable partition columns that have no default, so that a file need not have them.
 func withOptionalPartitions(s *schema.Schema, partitions []partition) (*schema.Schema, error) {
 	fields := slices.Clone(s.Root.Type.Fields)
 	for _, p := range partitions {
 		if i := slices.Index(s.Root.Children, s.Root.Receiver(p.name)); i >= 0 {
+			fields[i] = fields[i].WithoutDefault()
 			fields[i].Nullable = true
 		}
 	}
@@ -74,7 +75,7 @@ func withOptionalPartitions(s *schema.Schema, partitions []partition) (*schema.S
 func (p partition) fill(rows *column.Batch, o decode.Options) error {
 	n := rows.Schema.Root.Receiver(p.name)
 	switch {
-	case n == nil && (p.value == "" || o.IgnoreUnknown || rows.Schema.Root.Type.HasDropped(p.name)):
+	case n == nil && (p.value == "" || o.IgnoreUnknown || o.Rules.Child(p.name).IsSkipped() || rows.Schema.Root.Type.HasDropped(p.name)):
 		return nil
 	case n == nil:
 		return decode.ErrNoColumn

@@ -72,7 +72,7 @@ func (j *Job) Run(ctx context.Context, t *table.Table) (table.Commit, error) {
 		return table.Commit{}, err
 	}
 	reading := j.Reading
-	reading.Decode.NoTimestampNTZ, reading.Table = t.Snapshot().NoTimestampNTZ, t.Location()
+	reading.Decode.NoTimestampNTZ, reading.Table = !t.AllowsTimestampNTZ(), t.Location()
 	files, err := inputfile.Open(ctx, j.Sources, reading)
 	if err != nil {
 		return table.Commit{}, err
@@ -94,6 +94,11 @@ func (j *Job) load(ctx context.Context, t *table.Table, files *inputfile.Files) 
 	loader, err := j.loaderFor(t, files)
 	if err != nil {
 		return table.Commit{}, err
+	}
+	if j.Reading.Note != nil {
+		for _, warning := range loader.Warnings(files.Records(loader.Source)) {
+			j.Reading.Note(warning)
+		}
 	}
 	if err := store.Probe(ctx, t.Store()); err != nil {
 		return table.Commit{}, err
@@ -152,7 +157,7 @@ func (j *Job) loaderFor(t *table.Table, files *inputfile.Files) (*record.Loader,
 	if j.OverwriteSchema {
 		base = j.Schema
 	}
-	loader, err := j.Layout.WithConstraints(t.Constraints()).NewLoader(base, files.Schema)
+	loader, err := j.Layout.For(t).NewLoader(base, files.Schema)
 	if err == nil && j.Overwrite && !j.OverwriteSchema && t.Snapshot().Exists() && !loader.Schema.Equal(base) {
 		return nil, errors.New("the files have columns that the table lacks, and an overwrite keeps the schema; add --overwrite-schema to replace it")
 	}

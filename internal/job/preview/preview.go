@@ -74,7 +74,7 @@ func (j Job) File(ctx context.Context, file *inputfile.Files, limit int) (*buffe
 			break
 		}
 	}
-	batch := &buffer.Batch{Rows: column.NewBatch(loader.Schema)}
+	batch := &buffer.Batch{Rows: column.NewBatch(loader.Schema), Warnings: loader.Warnings(file.Records(loader.Source))}
 	for part, err := range loader.Shape(func(yield func(*column.Batch, error) bool) { yield(first, nil) }) {
 		if err == nil {
 			err = batch.Rows.Append(part)

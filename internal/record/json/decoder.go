@@ -10,6 +10,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
@@ -61,6 +62,8 @@ type field struct {
 	first, next *field
 	// seenIn is the last object that had this field.
 	seenIn uint64
+	// fallback is the column's default, or nil.
+	fallback *constraint.Default
 }
 
 const (
@@ -86,7 +89,7 @@ func newDecoder(o decode.Options, s *schema.Schema) *decoder {
 func (d *decoder) newField(n *schema.Node, rule *decode.Rule, depth int) *field {
 	f := &field{
 		Node: n, rule: rule, kind: n.Type.Kind, parser: rule.Parser(d.parser), depth: depth,
-		token: token(n.Name), dropped: n.Type.Dropped(), entrySize: column.EntrySize(n), takesJSON: n.TakesJSON(),
+		token: token(n.Name), dropped: n.Type.Dropped(), entrySize: column.EntrySize(n), takesJSON: n.TakesJSON(), fallback: constraint.DefaultOf(n),
 	}
 	if rule.IsJSON() && f.kind == schema.String {
 		f.kind = jsonText
@@ -308,7 +311,9 @@ func (d *decoder) object(f *field, rep uint8) (err error) {
 	}
 	for i := 0; missing > 0; i++ {
 		if child := f.children[i]; child.seenIn != object {
-			if err := d.null(child, rep); err != nil {
+			if child.fallback != nil {
+				d.room -= child.fallback.AppendTo(d.batch.Columns[child.FirstLeaf])
+			} else if err := d.null(child, rep); err != nil {
 				return err
 			}
 			missing--

@@ -61,8 +61,10 @@ func (s *Sink) Struct(t *Target, rep uint8) error {
 	if err := s.Expect(t); err != nil {
 		return err
 	}
-	for _, n := range t.absent {
-		if err := s.null(n, rep); err != nil {
+	for _, absent := range t.absent {
+		if absent.fallback != nil {
+			s.room -= absent.fallback.AppendTo(s.batch.Columns[absent.node.FirstLeaf])
+		} else if err := s.null(absent.node, rep); err != nil {
 			return err
 		}
 	}

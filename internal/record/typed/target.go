@@ -1,8 +1,11 @@
 package typed
 
 import (
+	"slices"
+
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
@@ -17,7 +20,7 @@ type Target struct {
 	kind schema.Kind
 	leaf int
 	// absent are the columns of a struct that the writer has no field for.
-	absent []*schema.Node
+	absent []absentColumn
 	// shared marks a union whose branches all go to its own column.
 	shared bool
 	// dropped marks a field at or under one whose column was dropped.
@@ -33,6 +36,21 @@ type Target struct {
 
 	field  *Field
 	parent *Target
+}
+
+type absentColumn struct {
+	node *schema.Node
+	// fallback is the column's default, or nil.
+	fallback *constraint.Default
+}
+
+// absentFrom gives no default to the column of a field that f has and that is skipped, as a rescued one is.
+func absentFrom(f *Field, n *schema.Node) absentColumn {
+	fallback := constraint.DefaultOf(n)
+	if fallback != nil && slices.ContainsFunc(f.Fields, func(child *Field) bool { return slices.Contains(n.Names(), schema.Fold(child.Name)) }) {
+		fallback = nil
+	}
+	return absentColumn{n, fallback}
 }
 
 // bind matches f, and the fields under it, to node, which may be nil.
@@ -78,7 +96,7 @@ func bind(f *Field, node *schema.Node, parent *Target, rule *decode.Rule) *Targe
 	if t.kind == schema.Struct {
 		for _, child := range node.Children {
 			if columns[schema.Fold(child.Name)] != nil {
-				t.absent = append(t.absent, child)
+				t.absent = append(t.absent, absentFrom(f, child))
 				t.cost += int64(child.EndLeaf - child.FirstLeaf)
 			}
 		}

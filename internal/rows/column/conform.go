@@ -27,9 +27,9 @@ const forbidden = math.MaxUint8
 // from's own, to b's.
 func (b *Batch) appendNode(to *schema.Node, src *Batch, from *schema.Node, levels []uint8) error {
 	switch {
-	case !holds(to.Type, from.Type) && !from.Type.IsNested() && !slices.Contains(src.Columns[from.FirstLeaf].Def, from.Def):
+	case !Holds(to.Type, from.Type) && !from.Type.IsNested() && !slices.Contains(src.Columns[from.FirstLeaf].Def, from.Def):
 		return b.appendNulls(to, src.Columns[from.FirstLeaf], levels)
-	case !holds(to.Type, from.Type):
+	case !Holds(to.Type, from.Type):
 		return fmt.Errorf("column %q is %s, which cannot hold %s", to.Path(), to.Type, from.Type)
 	case !to.Type.IsNested():
 		return b.Columns[to.FirstLeaf].appendColumn(src.Columns[from.FirstLeaf], levels)
@@ -66,8 +66,8 @@ func childLevels(parent []uint8, to, from *schema.Node) []uint8 {
 	return levels
 }
 
-// holds reports whether every value of from is one of to, in the same representation.
-func holds(to, from schema.Type) bool {
+// Holds reports whether every value of from is one of to, in the same representation.
+func Holds(to, from schema.Type) bool {
 	switch from.Kind {
 	case schema.Byte, schema.Short, schema.Integer:
 		return to.Kind >= from.Kind && to.Kind <= schema.Long

@@ -1,5 +1,5 @@
 // Package constraint holds rows to what a Delta table asks of them beyond their
-// types: CHECK constraints, the invariants of columns, and generated columns.
+// types: CHECK constraints, the invariants of columns, generated columns and defaults.
 package constraint
 
 import (
@@ -19,6 +19,8 @@ type Constraint struct {
 	Expression string
 	// Generates, unless empty, names that column.
 	Generates string
+	// isDefault marks a column's default. Decoders apply it, and it is in a set so that two sets differ when it does.
+	isDefault bool
 }
 
 // Set is a table's constraints, in a fixed order. Most tables have none.
@@ -28,7 +30,10 @@ type Set []Constraint
 func Of(s *schema.Schema, properties map[string]string, partitionColumns []string) (set Set) {
 	for n := range s.Root.All() {
 		if text := n.Metadata["delta.generationExpression"]; text != nil {
-			set = append(set, Constraint{fmt.Sprintf("the generated column %q", n.Path()), unquote(text), n.Path()})
+			set = append(set, Constraint{Label: fmt.Sprintf("the generated column %q", n.Path()), Expression: unquote(text), Generates: n.Path()})
+		}
+		if n.Default() != "" {
+			set = append(set, Constraint{Label: fmt.Sprintf("the default of column %q", n.Path()), Expression: n.Default(), isDefault: true})
 		}
 		if text := n.Metadata["delta.invariants"]; text != nil {
 			var invariant struct{ Expression struct{ Expression string } }
@@ -48,6 +53,11 @@ func Of(s *schema.Schema, properties map[string]string, partitionColumns []strin
 		}
 	}
 	return set
+}
+
+// WithoutDefaults returns the part of the set that an [Enforcer] applies.
+func (set Set) WithoutDefaults() Set {
+	return slices.DeleteFunc(slices.Clone(set), func(c Constraint) bool { return c.isDefault })
 }
 
 func unquote(text json.RawMessage) (plain string) {

@@ -29,7 +29,7 @@ type compiled struct {
 // Bind compiles the set for rows of s, or names the constraint that cannot be computed.
 func (set Set) Bind(s *schema.Schema) (*Enforcer, error) {
 	e := &Enforcer{pending: column.NewBatch(set.Relax(s))}
-	for _, c := range set {
+	for _, c := range set.WithoutDefaults() {
 		next, err := compile(c, e.pending.Schema)
 		switch {
 		case err != nil:

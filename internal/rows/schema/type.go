@@ -109,7 +109,7 @@ func (t Type) Equal(u Type) bool {
 	return t.Kind == u.Kind && t.Precision == u.Precision && t.Scale == u.Scale &&
 		slices.EqualFunc(t.Fields, u.Fields, func(f, g Field) bool {
 			return f.Name == g.Name && f.Nullable == g.Nullable && f.Type.Equal(g.Type) &&
-				f.hasSameOldNames(g) && f.HasSameMapping(g) && f.TakesJSON() == g.TakesJSON()
+				f.hasSameOldNames(g) && f.HasSameMapping(g) && f.TakesJSON() == g.TakesJSON() && f.Default() == g.Default()
 		})
 }
 

@@ -88,9 +88,7 @@ func (r *Replay) attempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	options := buffer.Options{Layout: r.Layout, Memory: r.Policy.BufferSize, CheckRoute: r.CheckRoute}
-	options.Layout = options.Layout.WithConstraints(r.from.Main.Constraints())
-	options.Layout.NoTimestampNTZ = r.from.Main.Snapshot().NoTimestampNTZ
+	options := buffer.Options{Layout: r.Layout.For(r.from.Main), Memory: r.Policy.BufferSize, CheckRoute: r.CheckRoute}
 	options.Layout.OmitRecord = false // A letter that has its record keeps it.
 	r.Left, r.Unsearched, r.pending = 0, 0, nil
 	r.buffer, err = buffer.New(options, r.from.Main.Schema())

@@ -76,9 +76,7 @@ func New(to Destination, onFlush func(Outcome)) (*Sink, error) {
 		to: to, onFlush: onFlush, resets: offsets.Resets(to.Table.Snapshot().Apps), constraints: to.Table.Constraints(),
 		positions: map[offsets.Partition]*position{}, topicIDs: map[string]int64{},
 	}
-	options := buffer.Options{Layout: to.Layout, Memory: to.Policy.Get().BufferSize, StopOnMisfit: to.StopOnMisfit, CheckRoute: to.CheckRoute}
-	options.Layout = options.Layout.WithConstraints(s.constraints)
-	options.Layout.NoTimestampNTZ = to.Table.Snapshot().NoTimestampNTZ
+	options := buffer.Options{Layout: to.Layout.For(to.Table), Memory: to.Policy.Get().BufferSize, StopOnMisfit: to.StopOnMisfit, CheckRoute: to.CheckRoute}
 	var err error
 	s.buffer, err = buffer.New(options, to.Table.Schema())
 	return s, fault.Usage(err)
