@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"maps"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
@@ -47,9 +48,15 @@ func (s *Snapshot) CheckKeepsConstraints(altered *schema.Schema) error {
 	return fault.Usage(err)
 }
 
-// checkRows holds new rows to the constraints once more. They fail if they were made before the table had one.
+// checkRows holds new rows to the constraints once more. They fail if they were made before the table had one, or with other defaults.
 func (d *Draft) checkRows(batch *column.Batch) error {
-	if d.CopiesRows || len(d.Base.constraints) == 0 {
+	if d.CopiesRows {
+		return nil
+	}
+	if d.Base.Exists() && !d.StartsAfresh && !maps.Equal(defaultsOf(d.Base.Schema), defaultsOf(batch.Schema)) {
+		return fmt.Errorf("%w: the rows were made with other defaults", ErrSchemaChanged)
+	}
+	if len(d.Base.constraints) == 0 {
 		return nil
 	}
 	enforcer, err := d.Base.constraints.Bind(batch.Schema)
@@ -60,4 +67,15 @@ func (d *Draft) checkRows(batch *column.Batch) error {
 		return fmt.Errorf("%w: %w", ErrSchemaChanged, err)
 	}
 	return nil
+}
+
+// defaultsOf returns the expressions by column.
+func defaultsOf(s *schema.Schema) map[string]string {
+	defaults := map[string]string{}
+	for _, n := range s.Root.Children {
+		if n.Default() != "" {
+			defaults[n.Name] = n.Default()
+		}
+	}
+	return defaults
 }

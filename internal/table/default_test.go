@@ -2,12 +2,14 @@ package table_test
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"testing"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -18,15 +20,20 @@ func TestATableFollowsItsDefaultsOrRefusesThem(t *testing.T) {
 		must(t, err)
 		plain(t, objects, version,
 			txn.Action{Protocol: &txn.Protocol{MinReaderVersion: 1, MinWriterVersion: 7, WriterFeatures: []string{"allowColumnDefaults"}}},
-			txn.Action{Metadata: &txn.Metadata{ID: "theirs", SchemaString: string(text)}})
+			txn.Action{Metadata: &txn.Metadata{ID: "theirs", SchemaString: string(text), Configuration: map[string]string{"columnsToIndex": "id"}}})
 		version++
 	}
 	setDefault("id", "1")
 	theirs, err := table.OpenDelta(t.Context(), objects, table.Options{})
 	must(t, err)
 	before := theirs.Constraints()
+	late := open(t, objects, table.Options{})
+	rows := rowtest.Batch(t, late.Schema(), `{}`)
 
 	setDefault("id", "2")
+	if _, err := late.Commit(t.Context(), change.Append{Rows: rows}); !errors.Is(err, table.ErrSchemaChanged) {
+		t.Errorf("rows with the earlier default: got %v", err)
+	}
 	_, err = theirs.Refresh(t.Context())
 	must(t, err)
 	if got := theirs.Schema().Root.Child("id").Default(); got != "2" || slices.Equal(before, theirs.Constraints()) {
