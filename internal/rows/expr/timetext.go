@@ -140,7 +140,8 @@ func (p timePattern) parser() kernel {
 		text, micros := c.buffer[:0], 0
 		text = append(text, "1970"...)
 		for i, field := range fields {
-			switch text = append(text, '|'); {
+			text = append(text, '|')
+			switch {
 			case field.fractionDigits > 0:
 				micros, _ = strconv.Atoi((string(match[i+1]) + "00000")[:6]) // They are digits.
 			case field.layout == "06": // Spark's two-digit years are all from 2000 on.
