@@ -111,7 +111,9 @@ func (s *settings) indexFlags() {
 
 // limitMemory gives the collector the limit, unless GOMEMLIMIT is lower.
 func limitMemory(c config.Config) {
-	debug.SetMemoryLimit(min(int64(c.MemoryLimit), debug.SetMemoryLimit(-1)))
+	const code = 32 << 20 // The collector does not count the program's own pages.
+	limit := int64(c.MemoryLimit)
+	debug.SetMemoryLimit(min(limit-min(code, limit/4), debug.SetMemoryLimit(-1)))
 	if os.Getenv("GOGC") == "" {
 		// The heap is mostly columns, which hold no pointers, so collecting it early costs little.
 		debug.SetGCPercent(40)
