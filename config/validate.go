@@ -81,6 +81,10 @@ func (c Config) check(daemon bool) []mistake {
 	if c.Until != "" {
 		until, err := literal.Time(c.Until)
 		k.require(err == nil, "until", "until is %q, and must be a time such as 2026-01-31T00:00:00Z", c.Until)
+		for _, p := range c.Pipelines {
+			start, notTime := literal.Time(p.Start)
+			k.require(err != nil || p.Start != "latest" && (notTime != nil || start.Before(until)), "until", "until is %s, which is not after start, %s", c.Until, p.Start)
+		}
 		k.require(!until.After(time.Now()), "until", "until is %s, which has not come yet; run this then", c.Until)
 	}
 	least := Size(leastMemoryPerPipeline * len(c.Pipelines))

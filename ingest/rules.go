@@ -25,7 +25,7 @@ func (p *pipeline) storeRules(ctx context.Context, t *table.Table) (string, erro
 		if _, err := wiring.Layout(p.config, inherited, nil, nil); err != nil {
 			return "", err
 		}
-		p.logger.Info("changing how the table's rows are made", "from", stored, "to", rules)
+		p.logger.Warn("changing how the table's rows are made", "from", stored, "to", rules)
 		_, err = t.Commit(ctx, change.SetRules{From: stored, To: rules})
 	}
 	if fault.IsAny(err, txn.ErrUndecided, change.ErrRulesChanged) {

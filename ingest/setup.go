@@ -94,6 +94,9 @@ func (p *pipeline) openLedger(ctx context.Context, stored txn.AppVersions, topic
 	app := offsets.App(p.settings.AppID)
 	ledger, err := offsets.Open(ctx, p.store, app, stored, topics.Topics())
 	unknown := slices.DeleteFunc(topics.Topics(), func(topic string) bool { return ledger.Knows(stored, topic) })
+	if pinned := len(topics.Topics()) - len(unknown); pinned > 0 && offsets.Entries(stored) == nil {
+		p.logger.Info("an earlier run has fixed where reading starts, whatever start says now; 'qbeast-ingest offsets reset' changes that")
+	}
 	// A topic that a pattern matches later is like a partition added later: all of it is new.
 	isLater := p.subscription.Pattern != nil && len(unknown) < len(topics.IDs)
 	if err != nil || p.start == (kafka.Point{}) || len(unknown) == 0 || isLater {

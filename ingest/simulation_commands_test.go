@@ -104,6 +104,7 @@ func restoreRecent(ctx context.Context, p *process, main *table.Table, letters *
 	p.mu.Unlock()
 	job := restore.Job{Table: main, Letters: letters, Version: max(main.Snapshot().Version-p.random("restore").Int64N(12), 0)}
 	job.Describe = func(context.Context, []string) (*offsets.Metadata, error) { return p.metadata(), nil }
+	job.Rules = func(stored string) (string, error) { return stored, nil }
 	done, err := job.Run(ctx)
 	p.note("restores version %d: %+v, %v", job.Version, done, err)
 	if fault.IsPermanent(err) {

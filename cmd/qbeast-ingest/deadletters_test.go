@@ -101,6 +101,11 @@ func TestTopicsThatShareATableKeepTheirOwnRules(t *testing.T) {
 	tabletest.Expect(t, s.table, []string{
 		`{"seq":0,"at":"2026-01-31T00:00:00Z"}`, `{"seq":1,"at":"1970-01-01T00:00:01Z"}`, `{"seq":7,"at":null}`, `{"seq":8,"at":"1970-01-01T00:00:08Z"}`,
 	})
+
+	load := []string{"load", s.table, tempFile(t, "rows.json", `{"seq":4}`, `{"seq":9}`)}
+	fails(t, 2, "different rules", load...)
+	succeeds(t, append(load, "--set", "topics=events")...)
+	says(t, "5", "query", s.table, "--count")
 }
 
 func TestAReplayTellsApartTwoRecordsAtOneOffsetOfATopicMadeAgain(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/vacuum"
 )
@@ -80,7 +81,14 @@ func (c *correction) purge(ctx context.Context, t *target, condition string, tex
 	if err != nil {
 		return err
 	}
-	letters, err := t.deadLetters(ctx)
+	keeper := t
+	if own := t.Snapshot().Property(route.MemberProperty); own != "" { // The letters of a route's tables are all in one place.
+		keeper, err = c.open(own, writableQbeast)
+	}
+	if err != nil {
+		return fmt.Errorf("the rows are deleted, but the dead letters of their route cannot be searched: %w", err)
+	}
+	letters, err := keeper.deadLetters(ctx)
 	if err != nil {
 		return err
 	}

@@ -58,6 +58,9 @@ standard input. Of a folder, a pattern or a table, only what is new since the la
 		if route.Column(args[0]) != "" || t.Snapshot().Property(route.Property) != "" {
 			return fault.Usagef("load does not route rows; name one table")
 		}
+		if pipelines, _, _ := wiring.RulesByTopic(t.pipeline, t.Snapshot()); len(pipelines) > 1 && !t.hasTopics() {
+			return fault.Usagef("the table's topics have different rules for making rows; say whose to take with --config, or with --set topics=TOPIC")
+		}
 		stored, err := t.inheritRules()
 		if err != nil {
 			return err

@@ -14,7 +14,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/restore"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -36,14 +35,13 @@ func restoreCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		job := restore.Job{Table: t.Table, DryRun: c.dryRun}
+		job := restore.Job{Table: t.Table, Rules: t.rulesAfter, DryRun: c.dryRun}
 		if !*unchecked {
 			job.Describe = t.describeTopics
 		}
-		var errs [3]error
+		var errs [2]error
 		job.Version, errs[0] = when.versionOf(t.Table)
 		job.Letters, errs[1] = t.deadLetters(cmd.Context())
-		job.Rules, errs[2] = t.rulesToStore()
 		if err := errors.Join(errs[:]...); err != nil {
 			return err
 		}
@@ -67,16 +65,16 @@ func (t *target) describeTopics(ctx context.Context, names []string) (*offsets.M
 	return topics, err
 }
 
-// rulesToStore returns the table's rules with the settings that were given, or "" if neither says anything.
-func (t *target) rulesToStore() (string, error) {
-	stored, err := t.inheritRules()
+// rulesAfter returns the stored rules with the settings that were given, or "" if neither says anything.
+func (t *target) rulesAfter(stored string) (string, error) {
+	p, err := t.pipeline.Inherit(stored)
 	if err == nil {
-		_, err = wiring.FileLayout(t.config, t.pipeline)
+		_, err = wiring.FileLayout(t.config, p)
 	}
-	if err != nil || !stored && !t.hasTopics() {
+	if err != nil || stored == "" && !t.hasTopics() {
 		return "", err
 	}
-	return t.pipeline.Rules(t.Snapshot().Property(change.RulesProperty)), nil
+	return p.Rules(stored), nil
 }
 
 func (c *correction) reportRestored(job restore.Job, done restore.Result) {
@@ -89,7 +87,7 @@ func (c *correction) reportRestored(job restore.Job, done restore.Result) {
 		fmt.Fprintf(out, "%s %s, and %s %d.\n", c.verb("Took out", "Would take out"), count(done.LettersGone, "dead letter"), c.verb("put back", "put back"), done.LettersBack)
 	}
 	if done.Rewound > 0 {
-		fmt.Fprintf(out, "%s %s be read again, and made into rows by these rules: %s\n", count(done.Rewound, "record"), c.verb("will", "would"), printable(cmp.Or(job.Rules, "those of the replicas")))
+		fmt.Fprintf(out, "%s %s be read again, and made into rows by these rules: %s\n", count(done.Rewound, "record"), c.verb("will", "would"), printable(cmp.Or(done.Rules, "those of the replicas")))
 	}
 	if !c.dryRun {
 		fmt.Fprintf(out, "Restored version %d, as version %d.\n", job.Version, done.Version)

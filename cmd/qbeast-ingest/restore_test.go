@@ -104,4 +104,24 @@ func TestARunEndsAtTheGivenTime(t *testing.T) {
 		succeeds(t, s.catchUp("--set", "start="+ago(270*time.Minute), "--until", ago(150*time.Minute))...)
 		tabletest.Expect(t, s.table, []string{`{"seq":1}`, `{"seq":2}`})
 	}
+	fails(t, 2, "not after start", s.catchUp("--set", "start="+ago(time.Hour), "--until", ago(2*time.Hour))...)
+}
+
+func TestARestoreBringsBackTheRulesOfItsVersion(t *testing.T) {
+	s := newStream(t, 1)
+	s.Send(`{"seq":0}`)
+	succeeds(t, s.catchUp()...)
+	s.Send(`{"seq":1}`, `{"seq":2}`)
+	succeeds(t, s.catchUp("--set", "shape.where=seq % 2 = 0")...)
+	succeeds(t, "restore", s.table, "--version", "0", "--brokers", s.Address)
+	succeeds(t, s.catchUp()...)
+	tabletest.Expect(t, s.table, []string{`{"seq":0}`, `{"seq":1}`, `{"seq":2}`})
+}
+
+func TestARestoreKeepsTheOffsetsThatATableWasGiven(t *testing.T) {
+	s := newStream(t, 1)
+	s.Send(`{"seq":0}`)
+	succeeds(t, "load", s.table, tempFile(t, "rows.json", `{"seq":0}`), "--columns-to-index", "seq")
+	succeeds(t, s.offsets("reset", "--topic", brokertest.Topic, "--to", "latest")...)
+	fails(t, 2, "got its offsets in version 1", "restore", s.table, "--version", "0", "--brokers", s.Address)
 }

@@ -27,20 +27,9 @@ type Replay struct {
 
 // Run returns what it has done, even with an error.
 func (r Replay) Run(ctx context.Context, letters *deadletter.Table) (total deadletter.Counts, _ error) {
-	now := letters.Main.Snapshot()
-	pipelines, rulesOf := map[string]config.Pipeline{}, map[string]string{}
-	// The topic "" stands for any that the table has no offsets of.
-	for _, e := range append(offsets.Entries(now.Apps), offsets.Entry{}) {
-		topic := e.Partition.Topic
-		if rulesOf[topic] != "" {
-			continue
-		}
-		p, err := r.Pipeline.InheritFor(now.Property(change.RulesProperty), topic)
-		if err != nil {
-			return total, err
-		}
-		rulesOf[topic] = p.Rules("")
-		pipelines[rulesOf[topic]] = p
+	pipelines, rulesOf, err := RulesByTopic(r.Pipeline, letters.Main.Snapshot())
+	if err != nil {
+		return total, err
 	}
 	for _, rules := range slices.Sorted(maps.Keys(pipelines)) {
 		replay, err := r.by(ctx, pipelines[rules], letters.Main)
@@ -72,4 +61,23 @@ func (r Replay) by(ctx context.Context, p config.Pipeline, t *table.Table) (*dea
 		replay.Route, replay.CheckRoute = r.Route, r.Route.Checker(ctx, p.Limits.Tables, app, offsets.Topics(t.Snapshot().Apps, app))
 	}
 	return replay, nil
+}
+
+// RulesByTopic returns what p inherits for each topic of a table: a pipeline for each set of rules, and each topic's rules.
+// The topic "" stands for any that the table has no offsets of.
+func RulesByTopic(p config.Pipeline, s *table.Snapshot) (pipelines map[string]config.Pipeline, rulesOf map[string]string, _ error) {
+	pipelines, rulesOf = map[string]config.Pipeline{}, map[string]string{}
+	for _, e := range append(offsets.Entries(s.Apps), offsets.Entry{}) {
+		topic := e.Partition.Topic
+		if rulesOf[topic] != "" {
+			continue
+		}
+		inherited, err := p.InheritFor(s.Property(change.RulesProperty), topic)
+		if err != nil {
+			return nil, nil, err
+		}
+		rulesOf[topic] = inherited.Rules("")
+		pipelines[rulesOf[topic]] = inherited
+	}
+	return pipelines, rulesOf, nil
 }

@@ -46,6 +46,16 @@ func (r *restorer) checkFiles(ctx context.Context, now *table.Snapshot, removed 
 	})
 }
 
+// checkStart refuses to undo the commit that said where a table that was taken over starts. Its topic would be read into it again.
+func (r *restorer) checkStart() error {
+	for _, c := range r.since {
+		if c.Operation == offsets.ImportOperation || c.Operation == offsets.ResetOperation && offsets.Entries(r.to.Apps) == nil {
+			return fault.Usagef("the table got its offsets in version %d, and without them its rows would be doubled; choose that version or a later one", c.Version)
+		}
+	}
+	return nil
+}
+
 // checkRecords makes sure that Kafka still has what comes after the restored offsets. It returns how many will be read again.
 func (r *restorer) checkRecords(ctx context.Context, now *table.Snapshot) (rewound int64, _ error) {
 	moved := slices.DeleteFunc(offsets.Entries(now.Apps), func(e offsets.Entry) bool { return e.Last == r.to.Apps.Of(e.App.Offset(e.Partition)) })

@@ -24,8 +24,8 @@ type Job struct {
 	Table   *table.Table
 	Letters *deadletter.Table
 	Version int64
-	// Rules, unless empty, say how rows are made from then on.
-	Rules string
+	// Rules is given those of that version, and returns how rows are made from then on. With "", they stay as they are now.
+	Rules func(stored string) (string, error)
 	// Describe asks the brokers about the topics whose offsets move. If it is nil, their records are not checked.
 	Describe func(ctx context.Context, topics []string) (*offsets.Metadata, error)
 	DryRun   bool
@@ -36,6 +36,7 @@ type Result struct {
 	// Version is that of its commit, or -1 if it made none.
 	Version    int64
 	Back, Gone table.Totals
+	Rules      string
 	// Undone counts, by operation, the commits since that changed rows.
 	Undone map[string]int64
 	// Rewound counts the offsets that will be read again.
@@ -55,6 +56,10 @@ func (j Job) Run(ctx context.Context) (result Result, err error) {
 	r := restorer{Job: j, to: old.Snapshot(), read: j.Version}
 	if !r.to.Index.IsQbeast() || r.to.Mapping.Mode != j.Table.Snapshot().Mapping.Mode {
 		return result, fault.Usagef("version %d is from before the table was converted, or its column mapping changed; choose a later one", j.Version)
+	}
+	r.rules, err = j.Rules(r.to.Property(change.RulesProperty))
+	if err != nil {
+		return result, err
 	}
 	// The first attempt is always dry, so that nobody is paused for a restore that cannot be made.
 	result, err = r.attempt(ctx, true)
@@ -81,14 +86,15 @@ func isLostRace(err error) bool { return fault.IsAny(err, txn.ErrConflict, txn.E
 
 type restorer struct {
 	Job
-	to *table.Snapshot
+	to    *table.Snapshot
+	rules string
 	// since has the commits after that version, up to the one that was read last.
 	since []history.Commit
 	read  int64
 }
 
 func (r *restorer) attempt(ctx context.Context, dryRun bool) (Result, error) {
-	result := Result{Version: -1, Undone: map[string]int64{}}
+	result := Result{Version: -1, Rules: r.rules, Undone: map[string]int64{}}
 	now, removed, err := r.catchUp(ctx, dryRun)
 	if err != nil {
 		return result, err
@@ -101,7 +107,7 @@ func (r *restorer) attempt(ctx context.Context, dryRun bool) (Result, error) {
 			result.Undone[c.Operation]++
 		}
 	}
-	if err := cmp.Or(now.CheckMutable(), r.checkFiles(ctx, now, removed, back)); err != nil {
+	if err := cmp.Or(now.CheckMutable(), r.checkStart(), r.checkFiles(ctx, now, removed, back)); err != nil {
 		return result, err
 	}
 	result.Rewound, err = r.checkRecords(ctx, now)
@@ -117,8 +123,8 @@ func (r *restorer) attempt(ctx context.Context, dryRun bool) (Result, error) {
 		return result, nil
 	}
 	restore.Progress = change.Progress{rewind{r.to.Apps, now}, change.AdvancerFunc(offsets.CountReset), letters}
-	if r.Rules != "" {
-		restore.Properties = map[string]string{change.RulesProperty: r.Rules}
+	if r.rules != "" {
+		restore.Properties = map[string]string{change.RulesProperty: r.rules}
 	}
 	commit, err := r.Table.Commit(ctx, restore)
 	result.Version = commit.Version

@@ -79,5 +79,5 @@ func (i *Import) starts(stored txn.AppVersions) (map[offsets.Partition]int64, er
 
 // Commit returns the version that it made, or -1 if there is no table yet.
 func (i *Import) Commit(ctx context.Context) (int64, error) {
-	return i.job.set(ctx, "IMPORT OFFSETS", i.starts, i.from.App)
+	return i.job.set(ctx, offsets.ImportOperation, i.starts, i.from.App)
 }

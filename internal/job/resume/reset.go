@@ -69,7 +69,7 @@ func (r *Reset) Commit(ctx context.Context) (version int64, err error) {
 		if err != nil {
 			return err
 		}
-		version, err = r.job.set(ctx, "RESET OFFSETS", func(txn.AppVersions) (map[offsets.Partition]int64, error) { return r.next, nil }, "", withdrawal)
+		version, err = r.job.set(ctx, offsets.ResetOperation, func(txn.AppVersions) (map[offsets.Partition]int64, error) { return r.next, nil }, "", withdrawal)
 		return err
 	})
 	if err != nil {

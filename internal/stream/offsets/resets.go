@@ -28,3 +28,9 @@ func CheckResets(stored txn.AppVersions, read int64) error {
 	}
 	return nil
 }
+
+// The operations of the commits that set offsets.
+const (
+	ResetOperation  = "RESET OFFSETS"
+	ImportOperation = "IMPORT OFFSETS"
+)

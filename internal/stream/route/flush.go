@@ -36,7 +36,7 @@ func (r *Route) Land(ctx context.Context, f Flush) error {
 		return err
 	}
 	err := r.forEach(ctx, names, func(ctx context.Context, name string, t *table.Table) error {
-		s := &share{Flush: f, rows: split[name]}
+		s := &share{Flush: f, rows: split[name], memberAppend: memberAppend{own: r.Own}}
 		if len(s.lacking(t.Snapshot().Apps)) == 0 {
 			return nil
 		}

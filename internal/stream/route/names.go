@@ -15,7 +15,8 @@ import (
 // longestName leaves room for the rest of a folder's name, which may have 255 bytes.
 const longestName = 128
 
-var validName = regexp.MustCompile(`^[\w-]+(?:\.[\w-]+)*$`)
+// validName has no _ at its start, where it would name a hidden folder such as _delta_log.
+var validName = regexp.MustCompile(`^[a-zA-Z0-9-][\w-]*(?:\.[\w-]+)*$`)
 
 // names reads the value that names each row's table.
 type names struct {
@@ -52,7 +53,7 @@ func checkName(column string, name []byte) error {
 	case len(name) == 0:
 		return misfit(column, "the record has no value to name its table", nil)
 	case len(name) > longestName || !validName.Match(name):
-		return misfit(column, fmt.Sprintf("a table's name has up to %d letters, digits, _, - and inner dots; derive such a name in shape.columns", longestName), name)
+		return misfit(column, fmt.Sprintf("a table's name has up to %d letters, digits, - and inner _ and dots; derive such a name in shape.columns", longestName), name)
 	default:
 		return nil
 	}

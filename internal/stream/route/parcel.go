@@ -83,18 +83,18 @@ func (r *Route) deliverParcel(ctx context.Context) error {
 		}
 		return []txn.Advance{{AppID: deliveredApp, From: stored.Of(deliveredApp), To: advance.To}}, nil
 	})
-	commitOnce := func(t *table.Table, rows *column.Batch) error {
-		if _, err := t.Commit(ctx, change.Append{Rows: rows, Progress: change.Progress{once}}); !errors.Is(err, errDelivered) {
+	commitOnce := func(t *table.Table, c table.Change) error {
+		if _, err := t.Commit(ctx, c); !errors.Is(err, errDelivered) {
 			return err
 		}
 		return nil
 	}
 	split := r.split(rows)
 	err = r.forEach(ctx, slices.Sorted(maps.Keys(split)), func(_ context.Context, name string, t *table.Table) error {
-		return r.explain(t, commitOnce(t, pick(rows, split[name])))
+		return r.explain(t, commitOnce(t, memberAppend{change.Append{Rows: pick(rows, split[name]), Progress: change.Progress{once}}, r.Own}))
 	})
 	if err == nil {
-		err = commitOnce(r.Own, column.NewBatch(rows.Schema))
+		err = commitOnce(r.Own, change.Append{Rows: column.NewBatch(rows.Schema), Progress: change.Progress{once}})
 	}
 	if err == nil {
 		_ = r.Own.Store().Delete(ctx, parcelName(advance.To)) // Nothing reads it again.

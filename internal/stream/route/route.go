@@ -28,13 +28,14 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 const (
 	// Property holds, in a route's own table, the column that names the tables.
 	Property = "qbeast.ingest.route"
-	// MemberProperty marks the other tables.
+	// MemberProperty holds, in each of the others, the location of the route's own table.
 	MemberProperty = "qbeast.ingest.routed"
 	// tablePrefix starts the txn by which the route's own table lists another.
 	tablePrefix = "qbeast-ingest/route/table:"
@@ -142,14 +143,27 @@ func (r *Route) forEach(ctx context.Context, names []string, do func(context.Con
 	return cmp.Or(group.Wait(), cmp.Or(errs...))
 }
 
-// Checker returns a [buffer.Options.CheckRoute] that admits up to limit tables. It opens each new one,
-// and refuses a table that has rows but none of these topics: a record must not be able to choose somebody else's.
+// checkVacant refuses somebody else's table, which a record must not be able to choose.
+// One that was given offsets of the topics by a reset, and that no pipeline feeds, has been handed over.
+func checkVacant(s *table.Snapshot, app offsets.App, topics []string) error {
+	hasOffsets := slices.ContainsFunc(offsets.Topics(s.Apps, app), func(topic string) bool { return slices.Contains(topics, topic) })
+	switch {
+	case s.Property(change.RulesProperty) != "":
+		return errors.New("another pipeline or a load has made its rows; give the route another location")
+	case s.Totals().Files == 0 && offsets.Entries(s.Apps) == nil, hasOffsets && offsets.Resets(s.Apps) > 0:
+		return nil
+	default:
+		return errors.New("it has rows from elsewhere; to let this route add to it, give it offsets with 'qbeast-ingest offsets reset'")
+	}
+}
+
+// Checker returns a [buffer.Options.CheckRoute] that admits up to limit tables. It opens each new one.
 func (r *Route) Checker(ctx context.Context, limit int, app offsets.App, topics []string) buffer.RouteCheck {
 	isOurs := func(s *table.Snapshot) error {
-		if s.Totals().Files == 0 || slices.ContainsFunc(offsets.Topics(s.Apps, app), func(topic string) bool { return slices.Contains(topics, topic) }) {
+		if s.Property(MemberProperty) == r.Own.Location() { // Another replica has just added it.
 			return nil
 		}
-		return errors.New("it has rows from elsewhere; to let this route add to it, give it offsets with 'qbeast-ingest offsets reset'")
+		return checkVacant(s, app, topics)
 	}
 	verdicts := map[string]error{}
 	admit := func(name []byte) error {

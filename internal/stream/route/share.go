@@ -23,7 +23,7 @@ type share struct {
 	rows []uint32
 
 	// These are of the last Write. last has the table's offset of each partition that it has rows of.
-	change.Append
+	memberAppend
 	last map[offsets.Partition]int64
 }
 
@@ -63,11 +63,17 @@ func (s *share) Write(ctx context.Context, d *table.Draft) error {
 	return s.Append.Write(ctx, d)
 }
 
-// Rebase implements [table.Change]. The table follows the rules of its route, for the commands that are run on it.
-func (s *share) Rebase(d *table.Draft, now *table.Snapshot) (table.Effect, error) {
-	effect, err := s.Append.Rebase(d, now)
+// memberAppend appends to a table of a route. The table takes the route's rules and location, for the commands that are run on it.
+type memberAppend struct {
+	change.Append
+	own *table.Table
+}
+
+// Rebase implements [table.Change].
+func (a memberAppend) Rebase(d *table.Draft, now *table.Snapshot) (table.Effect, error) {
+	effect, err := a.Append.Rebase(d, now)
 	if err == nil {
-		effect.Properties[change.RulesProperty], effect.Properties[MemberProperty] = s.Flush.Rules, "true"
+		effect.Properties[change.RulesProperty], effect.Properties[MemberProperty] = a.own.Snapshot().Property(change.RulesProperty), a.own.Location()
 	}
 	return effect, err
 }
