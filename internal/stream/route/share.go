@@ -57,7 +57,7 @@ func (s *share) lacking(apps txn.AppVersions) (lacking []uint32) {
 func (s *share) Write(ctx context.Context, d *table.Draft) error {
 	rows := s.lacking(d.Base.Apps)
 	s.Append = change.Append{
-		Rows: pick(s.Batch.Rows, rows), Direct: s.Flush.Direct(float64(len(rows)) / float64(s.Batch.Rows.Rows())),
+		Rows: pick(s.Batch.Rows, rows), Direct: s.Direct(float64(len(rows)) / float64(s.Batch.Rows.Rows())),
 		Progress: change.Progress{change.AdvancerFunc(s.advances)},
 	}
 	return s.Append.Write(ctx, d)
