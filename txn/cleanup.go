@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"time"
 )
 
 // commitID tells one commit from any other of the same version.
@@ -26,5 +27,15 @@ func (l *Log) isIntact(ctx context.Context) (bool, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	return err == nil && string(head) == l.verified.head, err
+	// The commit's own writer may have made it again, byte for byte, by a retry. That takes a clean-up,
+	// which cannot have happened unless the log has gone unread for about as long as it is kept.
+	now := wallTime()
+	if err != nil || string(head) != l.verified.head || now.Sub(l.verifiedAt) > max(l.snapshot.LogRetention()/2, time.Second) {
+		return false, err
+	}
+	l.verifiedAt = now
+	return true, nil
 }
+
+// wallTime goes on while the machine is suspended, as the monotonic clock may not.
+func wallTime() time.Time { return time.Now().Round(0) }

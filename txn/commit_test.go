@@ -160,6 +160,25 @@ func TestStaleWriterAfterCleanUp(t *testing.T) {
 	}
 }
 
+func TestAStaleWriterIsNotMisledByItsVersionMadeAgainByARetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newTable(t)
+		writer := open(t, s)
+		first, err := s.Get(t.Context(), commitPath(0))
+		must(t, err)
+		for _, path := range []string{"a", "b"} {
+			must(t, try(t, open(t, s), appending(path)))
+		}
+		time.Sleep(31 * day)
+		cleanUp(t, s)
+		must(t, s.Create(t.Context(), commitPath(0), first))
+
+		wantError(t, try(t, writer, appending("c")), ErrUndecided)
+		must(t, try(t, writer, appending("c")))
+		wantFiles(t, open(t, s), "a", "b", "c")
+	})
+}
+
 func TestRacingWritersCommitEachOffsetOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const sources, offsets = 3, 20

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math"
 	"sync/atomic"
+	"time"
 )
 
 // Store holds a table's objects under slash-separated names. It does its own retrying.
@@ -36,7 +37,8 @@ type Log struct {
 	store    Store
 	snapshot *Snapshot
 	// verified is the newest commit that is known to be part of the table's history.
-	verified commitID
+	verified   commitID
+	verifiedAt time.Time
 	// loadedFrom is the version of the checkpoint that the snapshot began with, or -1.
 	loadedFrom int64
 	// tombstonesExpired is the time, in milliseconds, up to which the last checkpoint left tombstones out.
@@ -110,6 +112,7 @@ func (l *Log) read(ctx context.Context, version int64) (commit, error) {
 // A clean-up can take those away meanwhile, but only once there is a newer checkpoint.
 func (l *Log) load(ctx context.Context) (failure error) {
 	for tried := int64(-2); ; {
+		start := wallTime()
 		found, err := l.find(ctx)
 		if err != nil {
 			return err
@@ -118,6 +121,7 @@ func (l *Log) load(ctx context.Context) (failure error) {
 		}
 		tried, failure = found.checkpointVersion, l.replay(ctx, found)
 		if failure == nil {
+			l.verifiedAt = start
 			return nil
 		}
 	}
