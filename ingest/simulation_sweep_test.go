@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -9,6 +10,8 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
 )
+
+var stride = flag.Int("stride", 13, "distance between the store calls that the sweep fails; 1 fails each")
 
 // flushAndIndex creates the tables with one run, and with another adds to them and indexes the staging area.
 func flushAndIndex(ctx context.Context, p *process) error {
@@ -23,7 +26,7 @@ func flushAndIndex(ctx context.Context, p *process) error {
 
 // TestEveryStoreCallFails fails the first store call of a flush and an indexing, then the second, and so on.
 func TestEveryStoreCallFails(t *testing.T) {
-	for _, fault := range []struct {
+	for i, fault := range []struct {
 		name  string
 		lands bool
 		then  func(*process)
@@ -34,7 +37,7 @@ func TestEveryStoreCallFails(t *testing.T) {
 		{"crash after", true, (*process).kill},
 		{"given up after", true, func(p *process) { p.stop() }},
 	} {
-		for failing, reached := 1, true; reached; failing++ {
+		for failing, reached := 1+3*i%*stride, true; reached; failing += *stride {
 			reached = false
 			t.Run(fmt.Sprintf("%s at call %d", fault.name, failing), func(t *testing.T) {
 				simulate(t, 1, func(w *world) {

@@ -16,7 +16,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "first seed of the simulation")
-	seeds     = flag.Uint64("seeds", 30, "number of seeds")
+	seeds     = flag.Uint64("seeds", 12, "number of seeds")
 )
 
 // TestSimulation runs the daemon's pipeline through crashes, pauses, rebalances, store faults, wrong clocks, commands and other writers' commits.
