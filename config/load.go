@@ -163,7 +163,7 @@ func (l *loader) override(name, text, origin string) {
 	i, rest, err := l.pipelineOf(name)
 	if err == nil {
 		l.origins[pipelinePrefix(l.first+i)+rest] = origin
-		l.config.Pipelines[i].given = append(l.config.Pipelines[i].given, rest)
+		l.config.Pipelines[i].noteGiven(rest)
 		err = l.config.Pipelines[i].set(rest, text, general)
 	}
 	l.report(origin, err)

@@ -69,13 +69,21 @@ func (p *Pipeline) storedKeys() []key {
 }
 
 // Gives reports whether the file, the environment or an override sets a key, or an entry of it, even to its default.
+// It does not know of those under staging.
 func (p Pipeline) Gives(key string) bool {
 	return slices.ContainsFunc(p.given, func(name string) bool { return strings.HasPrefix(name+".", key+".") })
 }
 
+// noteGiven leaves out the keys of staging, so that a pipeline is equal to itself after a reload that adds or removes one.
+func (p *Pipeline) noteGiven(name string) {
+	if !strings.HasPrefix(name, "staging") {
+		p.given = append(p.given, name)
+	}
+}
+
 // noteWritten notes a key that has a value in the file. The steps of shape make sense only together, so one that is written stands for all.
 func (p *Pipeline) noteWritten(name string) {
-	p.given = append(p.given, name)
+	p.noteGiven(name)
 	if name == "shape" || strings.HasPrefix(name, "shape.") && slices.Contains(storedNames(), name) {
 		p.given = append(p.given, slices.DeleteFunc(slices.Clone(storedNames()), func(step string) bool { return !strings.HasPrefix(step, "shape.") })...)
 	}
