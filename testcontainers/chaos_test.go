@@ -22,7 +22,7 @@ func TestKillAtRandomMoments(t *testing.T) {
 	l.createTopic("events", 4)
 	flags := slices.Concat(eventFlags, []string{"--flush-interval", "50ms", "--set", "kafka.session_timeout=1s"})
 
-	stopStream := stream{tick: 20 * time.Millisecond, events: 100}.start(l, "events")
+	stopStream := stream{tick: 20 * time.Millisecond, events: 100}.start(l)
 	for range 10 {
 		d := startDaemon(t, l.run("events", flags...))
 		d.awaitEntry("the assignment changed") // Before that it writes nothing.
@@ -109,7 +109,7 @@ func TestChaos(t *testing.T) {
 	needDeltaRS(t)
 	f := &fleet{lake: newLake(t), dice: newDice(t), flags: []string{"--schema", "testdata/events.schema.json"}}
 	f.createTopic("events", 6)
-	stopStream := stream{tick: 50 * time.Millisecond, events: 99, misfits: 1}.start(f.lake, "events")
+	stopStream := stream{tick: 50 * time.Millisecond, events: 99, misfits: 1}.start(f.lake)
 	for i := range f.replicas {
 		f.launch(i)
 	}

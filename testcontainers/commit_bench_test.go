@@ -28,7 +28,7 @@ func BenchmarkSixteenWriters(b *testing.B) {
 		replica.awaitEntry("the assignment changed")
 	}
 
-	stopStream := stream{tick: 50 * time.Millisecond, events: 5 * writers}.start(l, "events")
+	stopStream := stream{tick: 50 * time.Millisecond, events: 5 * writers}.start(l)
 	time.Sleep(*duration)
 	sent, _ := stopStream()
 	l.awaitRows("events", sent)

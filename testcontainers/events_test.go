@@ -97,7 +97,7 @@ type stream struct {
 }
 
 // start returns a function that ends the stream, and says how much Kafka has acknowledged.
-func (s stream) start(l *lake, topic string) (stop func() (events, misfits int)) {
+func (s stream) start(l *lake) (stop func() (events, misfits int)) {
 	stopping, stopped := make(chan struct{}), make(chan error, 1)
 	var ticks int
 	go func() {
@@ -114,7 +114,7 @@ func (s stream) start(l *lake, topic string) (stop func() (events, misfits int))
 			for i := range s.misfits {
 				values = append(values, misfit(ticks*s.misfits+i))
 			}
-			if err := l.produce(topic, values...); err != nil { // The end of the test is one too.
+			if err := l.produce("events", values...); err != nil { // The end of the test is one too.
 				stopped <- err
 				return
 			}

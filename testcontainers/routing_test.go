@@ -30,7 +30,7 @@ func TestRoutingChaos(t *testing.T) {
 	for i := range f.replicas {
 		f.launch(i)
 	}
-	stopStream := stream{tick: tick, events: eventsPerTick, misfits: 1}.start(f.lake, "events")
+	stopStream := stream{tick: tick, events: eventsPerTick, misfits: 1}.start(f.lake)
 	f.awaitRows("events_0", 1)
 
 	const lap = eventsPerLap / eventsPerTick * tick
