@@ -11,6 +11,7 @@ type Config struct {
 	Kafka          Kafka          `key:"kafka"`
 	SchemaRegistry SchemaRegistry `key:"schema_registry"`
 	S3             S3             `key:"s3"`
+	KeyCache       KeyCache       `key:"key_cache"`
 	Log            Log            `key:"log"`
 	Listen         string         `key:"listen" default:"127.0.0.1:9464" help:"Address of the status page, /metrics, /healthz and /readyz. Port 0 picks a free one."`
 	Profiling      bool           `key:"profiling" help:"Also serve Go's profiles, at /debug/pprof/."`
@@ -92,6 +93,9 @@ type Pipeline struct {
 	Decode        Decode            `key:"decode" stored:"true"`
 	Shape         Shape             `key:"shape"`
 	Limits        Limits            `key:"limits" stored:"true"`
+
+	Envelope string `key:"envelope" stored:"true" default:"none" oneof:"none,debezium" help:"debezium reads each record as a change to a database's table, and keeps the table equal to that."`
+	Key      Key    `key:"key"`
 
 	OnError     string      `key:"on_error" stored:"true" default:"dead_letter" oneof:"dead_letter,stop,rescue" help:"What a record that does not fit does. With rescue its row lands, and the values that do not fit go to _rescued_data."`
 	DeadLetters DeadLetters `key:"dead_letters"`

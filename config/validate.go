@@ -104,6 +104,7 @@ func (c Config) check(daemon bool) []mistake {
 		k.require(p.Format == "json" || c.SchemaRegistry.URL != "", "format", "format %s needs a registry; set --schema-registry or schema_registry.url", p.Format)
 		k.source(p)
 		k.shape(p.Shape)
+		k.key(p)
 		k.require(p.Table != "" || !daemon, "table", "no table is given; set --table or table")
 		k.destination(p)
 	}
