@@ -1,8 +1,10 @@
 package config
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/expr"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 )
@@ -29,6 +31,11 @@ func (k *checker) key(p Pipeline) {
 	}
 	k.require(key.MaxDeadPercent >= 1 && key.MaxDeadPercent <= 100, "key.max_dead_percent", "key.max_dead_percent must be from 1 to 100")
 	k.require(key.Keep == "last" || key.OrderBy == "" && key.DeleteWhen == "", "key.keep", "key.keep: %s never replaces or deletes a row, so it takes no key.order_by or key.delete_when", key.Keep)
+	if key.DeleteWhen != "" {
+		if _, err := expr.CompileCondition(key.DeleteWhen, nil, expr.Options{AllowUnseen: true}); err != nil {
+			k.add("key.delete_when", fmt.Errorf("key.delete_when: %w", err))
+		}
+	}
 	if !k.daemon { // A command may take the rest from the table.
 		return
 	}

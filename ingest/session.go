@@ -204,7 +204,7 @@ func (s *session) ownShare(p offsets.Partition) int64 {
 func (s *session) prepare(polling, writing context.Context, fetches []kafka.Fetch) error {
 	for _, f := range fetches {
 		for _, r := range f.Records {
-			if !record.IsRow(r) || s.layout.Format.Prepare(polling, r.Topic, r.Value) == nil {
+			if s.layout.Prepare(polling, r) == nil {
 				continue
 			}
 			s.mu.Lock()
@@ -214,7 +214,7 @@ func (s *session) prepare(polling, writing context.Context, fetches []kafka.Fetc
 				s.interrupt(err)
 			}
 			always := func(error) bool { return true }
-			err = s.health.Check(health.Registry).Retry(polling, retry.Outage, always, func() error { return s.layout.Format.Prepare(polling, r.Topic, r.Value) })
+			err = s.health.Check(health.Registry).Retry(polling, retry.Outage, always, func() error { return s.layout.Prepare(polling, r) })
 			if err != nil {
 				return err
 			}

@@ -99,7 +99,7 @@ func (t *target) inferFromTopic(ctx context.Context, limit int) (*schema.Schema,
 	records, err := brokers.First(ctx, topics, limit)
 	for _, r := range records {
 		if err == nil {
-			err = layout.Format.Prepare(ctx, r.Topic, r.Value)
+			err = layout.Prepare(ctx, r)
 		}
 	}
 	if err != nil {

@@ -32,6 +32,9 @@ type binding struct {
 	unneeded [][]string
 	// conflict is why a field that was seen cannot be shaped, or nil.
 	conflict error
+	// key is nil unless the table is keyed. It is also nil while unkeyed says why the rows have no key.
+	key     *keyBinding
+	unkeyed error
 }
 
 // placeholder gives a schema of records a field when the table tells of none. No row has it.
@@ -74,6 +77,9 @@ func (l Layout) bind(table, seen *schema.Schema) (p plan, err error) {
 	p.filler = constraint.NewFiller(p.shaper.Schema(), p.rows)
 	if len(l.constraints) > 0 {
 		p.enforcer, err = l.constraints.Bind(p.rows)
+	}
+	if err == nil && l.IsKeyed() {
+		err = l.bindKey(p)
 	}
 	return p, err
 }
@@ -153,6 +159,9 @@ func (l Layout) unseen(table *schema.Schema, p plan, records iter.Seq[*kgo.Recor
 	}
 	for _, remark := range p.shaper.Unseen() {
 		remarks = append(remarks, remark.Error())
+	}
+	if p.key != nil {
+		remarks = append(remarks, p.key.unseen()...)
 	}
 	return remarks
 }

@@ -12,9 +12,12 @@ type Counts struct {
 	Written, Rescued int64
 	// Filtered records gave no row, by the rules of shape.
 	Filtered int64
-	// Markers end transactions, and Tombstones have a null value. Both are skipped.
+	// Markers end transactions, and are skipped. So are Tombstones, which have a null value, unless they delete a key's row.
 	Markers, Tombstones int64
 }
+
+// Total counts each record once.
+func (c *Counts) Total() int64 { return c.Written + c.Filtered + c.Markers + c.Tombstones }
 
 // rescuedLeaf returns the leaf of s that has rescued values, or a negative number.
 func (l Layout) rescuedLeaf(s *schema.Schema) int {

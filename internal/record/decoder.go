@@ -39,6 +39,14 @@ func (l Layout) newDecoder(p plan, rows *column.Batch) *decoder {
 			}
 		})
 	}
+	if l.IsKeyed() && p.key != nil { // With a null in place of one of these, the row would change the wrong thing.
+		format = format.With(func(o *decode.Options) {
+			o.Rules = o.Rules.Clone()
+			for _, n := range p.shaper.Sources(p.key.decisive...) {
+				o.Rules.At(n.FieldPath()).Essential = true
+			}
+		})
+	}
 	d.final = format.NewDecoder(d.payload.Schema)
 	d.early = d.final
 	if o := format.Options(); (l.Evolves || l.Shapes()) && (o.RescueUnknown || o.IgnoreUnknown) {
@@ -80,13 +88,37 @@ func (d *decoder) decode(records []*kgo.Record, observed bool, room int64) (take
 		if d.parts == nil {
 			continue
 		}
-		for _, p := range d.parts {
-			if err := p.part.Append(d.rows, p.node, r); err != nil {
-				d.rows.Truncate(d.payload.Rows() - 1)
-				return taken, err
-			}
+		size, err := d.addParts(r)
+		if err != nil {
+			return taken, err
 		}
-		room -= d.partsSize + Size(r) + int64(len(r.Topic)-len(r.Value))
+		room -= size
 	}
 	return taken, nil
+}
+
+// decodeOne adds the row of a record that has a value, and returns the room that it takes.
+func (d *decoder) decodeOne(r *kgo.Record, observed bool) (size int64, err error) {
+	values := d.early
+	if observed {
+		values = d.final
+	}
+	if err := values.Decode(d.payload, r.Topic, r.Value); err != nil {
+		return 0, err
+	}
+	if d.parts != nil {
+		size, err = d.addParts(r)
+	}
+	return size + int64(values.RowSize()) + column.WorkingBytes, err
+}
+
+// addParts completes the last row, or takes it back.
+func (d *decoder) addParts(r *kgo.Record) (size int64, _ error) {
+	for _, p := range d.parts {
+		if err := p.part.Append(d.rows, p.node, r); err != nil {
+			d.rows.Truncate(d.payload.Rows() - 1)
+			return 0, err
+		}
+	}
+	return d.partsSize + Size(r) + int64(len(r.Topic)-len(r.Value)), nil
 }

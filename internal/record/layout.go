@@ -4,6 +4,7 @@ package record
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -11,8 +12,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/typed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
@@ -31,6 +34,19 @@ type Layout struct {
 	// shaping is nil unless it was set by [Layout.WithShape] or [Layout.For].
 	shaping     *shaping
 	constraints constraint.Set
+	// keying is nil unless it was set by [Layout.WithKey].
+	keying *keying
+}
+
+// Prepare fetches what the format needs to read r, as [decode.Format.Prepare] does.
+func (l *Layout) Prepare(ctx context.Context, r *kgo.Record) error {
+	if IsRow(r) {
+		return l.Format.Prepare(ctx, r.Topic, r.Value)
+	}
+	if registered, ok := l.Format.(*typed.Format); ok && l.IsKeyed() && !l.KeepsFirst() && !r.Attrs.IsControl() {
+		return registered.PrepareKey(ctx, r.Topic, r.Key)
+	}
+	return nil
 }
 
 // Shapes reports whether decoded records are shaped. The table then lacks the types of some fields, which an inference must find.
@@ -170,7 +186,11 @@ func (l Layout) evolve(table, seen *schema.Schema, infer inferFunc) (before plan
 	case err != nil:
 		return plan{}, err
 	case l.Shapes():
-		return l.bindInferred(table, before, seen)
+		p, err := l.bindInferred(table, before, seen)
+		if err == nil && p.unkeyed != nil {
+			err = fault.Usage(cmp.Or(p.conflict, p.unkeyed))
+		}
+		return p, err
 	default:
 		return l.plan(table, seen)
 	}

@@ -6,7 +6,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/shape"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
@@ -16,6 +18,8 @@ type Loader struct {
 	Source, Schema *schema.Schema
 	// Counts are of the files' records so far.
 	Counts
+	// Changes are those of the batch that [Loader.Shape] has just yielded. They are nil unless the layout is keyed.
+	Changes *keyed.Changes
 
 	layout Layout
 	table  *schema.Schema
@@ -28,7 +32,11 @@ func (l Layout) NewLoader(table *schema.Schema, infer func(base *schema.Schema) 
 	if err == nil && l.Shapes() {
 		err = p.conflict
 	}
-	return &Loader{Source: p.decoded, Schema: p.rows, layout: l, table: table, plan: p}, err
+	loader := &Loader{Source: p.decoded, Schema: p.rows, layout: l, table: table, plan: p}
+	if l.IsKeyed() {
+		loader.Changes = &keyed.Changes{Key: l.Key()}
+	}
+	return loader, err
 }
 
 // Warnings remark on the names in the settings of shape that the files lack. It reads only the first of their JSON records.
@@ -66,7 +74,9 @@ func (l *Loader) Shape(batches iter.Seq2[*column.Batch, error]) iter.Seq2[*colum
 				rows.Truncate(0)
 				err := l.plan.appendTo(rows, piece.Rows)
 				if len(piece.Failed) > 0 {
-					err = fmt.Errorf("record %d of the files: %w", before+int64(piece.Failed[0].Record)+1, piece.Failed[0].Err)
+					err = inFiles(before+int64(piece.Failed[0].Record), piece.Failed[0].Err)
+				} else if err == nil && l.Changes != nil {
+					err = l.noteChanges(rows, piece, before)
 				}
 				l.addShaped(batch, rescued, piece.Records, piece.End-piece.First)
 				if (err != nil || rows.Rows() > 0) && !yield(rows, err) || err != nil {
@@ -75,4 +85,20 @@ func (l *Loader) Shape(batches iter.Seq2[*column.Batch, error]) iter.Seq2[*colum
 			}
 		}
 	}
+}
+
+// noteChanges sets Changes to those of a piece's rows. Its batch came after so many records.
+func (l *Loader) noteChanges(rows *column.Batch, piece shape.Piece, before int64) (err error) {
+	l.Changes.List, err = l.plan.key.appendChanges(l.Changes.List[:0], rows, 0, piece, l.layout.pieceBytes())
+	if err != nil {
+		return inFiles(before+int64(piece.Records[len(l.Changes.List)]), err)
+	}
+	for i, record := range piece.Records {
+		l.Changes.List[i].Record = record - uint32(piece.First)
+	}
+	return nil
+}
+
+func inFiles(record int64, err error) error {
+	return fmt.Errorf("record %d of the files: %w", record+1, err)
 }

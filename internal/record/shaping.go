@@ -6,6 +6,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/shape"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/syntax"
 )
@@ -77,7 +78,18 @@ type Table interface {
 func (l Layout) For(t Table) Layout {
 	l.constraints = t.Constraints().WithoutDefaults()
 	l.Format = l.Format.With(func(o *decode.Options) { o.NoTimestampNTZ = !t.AllowsTimestampNTZ() })
-	if len(l.constraints) > 0 && !l.Shapes() {
+	if keyedTable, ok := t.(interface{ Key() keyed.Key }); ok {
+		l = l.withKeyColumns(keyedTable.Key())
+	}
+	if len(l.constraints) > 0 {
+		return l.alwaysShaping()
+	}
+	return l
+}
+
+// alwaysShaping has rows pass through a shaper even if that has no steps, since they can be checked and refused on that way.
+func (l Layout) alwaysShaping() Layout {
+	if !l.Shapes() {
 		l.shaping = &shaping{Shape: &shape.Shape{}, hidden: &decode.Rule{}, declared: l.Format.Options().Rules}
 	}
 	return l

@@ -10,6 +10,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/shape"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 )
 
 // IsRow reports whether r has a value to decode.
@@ -47,6 +48,10 @@ type Writer struct {
 	chunkRecords int
 	// shaped has, for each row of the last Write with shaping, the place of its record among those with a value.
 	shaped []uint32
+
+	// changes is nil unless records are more than rows. ofRows has the change that each row of the last Write makes.
+	changes *changeReader
+	ofRows  []keyed.Change
 }
 
 func (l Layout) newWriter(p plan, rows *column.Batch) *Writer {
@@ -54,10 +59,22 @@ func (l Layout) newWriter(p plan, rows *column.Batch) *Writer {
 	if l.Shapes() {
 		decoded = column.NewBatch(p.decoded)
 	}
-	return &Writer{
+	w := &Writer{
 		plan: p, rows: rows, decoder: l.newDecoder(p, decoded), rescuedLeaf: l.rescuedLeaf(p.decoded),
 		pieceBytes: l.pieceBytes(), chunkRecords: chunkRecords,
 	}
+	if l.IsKeyed() {
+		w.changes = l.newChangeReader(p, w.decoder)
+	}
+	return w
+}
+
+// Key is that of the changes. It has no columns before the writer has come from [Layout.Evolve].
+func (w *Writer) Key() keyed.Key {
+	if w.plan.binding == nil || w.plan.key == nil {
+		return keyed.Key{}
+	}
+	return w.plan.key.key
 }
 
 // Rows returns the batch that is being filled.
@@ -74,7 +91,17 @@ func (w *Writer) Use(rows *column.Batch) {
 // Write takes the first records: at least one, and no more once their rows have used up room bytes
 // of [column.Batch.Footprint]. An error says why the record after them does not fit.
 // observed says that an inference has seen the records, so they will get no more columns.
-func (w *Writer) Write(records []*kgo.Record, observed bool, room int64, counts *Counts) (taken int, err error) {
+// counts and changes are those of the batch, and changes is nil unless the layout is keyed.
+func (w *Writer) Write(records []*kgo.Record, observed bool, room int64, counts *Counts, changes *keyed.Changes) (taken int, err error) {
+	if w.changes != nil {
+		first := uint32(counts.Total())
+		taken, err = w.writeShaped(records, observed, room, counts)
+		w.changes.count(taken, counts)
+		if changes != nil {
+			changes.List = w.changes.appendTo(changes.List, taken, first, w.ofRows, w.shaped)
+		}
+		return taken, err
+	}
 	if w.plan.binding != nil {
 		taken, err = w.writeShaped(records, observed, room, counts)
 	} else {
@@ -107,15 +134,22 @@ func (w *Writer) Origins(taken []*kgo.Record) []*kgo.Record {
 
 func (w *Writer) writeShaped(records []*kgo.Record, observed bool, room int64, counts *Counts) (taken int, err error) {
 	chunk := w.decoder.rows
-	w.shaped = w.shaped[:0]
-	taken, err = w.decoder.decode(records[:min(len(records), w.chunkRecords)], observed, min(room, chunkBytes))
+	w.shaped, w.ofRows, records = w.shaped[:0], w.ofRows[:0], records[:min(len(records), w.chunkRecords)]
+	if w.changes != nil {
+		taken, err = w.changes.read(records, observed, min(room, chunkBytes), w.pieceBytes)
+	} else {
+		taken, err = w.decoder.decode(records, observed, min(room, chunkBytes))
+	}
 	if observed && w.plan.conflict != nil && errors.Is(err, decode.ErrNoColumn) {
 		err = &decode.Error{Reason: fmt.Errorf("it has a field that cannot be shaped, or that has no column: %w", w.plan.conflict)}
 	}
 	shaped, shapeErr := w.shape(chunk, room, counts)
-	if shaped < chunk.Rows() {
-		taken, err, w.chunkRecords = indexOfRow(records, shaped), shapeErr, shaped+1
-	} else {
+	switch {
+	case shaped < chunk.Rows():
+		taken, err, w.chunkRecords = w.indexOfRow(records, shaped), shapeErr, shaped+1
+	case w.changes != nil && taken < len(w.changes.events):
+		w.chunkRecords = taken + 1
+	default:
 		w.chunkRecords = min(2*w.chunkRecords, chunkRecords)
 	}
 	if chunk.Size() > 2*chunkBytes {
@@ -133,7 +167,7 @@ func (w *Writer) shape(chunk *column.Batch, room int64, counts *Counts) (taken i
 		kept, _ := slices.BinarySearch(piece.Records, uint32(end))
 		w.shaped = append(w.shaped, piece.Records[:kept]...)
 		counts.addShaped(chunk, w.rescuedLeaf, piece.Records[:kept], end-piece.First)
-		if cause != nil || w.rows.Footprint() >= limit {
+		if cause != nil || w.rows.Footprint()+keyed.ChangeBytes*int64(len(w.ofRows)) >= limit {
 			return end, cause
 		}
 	}
@@ -159,11 +193,25 @@ func (w *Writer) appendPiece(piece shape.Piece) (end int, cause error) {
 	}
 	kept, _ := slices.BinarySearch(piece.Records, uint32(end))
 	w.rows.Truncate(before + kept)
+	if w.plan.key == nil {
+		return end, cause
+	}
+	earlier := len(w.ofRows)
+	changes, err := w.plan.key.appendChanges(w.ofRows, w.rows, before, piece, w.pieceBytes)
+	if err != nil {
+		end, cause = int(piece.Records[len(changes)-earlier]), err
+		kept, _ = slices.BinarySearch(piece.Records, uint32(end))
+		w.rows.Truncate(before + kept)
+	}
+	w.ofRows = changes[:earlier+kept]
 	return end, cause
 }
 
-// indexOfRow returns the place among records of the nth that has a value.
-func indexOfRow(records []*kgo.Record, n int) int {
+// indexOfRow returns the place among records of the nth that has a row in the chunk.
+func (w *Writer) indexOfRow(records []*kgo.Record, n int) int {
+	if w.changes != nil {
+		return w.changes.indexOfRow(n)
+	}
 	return slices.IndexFunc(records, func(r *kgo.Record) bool {
 		if IsRow(r) {
 			n--

@@ -16,6 +16,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/protobuf"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/shape"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 )
 
 var epochUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
@@ -56,6 +57,11 @@ func Layout(c config.Config, p config.Pipeline, onIgnored, onUntyped func(int)) 
 		steps.Columns = append(steps.Columns, shape.Column(column))
 	}
 	layout, shapeErr := layout.WithShape(steps)
+	if shapeErr == nil && p.Key.Keep != "all" && (len(p.Key.Columns) > 0 || p.Envelope == "debezium") {
+		layout, shapeErr = layout.WithKey(record.Keying{
+			Key: keyed.Key{Columns: p.Key.Columns, OrderBy: p.Key.OrderBy}, KeepsFirst: p.Key.Keep == "first", DeleteWhen: p.Key.DeleteWhen,
+		})
+	}
 	return layout, errors.Join(optionsErr, err, fault.Usage(cmp.Or(keyErr, shapeErr)))
 }
 

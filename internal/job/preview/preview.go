@@ -33,7 +33,7 @@ func (j Job) Records(ctx context.Context, records []*kgo.Record) (*buffer.Batch,
 		return nil, err
 	}
 	for _, r := range records {
-		if err := j.Layout.Format.Prepare(ctx, r.Topic, r.Value); err != nil {
+		if err := j.Layout.Prepare(ctx, r); err != nil {
 			return nil, err
 		}
 	}

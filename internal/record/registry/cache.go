@@ -25,6 +25,7 @@ const (
 // meaning, so they are kept for good. It is safe for concurrent use.
 type Cache[S any] struct {
 	client  *Client
+	role    Role
 	compile func(Source) (S, error)
 	now     func() time.Time
 
@@ -56,10 +57,19 @@ type miss struct {
 	expires time.Time
 }
 
+// Role is the part of records that schemas describe. It ends the names of their subjects.
+type Role string
+
+// The roles.
+const (
+	Values Role = "-value"
+	Keys   Role = "-key"
+)
+
 // NewCache returns an empty cache of the client's schemas.
-func NewCache[S any](client *Client, compile func(Source) (S, error)) *Cache[S] {
+func NewCache[S any](client *Client, role Role, compile func(Source) (S, error)) *Cache[S] {
 	return &Cache[S]{
-		client: client, compile: compile, now: time.Now,
+		client: client, role: role, compile: compile, now: time.Now,
 		found: map[schemaKey]*entry[S]{}, misses: map[schemaKey]miss{}, compiled: map[string]func() (S, error){},
 	}
 }
@@ -75,7 +85,7 @@ func (c *Cache[S]) Prepare(ctx context.Context, topic string, record []byte) err
 	if e, m := c.find(key); e != nil || c.now().Before(m.expires) {
 		return nil
 	}
-	source, err := c.client.fetch(ctx, key)
+	source, err := c.client.fetch(ctx, key, c.role)
 	if errors.Is(err, errMissing) {
 		c.remember(key, miss{err, c.now().Add(missLifetime)})
 		return nil

@@ -110,9 +110,9 @@ func missing(id int32) error {
 }
 
 // fetch returns an error that either wraps errMissing or is an outage.
-func (c *Client) fetch(ctx context.Context, key schemaKey) (Source, error) {
+func (c *Client) fetch(ctx context.Context, key schemaKey, role Role) (Source, error) {
 	id := key.id
-	s, err := c.schemaByID(ctx, key)
+	s, err := c.schemaByID(ctx, key, role)
 	switch {
 	case denies(err, sr.ErrSchemaNotFound):
 		return Source{}, missing(id)
@@ -132,10 +132,10 @@ func (c *Client) fetch(ctx context.Context, key schemaKey) (Source, error) {
 
 // schemaByID names the topic's subject, as Confluent's deserializers do. Each schema context has IDs
 // of its own, and the registry answers from the context that has the ID under that subject.
-func (c *Client) schemaByID(ctx context.Context, key schemaKey) (s sr.SubjectSchema, err error) {
+func (c *Client) schemaByID(ctx context.Context, key schemaKey, role Role) (s sr.SubjectSchema, err error) {
 	path := fmt.Sprint("/schemas/ids/", key.id)
 	if key.topic != "" {
-		err = c.api.Do(sr.WithParams(ctx, sr.Subject(key.topic+"-value")), http.MethodGet, path, nil, &s)
+		err = c.api.Do(sr.WithParams(ctx, sr.Subject(key.topic+string(role))), http.MethodGet, path, nil, &s)
 		if !denies(err, sr.ErrSchemaNotFound, sr.ErrSubjectNotFound) {
 			return s, err
 		}

@@ -26,7 +26,7 @@ import (
 
 // newCache compiles a schema to its text, unless that is "bad".
 func newCache(client *registry.Client) *registry.Cache[string] {
-	return registry.NewCache(client, func(source registry.Source) (string, error) {
+	return registry.NewCache(client, registry.Values, func(source registry.Source) (string, error) {
 		if source.Text == `"bad"` {
 			return "", errors.New("it does not compile")
 		}
@@ -173,7 +173,7 @@ func TestATopicFindsItsSchemaInItsOwnContext(t *testing.T) {
 		return denied
 	})
 	compiled, record := 0, registrytest.ID(2).Frame()
-	cache := registry.NewCache(r.Client, func(source registry.Source) (string, error) {
+	cache := registry.NewCache(r.Client, registry.Values, func(source registry.Source) (string, error) {
 		compiled++
 		return source.Text + source.Imports[0].Text, nil
 	})

@@ -19,8 +19,10 @@ var ErrNoColumns = fmt.Errorf("shape leaves no column: %w", decode.ErrNoColumns)
 // Shaper shapes the records of one schema. It reuses its memory, and so serves one goroutine.
 type Shaper struct {
 	explosion *explosion
-	steps     []derivation
-	where     *expr.Expression
+	// start is the schema before the first step.
+	start *schema.Schema
+	steps []derivation
+	where *expr.Expression
 	// output is the schema after the drops, and kept has the number that each of its leaves had before them.
 	output *schema.Schema
 	kept   []int
@@ -55,6 +57,7 @@ func (s *Shape) Bind(input, table *schema.Schema) (_ *Shaper, err error) {
 			sh.noteMissing("shape.explode", s.explode, input)
 		}
 	}
+	sh.start = rows
 	for _, c := range s.settings.Columns {
 		step, err := sh.derive(c, rows, table, s.options())
 		if err != nil {

@@ -53,47 +53,76 @@ func (b *Bounds) Nest(name string, depth, fields int) error {
 	return nil
 }
 
-type format struct {
-	options decode.Options
-	schemas *registry.Cache[Schema]
+// Format is the [decode.Format] of records that each have a [Writer].
+type Format struct {
+	options       decode.Options
+	schemas, keys *registry.Cache[Schema]
+	// writer stands in for the registry, if it is set.
+	writer func() *Writer
 }
 
 // NewFormat returns the format of records whose schemas compile understands.
 func NewFormat(client *registry.Client, options decode.Options, compile func(registry.Source, Bounds) (Schema, error)) decode.Format {
 	options = options.WithDefaults()
-	return &format{options, registry.NewCache(client, func(source registry.Source) (Schema, error) {
-		return compile(source, Bounds{options: options})
-	})}
+	bounded := func(source registry.Source) (Schema, error) { return compile(source, Bounds{options: options}) }
+	return &Format{options: options, schemas: registry.NewCache(client, registry.Values, bounded), keys: registry.NewCache(client, registry.Keys, bounded)}
 }
 
-func (f *format) Prepare(ctx context.Context, topic string, record []byte) error {
+// FormatOf returns the format of payloads without a frame, whose writer the caller knows. It needs no preparing.
+func FormatOf(options decode.Options, writer func() *Writer) decode.Format {
+	return &Format{options: options.WithDefaults(), writer: writer}
+}
+
+// PrepareKey is [Format.Prepare] for a record's key.
+func (f *Format) PrepareKey(ctx context.Context, topic string, key []byte) error {
+	return f.keys.Prepare(ctx, topic, key)
+}
+
+// Prepare implements [decode.Format].
+func (f *Format) Prepare(ctx context.Context, topic string, record []byte) error {
 	return f.schemas.Prepare(ctx, topic, record)
 }
 
-func (f *format) With(change func(*decode.Options)) decode.Format {
+// With implements [decode.Format].
+func (f *Format) With(change func(*decode.Options)) decode.Format {
 	changed := *f
 	change(&changed.options)
 	return &changed
 }
 
-func (f *format) NewDecoder(s *schema.Schema) decode.Decoder {
+// NewDecoder implements [decode.Format].
+func (f *Format) NewDecoder(s *schema.Schema) decode.Decoder {
 	return f.options.NewDecoder(s, func(s *schema.Schema) decode.Rescuer { return f.newDecoder(s, f.options) })
 }
 
-func (f *format) Options() decode.Options { return f.options }
+// Options implements [decode.Format].
+func (f *Format) Options() decode.Options { return f.options }
 
-func (f *format) newDecoder(s *schema.Schema, options decode.Options) *decoder {
+func (f *Format) newDecoder(s *schema.Schema, options decode.Options) *decoder {
 	return &decoder{
 		format: f, schema: s, rowRoom: options.MaxRowBytes - column.RowSize(s), readers: map[*Writer]Reader{},
 		sink: Sink{options: options, parser: options.NewParser()},
 	}
 }
 
-func (f *format) open(topic string, record []byte) (*Writer, []byte, error) {
+// Open returns the writer of a prepared value, and the bytes that it wrote.
+func (f *Format) Open(topic string, value []byte) (*Writer, []byte, error) {
+	if f.writer != nil {
+		return f.writer(), value, nil
+	}
+	return f.open(f.schemas, topic, value)
+}
+
+// OpenKey is [Format.Open] for a record's key.
+func (f *Format) OpenKey(topic string, key []byte) (*Writer, []byte, error) {
+	return f.open(f.keys, topic, key)
+}
+
+func (f *Format) open(schemas *registry.Cache[Schema], topic string, record []byte) (*Writer, []byte, error) {
 	if len(record) > f.options.MaxRecordBytes {
 		return nil, nil, f.options.TooLarge()
 	}
-	s, body, err := f.schemas.Open(topic, record)
+	s, body, err := schemas.Open(topic, record)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -105,7 +134,7 @@ func (f *format) open(topic string, record []byte) (*Writer, []byte, error) {
 }
 
 type decoder struct {
-	format *format
+	format *Format
 	schema *schema.Schema
 	sink   Sink
 	// rowRoom is the bytes that a row of nulls leaves.
@@ -122,7 +151,7 @@ type decoder struct {
 }
 
 func (d *decoder) Decode(batch *column.Batch, topic string, record []byte) error {
-	w, payload, err := d.format.open(topic, record)
+	w, payload, err := d.format.Open(topic, record)
 	if err != nil {
 		return err
 	}

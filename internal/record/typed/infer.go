@@ -12,7 +12,7 @@ import (
 
 // inference lays the schema of each writer that it meets over those before it.
 type inference struct {
-	format       *format
+	format       *Format
 	base, schema *schema.Schema
 	trials       map[*Writer]*trial
 }
@@ -26,7 +26,8 @@ type trial struct {
 	err error
 }
 
-func (f *format) NewInference(base *schema.Schema) decode.Inference {
+// NewInference implements [decode.Format].
+func (f *Format) NewInference(base *schema.Schema) decode.Inference {
 	return f.options.NewInference(base, func(base *schema.Schema) decode.Inference {
 		return &inference{format: f, base: base, schema: base, trials: map[*Writer]*trial{}}
 	})
@@ -36,7 +37,7 @@ func (f *format) NewInference(base *schema.Schema) decode.Inference {
 func (*inference) Warnings() []string { return nil }
 
 func (in *inference) Observe(topic string, record []byte) error {
-	w, _, err := in.format.open(topic, record)
+	w, _, err := in.format.Open(topic, record)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func (e valueError) Unwrap() error { return e.error }
 
 // Rescue implements [decode.Rescuer]. It sets aside one field after another, until the rest fits.
 func (d *decoder) Rescue(batch *column.Batch, topic string, record []byte) ([]byte, error) {
-	w, payload, err := d.format.open(topic, record)
+	w, payload, err := d.format.Open(topic, record)
 	if err != nil {
 		return nil, err
 	}

@@ -95,7 +95,7 @@ func TestEveryFormatIsShapedAlike(t *testing.T) {
 			if err := errors.Join(err, evolveErr); err != nil {
 				t.Fatal(err)
 			}
-			_, err = w.Write(records, true, 1<<20, new(record.Counts))
+			_, err = w.Write(records, true, 1<<20, new(record.Counts), nil)
 			if got := rowtest.JSON(w.Rows()); err != nil || !slices.Equal(got, want) {
 				t.Errorf("%s gave %s and %v, want %s", name, got, err, want)
 			}

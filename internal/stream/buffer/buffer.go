@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,6 +16,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 )
@@ -61,7 +63,9 @@ type Buffer struct {
 
 // Batch is a sealed buffer. Each record up to Last is in its counts, or is one of its misfits.
 type Batch struct {
-	Rows    *column.Batch
+	Rows *column.Batch
+	// Changes are nil unless the layout is keyed. There may be some without any row.
+	Changes *keyed.Changes
 	Misfits []Misfit
 	record.Counts
 	// Last has the last offset consumed from each partition.
@@ -78,14 +82,22 @@ type Batch struct {
 
 // Read counts all the records of the batch.
 func (b *Batch) Read() int64 {
-	return b.Written + b.Filtered + b.Markers + b.Tombstones + int64(len(b.Misfits))
+	return b.Total() + int64(len(b.Misfits))
 }
 
 // New returns an empty buffer for a table's schema, which is nil if there is no table yet.
 func New(options Options, table *schema.Schema) (*Buffer, error) {
 	options.Memory = cmp.Or(options.Memory, column.MaxSize)
 	writer, err := options.Layout.NewWriter(table)
-	return &Buffer{options: options, writer: writer, lacksColumn: options.Layout.Shapes(), batch: Batch{Last: map[offsets.Partition]int64{}}}, err
+	return &Buffer{options: options, writer: writer, lacksColumn: options.Layout.Shapes(), batch: newBatch(options.Layout)}, err
+}
+
+func newBatch(layout record.Layout) Batch {
+	b := Batch{Last: map[offsets.Partition]int64{}}
+	if layout.IsKeyed() {
+		b.Changes = &keyed.Changes{}
+	}
+	return b
 }
 
 // Schema is that of the rows at hand, or nil if there is none yet.
@@ -114,7 +126,11 @@ func (b *Buffer) used() int64 {
 	if b.writer == nil {
 		return 0
 	}
-	return b.writer.Rows().Footprint() + b.misfitMemory
+	used := b.writer.Rows().Footprint() + b.misfitMemory
+	if c := b.batch.Changes; c != nil {
+		used += keyed.ChangeBytes * int64(len(c.List)+len(c.Unchanged))
+	}
+	return used
 }
 
 // fill decodes queued records until the batch has no room, or one of them needs a new column.
@@ -184,7 +200,7 @@ func (b *Buffer) Seal(table *schema.Schema) (*Batch, error) {
 
 	sealed := b.batch
 	sealed.More = len(b.queue.runs) > 0
-	b.batch, b.estimate, b.misfitMemory = Batch{Last: map[offsets.Partition]int64{}}, estimate{}, 0
+	b.batch, b.estimate, b.misfitMemory = newBatch(b.options.Layout), estimate{}, 0
 	if !sealed.More {
 		b.since, b.refusals = time.Time{}, nil
 	}
@@ -192,6 +208,9 @@ func (b *Buffer) Seal(table *schema.Schema) (*Batch, error) {
 		return nil, b.stopped
 	}
 	sealed.Rows = b.writer.Rows()
+	if sealed.Changes != nil {
+		sealed.Changes.Key = b.writer.Key()
+	}
 	b.writer = cmp.Or(wider, b.writer)
 	b.writer.Use(column.NewBatch(b.Schema()))
 	return &sealed, b.stopped
@@ -239,6 +258,9 @@ func (b *Buffer) HoldsRows() bool {
 
 // Expect makes room for as many rows again as were just sealed. It takes over the memory of spent, if that is not nil.
 func (b *Buffer) Expect(sealed, spent *Batch) {
+	if sealed.Changes != nil {
+		b.batch.Changes.List = slices.Grow(b.batch.Changes.List, len(sealed.Changes.List)*17/16)
+	}
 	switch {
 	case sealed.Rows.Schema != b.Schema():
 	case spent != nil && spent.Rows.Schema == b.Schema() && spent.Rows.Capacity() <= b.options.Memory*5/4:

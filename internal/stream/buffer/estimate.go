@@ -54,7 +54,7 @@ func (b *Buffer) queuedRatio() float64 {
 		return 0
 	}
 	for len(trial) > 0 && w.Rows().Footprint() < b.options.Memory/4 {
-		taken, err := w.Write(trial, true, b.options.Memory/4-w.Rows().Footprint(), new(record.Counts))
+		taken, err := w.Write(trial, true, b.options.Memory/4-w.Rows().Footprint(), new(record.Counts), nil)
 		if err != nil { // What does not fit takes no room.
 			taken++
 		}

@@ -22,12 +22,12 @@ type Origin struct {
 // write is [record.Writer.Write]. If the buffer routes, a record with a row that can go to no table is a misfit.
 func (b *Buffer) write(run *run, room int64) (taken int, cause error) {
 	if b.options.CheckRoute == nil {
-		return b.writer.Write(run.records, run.observed, room, &b.batch.Counts)
+		return b.writer.Write(run.records, run.observed, room, &b.batch.Counts, b.batch.Changes)
 	}
 	rows, counts := b.writer.Rows(), b.batch.Counts
 	first := rows.Rows()
 	b.routedRecords = min(2*b.routedRecords+1, mostRoutedRecords)
-	taken, cause = b.writer.Write(run.records[:min(len(run.records), b.routedRecords)], run.observed, room, &b.batch.Counts)
+	taken, cause = b.writer.Write(run.records[:min(len(run.records), b.routedRecords)], run.observed, room, &b.batch.Counts, nil)
 	if rows.Rows() == first {
 		return taken, cause
 	}
@@ -40,7 +40,7 @@ func (b *Buffer) write(run *run, room int64) (taken int, cause error) {
 		if good == 0 {
 			return 0, refusal
 		}
-		taken, cause = b.writer.Write(run.records[:good], run.observed, room, &b.batch.Counts)
+		taken, cause = b.writer.Write(run.records[:good], run.observed, room, &b.batch.Counts, nil)
 		origins = b.writer.Origins(run.records[:taken])
 	}
 	if n := len(b.batch.Origins); n == 0 || b.batch.Origins[n-1].Partition != run.partition {

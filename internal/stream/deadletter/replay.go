@@ -152,7 +152,7 @@ func (r *Replay) add(ctx context.Context, l Letter) error {
 		r.Left++
 		return nil
 	}
-	if err := r.Layout.Format.Prepare(ctx, l.Record.Topic, l.Record.Value); err != nil {
+	if err := r.Layout.Prepare(ctx, l.Record); err != nil {
 		return err
 	}
 	r.serial++

@@ -1,0 +1,114 @@
+package connect
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"errors"
+	"unicode/utf8"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/registry"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/typed"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
+)
+
+// BareField is the one field of the object that stands for a key which is a single value.
+const BareField = "value"
+
+var (
+	errNoKey     = errors.New("the record has no key")
+	errBinaryKey = errors.New("it is neither text nor framed for the schema registry of this format; to key by its bytes, list binary_key in kafka_columns, and kafka_binary_key in key.columns")
+)
+
+// Opener finds the objects in records. What it returns is valid until its next call. It is not safe for concurrent use.
+type Opener struct {
+	// registered is nil if the format is JSON.
+	registered *typed.Format
+	cutter     json.Cutter
+	names      [][]byte
+	bare       []byte
+	// named is the writer whose fields are in names, if any.
+	named *typed.Writer
+}
+
+// NewOpener returns one for records of a format.
+func NewOpener(format decode.Format) *Opener {
+	registered, _ := format.(*typed.Format)
+	return &Opener{registered: registered}
+}
+
+// Key returns a record's key, and the names of its fields. Whatever the format of the values, a key may be JSON or plain text.
+func (o *Opener) Key(topic string, key []byte) (_ Object, names [][]byte, _ error) {
+	text := registry.Unframed(key)
+	isFramed := len(text) < len(key)
+	switch {
+	case key == nil:
+		return Object{}, nil, errNoKey
+	case isFramed && o.registered != nil:
+		w, data, err := o.registered.OpenKey(topic, key)
+		if err != nil {
+			return Object{}, nil, err
+		}
+		return Object{w, data}, o.namesOf(w), nil
+	case isObject(text):
+		return o.jsonKey(text)
+	case isFramed && !stdjson.Valid(text), !utf8.Valid(text):
+		return Object{}, nil, errBinaryKey
+	case bytes.HasPrefix(text, []byte{'"'}) && stdjson.Valid(text):
+		return o.bareKey(nil, text)
+	default:
+		return o.bareKey(nil, []byte(scalar.String(string(text)).JSON()))
+	}
+}
+
+func isObject(text []byte) bool {
+	return len(text) > 0 && (text[0] == '{' || text[0] <= ' ' && bytes.HasPrefix(bytes.TrimSpace(text), []byte{'{'}))
+}
+
+func (o *Opener) jsonKey(text []byte) (Object, [][]byte, error) {
+	members, err := o.cutter.Members(text)
+	if _, payload, ok := unwrap(members); ok {
+		if text = payload; !isObject(text) {
+			return o.bareKey(nil, text)
+		}
+		members, err = o.cutter.Members(text)
+	}
+	o.names, o.named = o.names[:0], nil
+	for _, m := range members {
+		o.names = append(o.names, m.Name)
+	}
+	return Object{Data: text}, o.names, err
+}
+
+// unwrap takes apart what Connect's JSON converter writes when its schemas are turned on.
+func unwrap(members []json.Member) (schema, payload []byte, ok bool) {
+	if len(members) != 2 {
+		return nil, nil, false
+	}
+	first, second := members[0], members[1]
+	if string(first.Name) == "payload" {
+		first, second = second, first
+	}
+	ok = string(first.Name) == "schema" && string(second.Name) == "payload" && (isObject(first.Value) || isNull(first.Value))
+	return first.Value, second.Value, ok
+}
+
+func isNull(value []byte) bool { return string(value) == "null" }
+
+var bareNames = [][]byte{[]byte(BareField)}
+
+func (o *Opener) bareKey(w *typed.Writer, value []byte) (Object, [][]byte, error) {
+	o.bare = append(append(append(o.bare[:0], `{"`+BareField+`":`...), value...), '}')
+	return Object{w, o.bare}, bareNames, nil
+}
+
+func (o *Opener) namesOf(w *typed.Writer) [][]byte {
+	if o.named != w {
+		o.names, o.named = o.names[:0], w
+		for _, f := range w.Root.Fields {
+			o.names = append(o.names, []byte(f.Name))
+		}
+	}
+	return o.names
+}
