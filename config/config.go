@@ -11,6 +11,8 @@ type Config struct {
 	Kafka          Kafka          `key:"kafka"`
 	SchemaRegistry SchemaRegistry `key:"schema_registry"`
 	S3             S3             `key:"s3"`
+	Azure          Azure          `key:"azure"`
+	GCS            GCS            `key:"gcs"`
 	KeyCache       KeyCache       `key:"key_cache"`
 	Log            Log            `key:"log"`
 	Listen         string         `key:"listen" default:"127.0.0.1:9464" help:"Address of the status page, /metrics, /healthz and /readyz. Port 0 picks a free one."`
@@ -64,10 +66,29 @@ type SchemaRegistry struct {
 type S3 struct {
 	Endpoint        string `key:"endpoint" env:"AWS_ENDPOINT_URL_S3,AWS_ENDPOINT_URL" help:"URL of the server, if it is not AWS."`
 	Region          string `key:"region" env:"AWS_REGION,AWS_DEFAULT_REGION" help:"Region of the bucket. If unset, the server is asked."`
-	AccessKeyID     string `key:"access_key_id" env:"AWS_ACCESS_KEY_ID" help:"If unset, credentials come from AWS's shared file, or from the role of the pod, task or machine."`
+	AccessKeyID     string `key:"access_key_id" env:"AWS_ACCESS_KEY_ID" help:"If unset, credentials come from AWS's own chain: a web identity, a profile, or the role of the pod, task or machine."`
 	SecretAccessKey Secret `key:"secret_access_key" env:"AWS_SECRET_ACCESS_KEY" help:"Goes with the access key."`
 	SessionToken    Secret `key:"session_token" env:"AWS_SESSION_TOKEN" help:"Goes with a temporary access key."`
 	KMSKeyID        string `key:"kms_key_id" help:"Encrypt what is written with this key (SSE-KMS)."`
+}
+
+// Azure says how to reach the containers of az:// and abfss:// tables.
+type Azure struct {
+	Account          string `key:"account" env:"AZURE_STORAGE_ACCOUNT_NAME,AZURE_STORAGE_ACCOUNT" help:"Storage account of az:// locations, which name none."`
+	Endpoint         string `key:"endpoint" env:"AZURE_STORAGE_ENDPOINT,AZURE_STORAGE_SERVICE_ENDPOINT" help:"URL of the account's Blob service, if it is not the usual one."`
+	ConnectionString Secret `key:"connection_string" env:"AZURE_STORAGE_CONNECTION_STRING" help:"Gives the account, its endpoint, and a key or a SAS token."`
+	AccountKey       Secret `key:"account_key" env:"AZURE_STORAGE_ACCOUNT_KEY,AZURE_STORAGE_KEY,AZURE_STORAGE_ACCESS_KEY" help:"One of the account's access keys."`
+	SASToken         Secret `key:"sas_token" env:"AZURE_STORAGE_SAS_TOKEN,AZURE_STORAGE_SAS_KEY" help:"Shared access signature. Its file is read again for each request."`
+	TenantID         string `key:"tenant_id" env:"AZURE_TENANT_ID" help:"Tenant of a service principal or a workload identity."`
+	ClientID         string `key:"client_id" env:"AZURE_CLIENT_ID" help:"ID of a service principal, a workload identity or a managed identity."`
+	ClientSecret     Secret `key:"client_secret" env:"AZURE_CLIENT_SECRET" help:"Secret of a service principal. Without any secret, Azure's own chain finds an identity."`
+}
+
+// GCS says how to reach the buckets of gs:// tables.
+type GCS struct {
+	Credentials Secret `key:"credentials" help:"JSON of a service account's key. If unset, Application Default Credentials are used."`
+	Endpoint    string `key:"endpoint" help:"URL of the server, if it is not the usual one, as with Private Service Connect."`
+	Emulator    string `key:"emulator" env:"STORAGE_EMULATOR_HOST" help:"Address of an emulator, which is sent no credentials."`
 }
 
 // Log says what is logged to standard error.
@@ -100,7 +121,7 @@ type Pipeline struct {
 	OnError     string      `key:"on_error" stored:"true" default:"dead_letter" oneof:"dead_letter,stop,rescue" help:"What a record that does not fit does. With rescue its row lands, and the values that do not fit go to _rescued_data."`
 	DeadLetters DeadLetters `key:"dead_letters"`
 
-	Table           string            `key:"table" help:"A directory, or s3://bucket/prefix. With {topic} or {COLUMN} in it, rows go to several tables."`
+	Table           string            `key:"table" help:"A directory, or a URL such as s3://bucket/prefix, az://container/prefix or gs://bucket/prefix. With {topic} or {COLUMN} in it, rows go to several tables."`
 	TableFormat     string            `key:"table_format" default:"delta" oneof:"delta,qbeast" help:"qbeast is the old name for delta."`
 	TableProperties map[string]string `key:"table_properties" help:"Properties to set on the table, such as delta.logRetentionDuration."`
 	PartitionBy     []string          `key:"partition_by" help:"Partition columns of a new table. They cannot be indexed. Most tables need none, since the index skips files too."`

@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 )
 
 const hidden = "<hidden>"
@@ -21,12 +21,15 @@ const hidden = "<hidden>"
 // credentials reaches to an address's last @, because a token may stand for the user, and a password may have a slash in it.
 var credentials = regexp.MustCompile(`^(\w+://)?.*@`)
 
+// signature is that of a SAS token.
+var signature = regexp.MustCompile(`([?&]sig=).*`)
+
 func withoutCredentials(address string) string {
-	return credentials.ReplaceAllString(address, "${1}"+hidden+"@")
+	return credentials.ReplaceAllString(signature.ReplaceAllString(address, "${1}"+hidden), "${1}"+hidden+"@")
 }
 
 func (k key) isAddress() bool {
-	return slices.Contains([]string{"kafka.brokers", "kafka.sasl.token_url", "schema_registry.url", "s3.endpoint"}, k.name)
+	return slices.Contains([]string{"kafka.brokers", "kafka.sasl.token_url", "schema_registry.url", "s3.endpoint", "azure.endpoint", "gcs.endpoint", "gcs.emulator"}, k.name)
 }
 
 // MarshalYAML writes every key as a config file would have it, with secrets hidden.
@@ -98,7 +101,7 @@ func (k key) shown() any {
 	case bool:
 		return value
 	case string:
-		if value != "" && k.isAddress() || location.CheckNoKeys(value) != nil {
+		if value != "" && k.isAddress() || store.CheckNoKeys(value) != nil {
 			return withoutCredentials(value)
 		}
 	case []string:

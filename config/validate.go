@@ -18,7 +18,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
@@ -75,6 +75,9 @@ func (c Config) check(daemon bool) []mistake {
 	k.tls("schema_registry.tls", c.SchemaRegistry.TLS)
 	k.url("schema_registry.url", c.SchemaRegistry.URL)
 	k.url("s3.endpoint", c.S3.Endpoint)
+	k.url("azure.endpoint", c.Azure.Endpoint)
+	k.require(!strings.Contains(c.Azure.Endpoint, "?"), "azure.endpoint", "azure.endpoint cannot hold a SAS token; set azure.sas_token")
+	k.url("gcs.endpoint", c.GCS.Endpoint)
 	k.require(isAddress(c.Listen), "listen", "listen address %q is not host:port", c.Listen)
 	k.require(len(c.Pipelines) > 0, pipelinesKey, "no pipeline is given")
 	k.require(c.StuckAfter > 0, "stuck_after", "stuck_after must be above 0")
@@ -177,11 +180,11 @@ func (k *checker) source(p Pipeline) {
 }
 
 func (k *checker) destination(p Pipeline) {
-	k.add("table", location.CheckNoKeys(p.Table))
+	k.add("table", store.CheckNoKeys(p.Table))
 	k.add("table", route.Check(p.Table))
 	k.require(p.DeadLetters.Table == "" || !k.daemon || route.HasTopic(p.DeadLetters.Table) == route.HasTopic(p.Table) && route.Column(p.DeadLetters.Table) == "",
 		"dead_letters.table", "dead_letters.table needs {topic} just if table has it, and cannot name a column")
-	k.add("dead_letters.table", location.CheckNoKeys(p.DeadLetters.Table))
+	k.add("dead_letters.table", store.CheckNoKeys(p.DeadLetters.Table))
 	k.require(p.DeadLetters.Table == "" || !sameTable(p.DeadLetters.Table, p.Table), "dead_letters.table", "dead letters need a table of their own")
 	k.add("table_properties", checkProperties(p.TableProperties))
 	k.require(p.Retention.Column != "" || p.Retention.MaxAge == 0, "retention.max_age", "retention.max_age needs retention.column, which gives a row's age")
@@ -211,7 +214,7 @@ func (k *checker) destination(p Pipeline) {
 }
 
 func (p Pipeline) name() string {
-	if p.Name != "" || p.Table == "" || location.CheckNoKeys(p.Table) != nil {
+	if p.Name != "" || p.Table == "" || store.CheckNoKeys(p.Table) != nil {
 		return p.Name
 	}
 	return path.Base(filepath.ToSlash(p.Table))

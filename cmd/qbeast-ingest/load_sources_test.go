@@ -2,16 +2,18 @@ package main
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store/s3"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
 // putRows writes a file with one row for each of the names.
@@ -42,11 +44,55 @@ func s3Folder(t *testing.T) store.Store {
 	} {
 		t.Setenv(name, value)
 	}
-	s, err := s3.New("raw", "events", o)
+	return folderAt(t, "s3://raw/events")
+}
+
+func adlsFolder(t *testing.T) store.Store {
+	t.Helper()
+	endpoint := storetest.StartADLS(t, "raw")
+	t.Setenv("AZURE_STORAGE_CONNECTION_STRING", "")
+	t.Setenv("AZURE_STORAGE_ENDPOINT", endpoint)
+	t.Setenv("AZURE_STORAGE_ACCOUNT_NAME", storetest.AzureAccount)
+	t.Setenv("AZURE_STORAGE_ACCOUNT_KEY", storetest.AzureKey)
+	return folderAt(t, "az://raw/events")
+}
+
+func gcsFolder(t *testing.T) store.Store {
+	t.Helper()
+	t.Setenv("STORAGE_EMULATOR_HOST", storetest.StartGCS(t, "raw"))
+	return folderAt(t, "gs://raw/events")
+}
+
+// folderAt opens a location as a command would.
+func folderAt(t *testing.T, location string) store.Store {
+	t.Helper()
+	c, err := config.LoadFor(location, config.Sources{Getenv: os.Getenv})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := wiring.Store(c, location, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
 	return s
+}
+
+// On ADLS a folder is an object, which stays when its files go.
+func TestAPurgeOnADLSLeavesNoFileOfADeletedPartition(t *testing.T) {
+	s := adlsFolder(t)
+	succeeds(t, "load", s.Location(), sales(t, 0, 20), "--columns-to-index", "id", "--partition-by", "brand")
+	succeeds(t, "delete", "az://raw/events", "--where", "id >= 0", "--purge")
+	succeeds(t, "vacuum", s.Location())
+	succeeds(t, "verify", s.Location())
+	entries, err := s.List(t.Context(), "", "brand")
+	if err != nil || len(entries) == 0 {
+		t.Fatalf("listed no partition, with error %v", err)
+	}
+	for _, entry := range entries {
+		if files, err := s.List(t.Context(), entry.Name(), ""); err != nil || len(files) > 0 || !entry.IsDir() {
+			t.Errorf("%s has %v, with error %v", entry.Name(), files, err)
+		}
+	}
 }
 
 func wantCount(t *testing.T, want int, args ...string) {
@@ -64,7 +110,7 @@ func notes(t *testing.T, text string, args ...string) {
 }
 
 func TestASecondLoadAddsOnlyTheNewFiles(t *testing.T) {
-	for _, raw := range []store.Store{localFolder(t), s3Folder(t)} {
+	for _, raw := range []store.Store{localFolder(t), s3Folder(t), adlsFolder(t), gcsFolder(t)} {
 		dir, from := t.TempDir(), raw.Location()
 		putRows(t, raw, "day=1/a.json", "day=1/_SUCCESS", "day=1/.a.json.crc", "_temporary/x.json", "day=2/b.json")
 		succeeds(t, "load", dir, from+"/day=1/a.json", "--columns-to-index", "day")

@@ -58,7 +58,7 @@ func TestRunNamesWhatIsWrongInOneLine(t *testing.T) {
 		{"--schema " + tempFile(t, "schema.json", "{"), "schema.json", 2},
 		{"--set=index.columns=", "a new table needs columns to index", 2},
 		{"--columns-to-index sequence", `there is no column "sequence"`, 2},
-		{"--table gs://lake/events", "gs://", 2},
+		{"--table hdfs://lake/events", "hdfs://", 2},
 		{"--topic event", `"event": it does not exist; did you mean "events"?`, 1},
 		{"--listen " + s.Address, "choose another address with --listen", 1},
 	} {

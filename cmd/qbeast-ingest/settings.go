@@ -89,7 +89,7 @@ func (s *settings) partitionFlag() {
 
 func (s *settings) daemonFlags() {
 	s.kafkaFlags()
-	s.flag("table", "table", "`TABLE` to write: a directory or s3://bucket/prefix")
+	s.flag("table", "table", "`TABLE` to write: a directory, or an s3://, az://, abfss:// or gs:// URL")
 	s.indexFlags()
 	s.partitionFlag()
 	s.schemaFlag()

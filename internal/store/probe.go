@@ -22,7 +22,7 @@ func Probe(ctx context.Context, s Store) error {
 	}
 	kept, err := s.Get(ctx, name)
 	if err == nil && (second == nil || string(kept) != "first") {
-		return fmt.Errorf("%s overwrote an object despite If-None-Match, so commits could be lost; use a store with conditional writes, such as AWS S3 or a current MinIO", s.Location())
+		return fmt.Errorf("%s overwrote an object despite If-None-Match, so commits could be lost; use a store with conditional writes, such as a cloud's own or a current MinIO", s.Location())
 	}
 	return err
 }

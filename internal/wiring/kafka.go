@@ -97,10 +97,9 @@ func saslMechanism(s config.SASL, keys config.S3) (sasl.Mechanism, error) {
 	case "oauthbearer":
 		return oauth.Oauth((&bearer{settings: s}).auth), nil
 	case "aws-msk-iam":
-		options, err := s3Options(keys)
-		chain := options.Credentials()
-		return aws.ManagedStreamingIAM(func(context.Context) (aws.Auth, error) {
-			keys, err := chain.GetWithContext(nil)
+		chain, err := AWS(keys)
+		return aws.ManagedStreamingIAM(func(ctx context.Context) (aws.Auth, error) {
+			keys, err := chain.Retrieve(ctx)
 			return aws.Auth{AccessKey: keys.AccessKeyID, SecretKey: keys.SecretAccessKey, SessionToken: keys.SessionToken}, err
 		}), err
 	default:

@@ -23,7 +23,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store/s3"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -44,11 +43,11 @@ type Opener func(location string) (*store.Retrying, error)
 // Stores returns an opener whose stores show their outages in an account. Each call waits for as long as patience, or without end for 0.
 func Stores(c config.Config, account *health.Account, patience time.Duration) Opener {
 	return func(path string) (*store.Retrying, error) {
-		options, err := s3Options(c.S3)
+		options, err := storeOptions(c)
 		if err != nil {
 			return nil, err
 		}
-		s, err := location.Open(path, location.Options{S3: options})
+		s, err := location.Open(path, options)
 		return &store.Retrying{Store: s, Health: account.Check(health.Store), Patience: patience}, fault.Usage(err)
 	}
 }
@@ -61,15 +60,6 @@ func Store(c config.Config, path string, logger *slog.Logger) (*store.Retrying, 
 // Health returns a new account of what a pipeline or a command is waiting for.
 func Health(c config.Config, logger *slog.Logger) *health.Account {
 	return health.NewAccount(logger, c.StuckAfter)
-}
-
-func s3Options(c config.S3) (s3.Options, error) {
-	key, keyErr := c.SecretAccessKey.Reveal()
-	token, tokenErr := c.SessionToken.Reveal()
-	return s3.Options{
-		Endpoint: c.Endpoint, Region: c.Region, KMSKeyID: c.KMSKeyID,
-		AccessKeyID: c.AccessKeyID, SecretAccessKey: key, SessionToken: token,
-	}, errors.Join(keyErr, tokenErr)
 }
 
 // Policy returns a pipeline's staging rules.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/store/location"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 )
 
 // Origin tells a file from others, and from its later states.
@@ -86,7 +86,7 @@ func (fs *Files) placeOf(ctx context.Context, source string) (_ place, path stri
 	} else if scheme == "file" {
 		return disk{}, rest, nil
 	}
-	if err := location.CheckNoKeys(source); err != nil {
+	if err := store.CheckNoKeys(source); err != nil {
 		return nil, "", fault.Usage(err)
 	}
 	authority, _, _ := strings.Cut(rest, "/")

@@ -2,51 +2,49 @@
 package location
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/azure"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/gcs"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/s3"
 )
 
 // Options say how to reach each kind of store.
-type Options struct{ S3 s3.Options }
+type Options struct {
+	S3    s3.Options
+	Azure *azure.Service
+	GCS   *gcs.Service
+}
 
-// Open returns the store at location, which is a directory or s3://bucket/prefix.
+// Open returns the store at location, which is a directory or a URL such as s3://bucket/prefix.
 // It makes no request.
 func Open(location string, options Options) (store.Store, error) {
-	if err := CheckNoKeys(location); err != nil {
+	if err := store.CheckNoKeys(location); err != nil {
 		return nil, err
 	}
-	scheme, rest, found := strings.Cut(location, "://")
-	switch {
-	case !found && mistyped.MatchString(location):
-		return nil, fmt.Errorf("%q would be a directory below this one; write s3://bucket/prefix, a full path, or ./ before it", location)
-	case !found:
+	scheme, rest, isURL := strings.Cut(location, "://")
+	if !isURL && mistyped.MatchString(location) {
+		return nil, fmt.Errorf("%q would be a directory below this one; write a URL such as s3://bucket/prefix, a full path, or ./ before it", location)
+	} else if !isURL {
 		return local.New(location)
-	case scheme == "file":
+	}
+	switch bucket, prefix, _ := strings.Cut(rest, "/"); scheme {
+	case "file":
 		return local.New(rest)
-	case scheme == "s3" || scheme == "s3a":
-		bucket, prefix, _ := strings.Cut(rest, "/")
+	case "s3", "s3a":
 		return s3.New(bucket, prefix, options.S3)
+	case "az", "abfs", "abfss", "wasbs":
+		return options.Azure.Open(bucket, prefix)
+	case "gs":
+		return options.GCS.Open(bucket, prefix)
 	default:
-		return nil, fmt.Errorf("a table cannot be stored on %q; give a directory or s3://bucket/prefix", scheme+"://")
+		return nil, fmt.Errorf("a table cannot be stored on %q; give a directory, or a URL that starts with s3://, az://, abfss:// or gs://", scheme+"://")
 	}
 }
 
 // mistyped matches a URL that lost a slash, and a home directory that no shell has expanded.
 var mistyped = regexp.MustCompile(`^(\w\w+:/|~(/|$))`)
-
-// withKeys matches a URL with a user, or with a password, which may have a slash in it.
-var withKeys = regexp.MustCompile(`^\w+://[^/]*(@|:.*@)`)
-
-// CheckNoKeys refuses a location with credentials in it. Locations are logged, and stored in the table.
-func CheckNoKeys(location string) error {
-	if withKeys.MatchString(location) {
-		return errors.New("a table's location cannot hold credentials; set s3.access_key_id and s3.secret_access_key")
-	}
-	return nil
-}

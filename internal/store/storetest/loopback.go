@@ -3,12 +3,16 @@ package storetest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/remote"
 )
 
 // RunOnLoopback is the TestMain of a package that builds a cloud's credential chain. It hides the machine's
@@ -34,4 +38,23 @@ func RunOnLoopback(m *testing.M) {
 		return nil, errors.New("a test asked for an outside name")
 	}
 	m.Run()
+}
+
+// Divert returns a wire that takes every request to handler, whatever host it names, and resolves no name.
+func Divert(tb testing.TB, handler http.Handler) remote.Wire {
+	tb.Helper()
+	address := strings.TrimPrefix(serve(tb, handler, nil), "http://")
+	return remote.Wire{Transport: Transport(func(request *http.Request) (*http.Response, error) {
+		request = request.Clone(request.Context())
+		request.Host, request.URL.Scheme, request.URL.Host = request.URL.Host, "http", address
+		return remote.Wire{}.RoundTrip(request)
+	})}
+}
+
+// WantFailure checks an error's text, that it is one line without the secret "hush", and whether waiting could mend it.
+func WantFailure(tb testing.TB, err error, text string, isPermanent bool) {
+	tb.Helper()
+	if got := fmt.Sprint(err); !strings.Contains(got, text) || strings.Contains(got, "hush") || strings.Contains(got, "\n") || fault.IsPermanent(err) != isPermanent {
+		tb.Errorf("got error %v, permanent: %t; want %q, permanent: %t", err, fault.IsPermanent(err), text, isPermanent)
+	}
 }

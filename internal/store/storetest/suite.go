@@ -14,6 +14,9 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 )
 
+// largeSize is above the 16 MiB at which minio-go and Google's client upload in parts, unless they are told not to.
+const largeSize = 17 << 20
+
 // Run checks the contract of [store.Store]. open returns an empty store.
 func Run(t *testing.T, open func(*testing.T) store.Store) {
 	t.Helper()
@@ -21,9 +24,13 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 	run("missing objects", suite.missing)
 	run("put replaces and create does not", suite.overwrites)
 	run("one of 16 racers wins", suite.race)
+	run("one wins above the size at which SDKs split an upload", suite.largeRace)
 	run("ranges", suite.ranges)
 	run("listing", suite.listing)
 	run("odd names", suite.oddNames)
+	run("many objects", suite.manyObjects)
+	run("folders", suite.folders)
+	run("clock", suite.clock)
 	run("probe", suite.probe)
 }
 
@@ -103,22 +110,28 @@ func (s suite) overwrites() {
 
 func (s suite) race() {
 	for round := range 4 {
-		name, results := fmt.Sprint("log/", round), make([]error, 16)
-		content := func(racer int) []byte { return bytes.Repeat([]byte{'a' + byte(racer)}, 4096) }
-		var racers sync.WaitGroup
-		for i := range results {
-			racers.Go(func() { results[i] = s.store.Create(s.Context(), name, content(i)) })
-		}
-		racers.Wait()
-		winner := slices.Index(results, nil)
-		if winner < 0 {
-			s.Fatalf("no racer won: %v", results)
-		}
-		for _, err := range slices.Delete(results, winner, winner+1) {
-			s.wantError(err, fs.ErrExist)
-		}
-		s.wantObject(name, string(content(winner)))
+		s.raceFor(fmt.Sprint("log/", round), 16, 4096)
 	}
+}
+
+func (s suite) largeRace() { s.raceFor("large", 3, largeSize) }
+
+func (s suite) raceFor(name string, count, size int) {
+	results := make([]error, count)
+	content := func(racer int) []byte { return bytes.Repeat([]byte{'a' + byte(racer)}, size) }
+	var racers sync.WaitGroup
+	for i := range results {
+		racers.Go(func() { results[i] = s.store.Create(s.Context(), name, content(i)) })
+	}
+	racers.Wait()
+	winner := slices.Index(results, nil)
+	if winner < 0 {
+		s.Fatalf("no racer won: %v", results)
+	}
+	for _, err := range slices.Delete(results, winner, winner+1) {
+		s.wantError(err, fs.ErrExist)
+	}
+	s.wantObject(name, string(content(winner)))
 }
 
 func (s suite) ranges() {
@@ -153,6 +166,43 @@ func (s suite) oddNames() {
 	s.put(dir+"/é +%41?#&", "odd")
 	s.wantObject(dir+"/é +%41?#&", "odd")
 	s.wantList(dir, "", "é +%41?#&:3")
+	s.wantList(dir, "é +", "é +%41?#&:3")
+	s.wantList("", "p=a b", dir+"/")
+	s.wantError(s.store.Create(s.Context(), dir+"/é +%41?#&", nil), fs.ErrExist)
+	must(s, s.store.Delete(s.Context(), dir+"/é +%41?#&"))
+	s.wantList(dir, "")
+}
+
+// manyObjects takes several pages of a store whose pages have PageSize entries.
+func (s suite) manyObjects() {
+	var want []string
+	for i := range 3*PageSize + 1 {
+		s.put(fmt.Sprintf("log/%02d", i), "x")
+		want = append(want, fmt.Sprintf("%02d:1", i))
+	}
+	s.wantList("log", "", want...)
+	s.wantList("log", "02", want[3:]...)
+}
+
+// folders holds for a store that keeps them as objects, and for one that does not.
+func (s suite) folders() {
+	s.put("a/empty", "")
+	s.put("a/b/c", "c")
+	s.wantObject("a/empty", "")
+	s.wantError(s.store.ReadAt(s.Context(), "a/empty", make([]byte, 1), 0), store.ErrShort)
+	s.wantList("a", "", "b/", "empty:0")
+	must(s, s.store.Delete(s.Context(), "a/b/c"))
+	s.wantList("a/b", "")
+	must(s, s.store.Create(s.Context(), "a/b/c", []byte("again")))
+	s.wantList("a/b", "", "c:5")
+}
+
+func (s suite) clock() {
+	for range 2 {
+		if now, err := store.Now(s.Context(), s.store); err != nil || time.Since(now).Abs() > time.Hour {
+			s.Errorf("the store's time is %v, with error %v", now, err)
+		}
+	}
 }
 
 func (s suite) probe() {
