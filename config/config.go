@@ -51,15 +51,22 @@ type SASL struct {
 	Token     Secret   `key:"token" help:"Token for oauthbearer, if it is not fetched from token_url."`
 	TokenURL  string   `key:"token_url" help:"OAuth endpoint that gives tokens for client credentials."`
 	Scopes    []string `key:"scopes" help:"OAuth scopes to ask token_url for."`
+
+	Extensions map[string]string `key:"extensions" help:"Sent with an OAuth token. Confluent Cloud needs logicalCluster and identityPoolId."`
 }
 
 // SchemaRegistry says how to reach a Confluent-compatible Schema Registry.
 type SchemaRegistry struct {
 	URL      string `key:"url" help:"URL of the registry, for Avro and Protobuf."`
-	Username string `key:"username" help:"User for basic authentication."`
-	Password Secret `key:"password" help:"Password for basic authentication."`
-	Token    Secret `key:"token" help:"Bearer token."`
+	Username string `key:"username" help:"User for basic authentication, or with token_url the OAuth client ID."`
+	Password Secret `key:"password" help:"Password for basic authentication, or with token_url the OAuth client secret."`
+	Token    Secret `key:"token" help:"Bearer token, if it is not fetched from token_url."`
 	TLS      TLS    `key:"tls"`
+
+	TokenURL       string `key:"token_url" help:"OAuth endpoint that gives tokens for client credentials."`
+	Scope          string `key:"scope" help:"OAuth scope to ask token_url for. Spaces separate several."`
+	LogicalCluster string `key:"logical_cluster" help:"With a token on Confluent Cloud, the registry's ID, such as lsrc-abc123."`
+	IdentityPoolID string `key:"identity_pool_id" help:"With a token on Confluent Cloud, the identity pool, such as pool-abcd."`
 }
 
 // S3 says how to reach the buckets of s3:// tables.

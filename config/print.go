@@ -29,7 +29,7 @@ func withoutCredentials(address string) string {
 }
 
 func (k key) isAddress() bool {
-	return slices.Contains([]string{"kafka.brokers", "kafka.sasl.token_url", "schema_registry.url", "s3.endpoint", "azure.endpoint", "gcs.endpoint", "gcs.emulator"}, k.name)
+	return slices.Contains([]string{"kafka.brokers", "kafka.sasl.token_url", "schema_registry.url", "schema_registry.token_url", "s3.endpoint", "azure.endpoint", "gcs.endpoint", "gcs.emulator"}, k.name)
 }
 
 // MarshalYAML writes every key as a config file would have it, with secrets hidden.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"os"
@@ -30,7 +31,10 @@ const (
 	largestRecord          = 1 << 30
 )
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+var (
+	topicName     = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+	extensionName = regexp.MustCompile(`^[a-zA-Z]+$`)
+)
 
 // Validate returns an error with a line for each setting that keeps the daemon from running.
 func (c Config) Validate() error {
@@ -72,8 +76,7 @@ func (k *checker) require(ok bool, key, format string, args ...any) {
 func (c Config) check(daemon bool) []mistake {
 	k := &checker{daemon: daemon, pipeline: -1}
 	k.kafka(c.Kafka)
-	k.tls("schema_registry.tls", c.SchemaRegistry.TLS)
-	k.url("schema_registry.url", c.SchemaRegistry.URL)
+	k.registry(c.SchemaRegistry)
 	k.url("s3.endpoint", c.S3.Endpoint)
 	k.url("azure.endpoint", c.Azure.Endpoint)
 	k.require(!strings.Contains(c.Azure.Endpoint, "?"), "azure.endpoint", "azure.endpoint cannot hold a SAS token; set azure.sas_token")
@@ -127,6 +130,10 @@ func (k *checker) kafka(c Kafka) {
 	k.require(c.MetadataInterval >= leastKafkaInterval && c.MetadataInterval <= time.Hour, "kafka.metadata_interval", "kafka.metadata_interval must be from %s to 1h", leastKafkaInterval)
 	k.tls("kafka.tls", c.TLS)
 	k.url("kafka.sasl.token_url", c.SASL.TokenURL)
+	for _, name := range slices.Sorted(maps.Keys(c.SASL.Extensions)) {
+		k.require(extensionName.MatchString(name) && name != "auth", "kafka.sasl.extensions", "%q cannot name an extension, which takes only letters, and is not auth", name)
+	}
+	k.require(len(c.SASL.Extensions) == 0 || c.SASL.Mechanism == "oauthbearer", "kafka.sasl.extensions", "kafka.sasl.extensions needs the mechanism oauthbearer")
 	switch s, signsIn := c.SASL, c.SASL.Username != "" && c.SASL.Password.IsSet(); s.Mechanism {
 	case "none":
 		k.require(s.Username == "" && !s.Password.IsSet() && !s.Token.IsSet(), "kafka.sasl.mechanism", "Kafka credentials are given, but no kafka.sasl.mechanism")
@@ -136,6 +143,14 @@ func (k *checker) kafka(c Kafka) {
 	default:
 		k.require(signsIn, "kafka.sasl.mechanism", "%s needs kafka.sasl.username and kafka.sasl.password", s.Mechanism)
 	}
+}
+
+func (k *checker) registry(r SchemaRegistry) {
+	k.tls("schema_registry.tls", r.TLS)
+	k.url("schema_registry.url", r.URL)
+	k.url("schema_registry.token_url", r.TokenURL)
+	k.require(r.TokenURL == "" || r.Username != "" && r.Password.IsSet(), "schema_registry.token_url", "schema_registry.token_url needs the client's ID and secret, as username and password")
+	k.require(r.LogicalCluster+r.IdentityPoolID == "" || r.TokenURL != "" || r.Token.IsSet(), "schema_registry", "logical_cluster and identity_pool_id need schema_registry.token or token_url")
 }
 
 func (k *checker) tls(key string, t TLS) {

@@ -83,12 +83,15 @@ func Registry(r config.SchemaRegistry) (*registry.Client, error) {
 	if r.URL == "" {
 		return nil, nil
 	}
-	options := registry.Options{URL: r.URL, Username: r.Username}
-	if r.Token.IsSet() {
-		options.Token = r.Token.Reveal
+	options := registry.Options{URL: r.URL, LogicalCluster: r.LogicalCluster, IdentityPoolID: r.IdentityPoolID}
+	if r.Token.IsSet() || r.TokenURL != "" {
+		options.Token = oauthClient{section: "schema_registry", url: r.TokenURL, id: r.Username, secret: r.Password, scopes: r.Scope}.tokens(r.Token)
 	}
 	var passwordErr, tlsErr error
-	options.Password, passwordErr = r.Password.Reveal()
+	if r.TokenURL == "" {
+		options.Username = r.Username
+		options.Password, passwordErr = r.Password.Reveal()
+	}
 	options.TLS, tlsErr = tlsConfig(r.TLS)
 	client, err := registry.New(options)
 	if err := errors.Join(passwordErr, tlsErr, err); err != nil {

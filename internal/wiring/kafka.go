@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,8 +16,6 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
-	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
@@ -95,7 +93,11 @@ func saslMechanism(s config.SASL, keys config.S3) (sasl.Mechanism, error) {
 	case "scram-sha-512":
 		return scram.Sha512(scramAuth), nil
 	case "oauthbearer":
-		return oauth.Oauth((&bearer{settings: s}).auth), nil
+		tokens := oauthClient{section: "kafka.sasl", url: s.TokenURL, id: s.Username, secret: s.Password, scopes: strings.Join(s.Scopes, " ")}.tokens(s.Token)
+		return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
+			token, err := tokens(ctx)
+			return oauth.Auth{Token: token, Extensions: s.Extensions}, err
+		}), nil
 	case "aws-msk-iam":
 		chain, err := AWS(keys)
 		return aws.ManagedStreamingIAM(func(ctx context.Context) (aws.Auth, error) {
@@ -105,35 +107,6 @@ func saslMechanism(s config.SASL, keys config.S3) (sasl.Mechanism, error) {
 	default:
 		return nil, nil
 	}
-}
-
-// bearer keeps an OAuth token until it expires.
-type bearer struct {
-	settings config.SASL
-	mu       sync.Mutex
-	token    *oauth2.Token
-}
-
-func (b *bearer) auth(ctx context.Context) (oauth.Auth, error) {
-	s := b.settings
-	if s.TokenURL == "" {
-		token, err := s.Token.Reveal()
-		return oauth.Auth{Token: token}, err
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if !b.token.Valid() {
-		secret, err := s.Password.Reveal()
-		if err != nil {
-			return oauth.Auth{}, err
-		}
-		client := clientcredentials.Config{ClientID: s.Username, ClientSecret: secret, TokenURL: s.TokenURL, Scopes: s.Scopes}
-		b.token, err = client.Token(ctx)
-		if err != nil {
-			return oauth.Auth{}, err
-		}
-	}
-	return oauth.Auth{Token: b.token.AccessToken}, nil
 }
 
 // Subscription returns the topics of a pipeline.

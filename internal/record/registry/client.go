@@ -28,8 +28,10 @@ type Options struct {
 	URL                string
 	Username, Password string
 	// Token returns a bearer token. It is called for each request.
-	Token func() (string, error)
-	TLS   *tls.Config
+	Token func(context.Context) (string, error)
+	// LogicalCluster and IdentityPoolID tell Confluent Cloud what a token is for.
+	LogicalCluster, IdentityPoolID string
+	TLS                            *tls.Config
 }
 
 // Client asks one registry for schemas. It is safe for concurrent use.
@@ -63,7 +65,7 @@ func New(opts Options) (*Client, error) {
 	case opts.Password != "":
 		return nil, errors.New("the schema registry has a password but no username")
 	case opts.Token != nil:
-		settings = append(settings, sr.PreReq(bearer(opts.Token)))
+		settings = append(settings, sr.PreReq(opts.addToken))
 	}
 	api, err := sr.NewClient(settings...)
 	if err != nil {
@@ -72,15 +74,19 @@ func New(opts Options) (*Client, error) {
 	return &Client{api: api, url: u.String()}, nil
 }
 
-func bearer(token func() (string, error)) func(*http.Request) error {
-	return func(request *http.Request) error {
-		text, err := token()
-		if err != nil {
-			return fmt.Errorf("read the token: %w", err)
-		}
-		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(text))
-		return nil
+func (o Options) addToken(request *http.Request) error {
+	token, err := o.Token(request.Context())
+	if err != nil {
+		return fmt.Errorf("get the token: %w", err)
 	}
+	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(token))
+	if o.LogicalCluster != "" {
+		request.Header.Set("Target-Sr-Cluster", o.LogicalCluster)
+	}
+	if o.IdentityPoolID != "" {
+		request.Header.Set("Confluent-Identity-Pool-Id", o.IdentityPoolID)
+	}
+	return nil
 }
 
 // Ping reports whether the registry answers the request that ingestion makes.

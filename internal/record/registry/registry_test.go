@@ -247,7 +247,7 @@ func TestTokenIsReadForEachRequestOverTLS(t *testing.T) {
 	roots.AddCert(server.Certificate())
 
 	token := "old"
-	options := registry.Options{URL: server.URL, TLS: &tls.Config{RootCAs: roots}, Token: func() (string, error) { return token, nil }}
+	options := registry.Options{URL: server.URL, TLS: &tls.Config{RootCAs: roots}, Token: func(context.Context) (string, error) { return token, nil }}
 	client, err := registry.New(options)
 	if err != nil {
 		t.Fatal(err)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -100,6 +101,10 @@ func explain(err error) error {
 	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
 	case untrusted:
 		return fault.Permanent(fmt.Errorf("the broker is not trusted; check kafka.tls.ca_file and kafka.tls.server_name: %w", err))
+	case isMSKs(err, "Too many connects"):
+		return fmt.Errorf("the broker is limiting the rate of new connections: %w", err)
+	case isMSKs(err, "Access denied"):
+		return fault.Permanent(fmt.Errorf("the broker refused to sign us in; check kafka.sasl, and on MSK grant kafka-cluster:Connect: %w", err))
 	case fault.IsAny(err, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism):
 		return fault.Permanent(fmt.Errorf("the broker refused to sign us in; check kafka.sasl: %w", err))
 	case errors.Is(err, ErrTopic):
@@ -109,4 +114,9 @@ func explain(err error) error {
 	default:
 		return err
 	}
+}
+
+// isMSKs reports whether a sign-in failed for a reason that Amazon MSK gives only as text.
+func isMSKs(err error, reason string) bool {
+	return errors.Is(err, kerr.SaslAuthenticationFailed) && strings.Contains(err.Error(), reason)
 }
