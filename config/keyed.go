@@ -30,7 +30,6 @@ func (k *checker) key(p Pipeline) {
 		k.require(!slices.ContainsFunc(key.Columns[:i], func(other string) bool { return schema.Fold(other) == schema.Fold(name) }), "key.columns", "key.columns lists %q twice", name)
 	}
 	k.require(key.MaxDeadPercent >= 1 && key.MaxDeadPercent <= 100, "key.max_dead_percent", "key.max_dead_percent must be from 1 to 100")
-	k.require(key.Keep == "last" || key.OrderBy == "" && key.DeleteWhen == "", "key.keep", "key.keep: %s never replaces or deletes a row, so it takes no key.order_by or key.delete_when", key.Keep)
 	if key.DeleteWhen != "" {
 		if _, err := expr.CompileCondition(key.DeleteWhen, nil, expr.Options{AllowUnseen: true}); err != nil {
 			k.add("key.delete_when", fmt.Errorf("key.delete_when: %w", err))
@@ -39,6 +38,7 @@ func (k *checker) key(p Pipeline) {
 	if !k.daemon { // A command may take the rest from the table.
 		return
 	}
+	k.require(key.Keep == "last" || key.OrderBy == "" && key.DeleteWhen == "", "key.keep", "key.keep: %s never replaces or deletes a row, so it takes no key.order_by or key.delete_when", key.Keep)
 	isKeyed := len(key.Columns) > 0 || isDebezium
 	k.require(isKeyed || key.Keep == "last" && key.OrderBy == "" && key.DeleteWhen == "", "key.columns", "the other keys under key need key.columns, or envelope: debezium")
 	k.require(key.Keep != "all" || isDebezium, "key.keep", "key.keep: all needs envelope: debezium; without key, a table keeps all its rows anyway")

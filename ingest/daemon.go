@@ -81,8 +81,9 @@ func (d *Daemon) start(ctx context.Context, registry *prometheus.Registry, shutd
 		return err
 	}
 	brokers.Close()
+	env := environment{stores: realStores, hooks: d.hooks, logger: d.logger, keys: wiring.KeyCache(d.config)}
 	for _, settings := range d.config.Pipelines {
-		s, err := newSupervisor(d.config, settings, environment{realStores, d.hooks, d.logger}, registry)
+		s, err := newSupervisor(d.config, settings, env, registry)
 		if err != nil {
 			return err
 		}

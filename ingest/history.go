@@ -27,6 +27,7 @@ type history struct {
 func (h *history) add(c table.Commit) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.counts.Changes = h.counts.Changes.Plus(c.Changes)
 	h.commits = append(h.commits, statuspage.Commit{Commit: c, At: time.Now()})
 	for len(h.commits) > shownCommits && time.Since(h.commits[0].At) > rateWindow {
 		h.commits = h.commits[1:]

@@ -28,6 +28,7 @@ func newRegistry() *prometheus.Registry {
 // metrics are one pipeline's. Every series exists from the start.
 type metrics struct {
 	rows, letters, markers, tombstones, filtered, gaps, allLetters, ignored, untyped, expired, rescued, written prometheus.Counter
+	inserts, updates, deletes, ignoredChanges, unavailable                                                      prometheus.Counter
 	commits, bytes, hookFailures                                                                                *prometheus.CounterVec
 	conflicts, failures                                                                                         prometheus.Counter
 	commitSeconds, indexSeconds, hookSeconds                                                                    prometheus.Histogram
@@ -47,8 +48,12 @@ func newMetrics(factory promauto.Factory) *metrics {
 		return factory.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.005, 2.5, 12)})
 	}
 	records := counters("records_total", "Records committed, by what became of them.", "outcome")
+	changes := counters("key_changes_total", "Changes committed to a keyed table, by their effect. A duplicate, a stale change or a delete of nothing is ignored.", "effect")
 	m := &metrics{
-		rows: records.WithLabelValues("row"), markers: records.WithLabelValues("marker"), tombstones: records.WithLabelValues("tombstone"),
+		inserts: changes.WithLabelValues("insert"), updates: changes.WithLabelValues("update"),
+		deletes: changes.WithLabelValues("delete"), ignoredChanges: changes.WithLabelValues("ignored"),
+		unavailable: counters("unavailable_values_total", "Values that Debezium left out, and that no earlier row could supply.").WithLabelValues(),
+		rows:        records.WithLabelValues("row"), markers: records.WithLabelValues("marker"), tombstones: records.WithLabelValues("tombstone"),
 		letters: records.WithLabelValues("dead_letter"), filtered: records.WithLabelValues("filtered"),
 		rescued:       counters("rescued_records_total", "Records committed as rows that have a value in _rescued_data.").WithLabelValues(),
 		written:       counters("rows_total", "Rows committed. A record gives several if it is exploded.").WithLabelValues(),
@@ -90,6 +95,9 @@ func registerGauges(factory promauto.Factory, policy func() staging.Policy, stat
 	gauge("staging_max_age_seconds", "Age at which indexing starts, or 0 for none.", func(report) float64 { return policy().MaxAge.Seconds() })
 	gauge("staged_files", "Files in the table's staging area.", func(s report) float64 { return float64(s.StagedFiles) })
 	gauge("indexed_files", "Indexed files in the table.", func(s report) float64 { return float64(s.IndexedFiles) })
+	gauge("dead_rows_ratio", "Share of the stored rows that are replaced or deleted, and not yet rewritten away.", func(s report) float64 {
+		return float64(s.deadRows) / float64(max(s.deadRows+s.StagedRows+s.IndexedRows, 1))
+	})
 	gauge("revisions", "Revisions of the table's index, beside the staging area.", func(s report) float64 { return float64(s.Revisions) })
 	gauge("pipeline_stopped", "1 if a fault has stopped the pipeline. /readyz has the reason.", func(s report) float64 { return oneIf(s.Stopped) })
 	gauge("pipeline_ready", "0 while the pipeline is starting, stopped, stuck, or waiting out an outage.", func(s report) float64 { return oneIf(s.Problem == nil) })
@@ -144,6 +152,11 @@ func (m *metrics) countCommit(c table.Commit) {
 	default:
 		m.commits.WithLabelValues(string(c.Kind)).Inc()
 		m.bytes.WithLabelValues(string(c.Kind)).Add(float64(c.Added.Bytes))
+		m.inserts.Add(float64(c.Changes.Inserted))
+		m.updates.Add(float64(c.Changes.Updated))
+		m.deletes.Add(float64(c.Changes.Deleted))
+		m.ignoredChanges.Add(float64(c.Changes.Ignored))
+		m.unavailable.Add(float64(c.Changes.Unavailable))
 		m.commitSeconds.Observe(c.Committing.Seconds())
 		if c.Kind != change.Staged {
 			m.indexSeconds.Observe((c.Writing - c.Hooks).Seconds())

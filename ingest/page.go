@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inspect"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/indexmap"
@@ -74,6 +75,7 @@ func (p *pipeline) show(ctx context.Context, axes indexmap.Options) statuspage.P
 	if d == nil {
 		return shown
 	}
+	shown.Key = inspect.KeyOf(d.Table.Snapshot())
 	shown.DeadLetters = d.Letters.Snapshot().Totals().Rows
 	for _, t := range tablesOf(d) {
 		s := t.Snapshot()

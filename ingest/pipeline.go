@@ -31,6 +31,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/keyindex"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
@@ -43,6 +44,8 @@ type environment struct {
 	stores func(config.Config, *health.Account) wiring.Opener
 	hooks  []hooks.Hook
 	logger *slog.Logger
+	// keys is shared by the pipelines. If it is nil, each has its own.
+	keys *keyindex.Cache
 }
 
 func realStores(c config.Config, account *health.Account) wiring.Opener {
@@ -108,6 +111,7 @@ func newPipeline(c config.Config, settings config.Pipeline, env environment, m *
 		p.tableOptions.Properties[route.Property] = column
 	}
 	p.tableOptions.Hooks, p.tableOptions.OnCommit = append(p.tableOptions.Hooks, env.hooks...), p.reportCommit
+	p.tableOptions.KeyCache = cmp.Or(env.keys, p.tableOptions.KeyCache)
 	m.expectHooks(p.tableOptions.Hooks)
 	// Two tables must never split one topic between them.
 	p.group = cmp.Or(settings.Group, fmt.Sprintf("qbeast-ingest-%.8x", sha256.Sum256([]byte(p.store.Location()))))
@@ -159,6 +163,7 @@ func (p *pipeline) startUpkeep(start func(upkeep.Upkeep)) {
 	main := upkeep.Upkeep{
 		Table: d.Table, Policy: p.policy, Health: p.health, Owns: p.owns, Vacuums: p.vacuums, OnlyIndexes: p.config.UntilCaughtUp,
 		Retention: deletion.Retention(p.settings.Retention), RefreshInterval: p.config.Kafka.MetadataInterval, Rewriting: semaphore.NewWeighted(1),
+		MaxDeadPercent: p.settings.Key.MaxDeadPercent,
 	}
 	others := main
 	others.RefreshInterval *= 3 // No idle consumer waits for news from them.
@@ -212,6 +217,9 @@ func (p *pipeline) reportCommit(c table.Commit) {
 		p.history.add(c)
 		p.logger.Log(context.Background(), level, "committed", "kind", c.Kind, "version", c.Version, "rows", c.Added.Rows, "files", c.Added.Files,
 			"size", humanize.IBytes(uint64(c.Added.Bytes)), "took", (c.Writing + c.Committing).Round(time.Millisecond))
+	}
+	if c.Err == nil && c.Changes.Unavailable > 0 {
+		p.logger.Warn("some changes left out a large value, and their keys had no earlier row to take it from; an incremental snapshot of those rows brings it", "values", c.Changes.Unavailable)
 	}
 }
 

@@ -15,18 +15,24 @@ import (
 // The settings that the user gave are applied once. After that the pipeline follows the table.
 // A table that has no rules yet takes them with the first flush.
 func (p *pipeline) storeRules(ctx context.Context, t *table.Table) (string, error) {
-	stored := t.Snapshot().Property(change.RulesProperty)
+	now := t.Snapshot()
+	stored := now.Property(change.RulesProperty)
 	inherited, err := p.inherited.Inherit(stored)
 	if err != nil {
 		return "", err
 	}
 	rules := inherited.Rules(stored)
-	if stored != "" && stored != rules {
-		if _, err := wiring.Layout(p.config, inherited, nil, nil); err != nil {
-			return "", err
-		}
+	layout, err := wiring.Layout(p.config, inherited, nil, nil)
+	if err != nil {
+		return "", err
+	}
+	dropsKey, err := p.checkKey(ctx, t, now, layout)
+	if err != nil {
+		return "", err
+	}
+	if stored != "" && stored != rules || dropsKey {
 		p.logger.Warn("changing how the table's rows are made", "from", stored, "to", rules)
-		_, err = t.Commit(ctx, change.SetRules{From: stored, To: rules})
+		_, err = t.Commit(ctx, change.SetRules{From: stored, To: rules, DropsKey: dropsKey})
 	}
 	if fault.IsAny(err, txn.ErrUndecided, change.ErrRulesChanged) {
 		if _, err := t.Refresh(ctx); err != nil {
@@ -36,8 +42,8 @@ func (p *pipeline) storeRules(ctx context.Context, t *table.Table) (string, erro
 	} else if err != nil {
 		return "", err
 	}
-	if now := inherited.Rules(""); now != p.inherited.Rules("") {
-		p.logger.Warn("this replica makes rows as the table says, and not as its own settings would; a setting overrides the table only at start, and only if it is given", "rules", now)
+	if own := inherited.Rules(""); own != p.inherited.Rules("") {
+		p.logger.Warn("this replica makes rows as the table says, and not as its own settings would; a setting overrides the table only at start, and only if it is given", "rules", own)
 	}
 	p.inherited = inherited
 	return rules, nil

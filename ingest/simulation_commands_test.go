@@ -254,6 +254,7 @@ func compactForeign(ctx context.Context, _ *process, main *table.Table, _ *deadl
 			return nil, err
 		}
 		copied := &txn.Add{Path: fmt.Sprintf("part-%d.parquet", chance.ID()), Size: old.Size, Stats: old.Stats, PartitionValues: old.PartitionValues, ModificationTime: time.Now().UnixMilli()}
+		copied.DeletionVector = old.DeletionVector
 		return &txn.Transaction{Operation: "OPTIMIZE", Adds: []*txn.Add{copied}, Replaces: []*txn.Add{old}, Rearranges: true}, s.Put(ctx, copied.Path, data)
 	})
 	if errors.Is(err, errEmpty) || errors.Is(err, fs.ErrNotExist) {

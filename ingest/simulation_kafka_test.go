@@ -19,15 +19,19 @@ import (
 
 // entry is one offset of a partition. A gap has no record, and a tombstone no value.
 type entry struct {
-	value []byte
-	epoch int32
-	isGap bool
+	key, value []byte
+	epoch      int32
+	isGap      bool
 }
 
 var shops = []string{"a", "b", "c", "d"}
 
 // produce appends records that mostly fit. Their times grow, and a few are late, or bring a new field or an absurd price.
 func (w *world) produce(random *rand.Rand, count int) {
+	if w.keying != unkeyed {
+		w.produceChanges(random, count)
+		return
+	}
 	now := w.trueTime().Truncate(time.Millisecond)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -67,7 +71,7 @@ func (w *world) fetch(p offsets.Partition, from int64) (records []*kgo.Record) {
 	log := w.log[p.Number]
 	for offset := from; offset < int64(len(log)) && len(records) < 40; offset++ {
 		if e := log[offset]; !e.isGap {
-			records = append(records, &kgo.Record{Topic: topic, Partition: p.Number, Offset: offset, Value: e.value, LeaderEpoch: e.epoch})
+			records = append(records, &kgo.Record{Topic: topic, Partition: p.Number, Offset: offset, Key: e.key, Value: e.value, LeaderEpoch: e.epoch})
 		}
 	}
 	return records

@@ -17,6 +17,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/rowtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store/storetest"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
@@ -90,6 +91,9 @@ func (w *world) settle() {
 		if err != nil {
 			return err
 		}
+		if w.keying != unkeyed {
+			return p.checkKeys(ctx)
+		}
 		return p.check(ctx, overdue)
 	}).done
 }
@@ -158,19 +162,14 @@ func (p *process) check(ctx context.Context, overdue time.Time) error {
 	if err != nil {
 		return err
 	}
-	files := letters.Snapshot().Files()
+	rejectedAt, err := lettersBySeq(ctx, letters)
+	if err != nil {
+		return err
+	}
 	rejected := map[int]int{}
-	for l, err := range letters.Letters(ctx, files...) {
-		var record struct{ Seq int }
-		if err == nil {
-			err = json.Unmarshal(l.Record.Value, &record)
-		}
-		if err != nil {
-			return err
-		}
-		rejected[record.Seq]++
-		if p.maxAge > 0 && l.RejectedAt.Before(overdue) {
-			p.t.Errorf("the dead letter of record %d has not expired", record.Seq)
+	for seq, times := range rejectedAt {
+		if rejected[seq] = len(times); p.maxAge > 0 && slices.ContainsFunc(times, overdue.After) {
+			p.t.Errorf("the dead letter of record %d has not expired", seq)
 		}
 	}
 
@@ -190,6 +189,22 @@ func (p *process) check(ctx context.Context, overdue time.Time) error {
 		p.t.Error(fault)
 	}
 	return err
+}
+
+// lettersBySeq returns when each of a record's dead letters was made.
+func lettersBySeq(ctx context.Context, letters *deadletter.Table) (map[int][]time.Time, error) {
+	rejected := map[int][]time.Time{}
+	for l, err := range letters.Letters(ctx, letters.Snapshot().Files()...) {
+		var record struct{ Seq int }
+		if err == nil {
+			err = json.Unmarshal(l.Record.Value, &record)
+		}
+		if err != nil {
+			return nil, err
+		}
+		rejected[record.Seq] = append(rejected[record.Seq], l.RejectedAt)
+	}
+	return rejected, nil
 }
 
 // judge says what is wrong with a record's being so many rows and letters, if anything.

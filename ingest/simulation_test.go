@@ -60,6 +60,7 @@ func (w *world) chooseSettings(random *rand.Rand) {
 		w.settings = append(w.settings, "partition_by=shop")
 	}
 	w.stallsFirstWriter, w.isRouted = random.IntN(3) == 0, random.IntN(3) == 0
+	w.chooseKey()
 	w.history.note("world", "writes %s with the settings %q", w.template(), w.settings)
 }
 

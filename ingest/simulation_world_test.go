@@ -52,6 +52,7 @@ type world struct {
 	stallsFirstWriter bool
 	// isRouted gives each shop a table of its own.
 	isRouted bool
+	keying   keying
 	// commandConfig is read once, to save time.
 	commandConfig func() config.Config
 	// running counts every goroutine of the world.
@@ -68,6 +69,8 @@ type world struct {
 	log     [][]entry
 	epoch   int32
 	records []produced
+	// changes take the place of records in a keyed world.
+	changes []keyChange
 	// members are the replicas that the group believes in, in order.
 	members []*process
 }
@@ -261,7 +264,7 @@ func replica(settings ...string) program {
 			return err
 		}
 		pipeline.kafka = simulatedKafka{p}
-		pipeline.tableOptions.Schema, pipeline.tableOptions.BatchSize = rowtest.Schema(p.t, "seq:long,at:timestamp,price:double,shop:string"), batchSize
+		pipeline.tableOptions.Schema, pipeline.tableOptions.BatchSize = rowtest.Schema(p.t, p.fields()), batchSize
 		return pipeline.run(ctx, ctx)
 	}
 }

@@ -69,6 +69,8 @@ type report struct {
 	// fullest is the staged bytes of the table that has the most.
 	tables  int
 	fullest int64
+	// deadRows are still in the files, behind deletion vectors.
+	deadRows int64
 }
 
 func (p *pipeline) report() report {
@@ -108,7 +110,7 @@ func totalsOf(s *table.Snapshot) report {
 	return report{tables: 1, Status: Status{
 		StagedRows: s.Staged.Rows, StagedFiles: s.Staged.Files, StagedBytes: s.Staged.Bytes, OldestStaged: s.OldestStaged(),
 		IndexedRows: s.Indexed.Rows, IndexedFiles: s.Indexed.Files, Revisions: max(len(s.Index.Revisions)-1, 0),
-	}, fullest: s.Staged.Bytes}
+	}, fullest: s.Staged.Bytes, deadRows: s.DeadRows}
 }
 
 // add takes in the report of another table, or of another topic's pipeline.
@@ -117,6 +119,7 @@ func (r *report) add(o report) {
 	r.Lag, r.Partitions, r.heldBack, r.tables = r.Lag+o.Lag, r.Partitions+o.Partitions, r.heldBack+o.heldBack, r.tables+o.tables
 	r.StagedRows, r.StagedFiles, r.StagedBytes = r.StagedRows+o.StagedRows, r.StagedFiles+o.StagedFiles, r.StagedBytes+o.StagedBytes
 	r.IndexedRows, r.IndexedFiles, r.Revisions, r.fullest = r.IndexedRows+o.IndexedRows, r.IndexedFiles+o.IndexedFiles, max(r.Revisions, o.Revisions), max(r.fullest, o.fullest)
+	r.deadRows += o.deadRows
 	r.OldestWaiting, r.OldestStaged, r.heldSince = earlier(r.OldestWaiting, o.OldestWaiting), earlier(r.OldestStaged, o.OldestStaged), earlier(r.heldSince, o.heldSince)
 }
 

@@ -46,6 +46,7 @@ func (l *Log) Checkpoint() *Checkpoint {
 	}
 	expired := l.tombstonesExpired.Swap(math.MinInt64)
 	maps.DeleteFunc(s.tombstones, func(_ logicalFile, remove *Remove) bool { return remove.DeletionTimestamp <= expired })
+	s.thinned = min(s.thinned, len(s.tombstones))
 	return &Checkpoint{l.store, s.Version, s.actions(), s.FileRetention() + tombstoneGrace, &l.tombstonesExpired}
 }
 

@@ -21,8 +21,10 @@ type Snapshot struct {
 	// files are keyed by decoded path. A path may also have tombstones, for its earlier deletion vectors.
 	files      map[string]*Add
 	tombstones map[logicalFile]*Remove
-	txns       map[string]*AppTxn
-	domains    map[string]*DomainMetadata
+	// thinned counts the tombstones that were left by the last thinning.
+	thinned int
+	txns    map[string]*AppTxn
+	domains map[string]*DomainMetadata
 	// last is the commit of Version. It is empty if clean-up has left only a checkpoint.
 	last commit
 	// support is the answer of [Snapshot.Supported], worked out once for each protocol and metadata.
@@ -77,6 +79,9 @@ func (s *Snapshot) applyCommit(c commit) {
 	for _, action := range c.actions {
 		s.apply(action)
 	}
+	if len(s.tombstones) > max(2*s.thinned, leastThinning) {
+		s.thinTombstones()
+	}
 	s.last = c
 	s.Version++
 }
@@ -86,6 +91,7 @@ func (s *Snapshot) Files() iter.Seq[*Add] { return maps.Values(s.files) }
 
 // Tombstones yields the files that were removed, in no order. Those past [Snapshot.FileRetention] may be missing.
 // A file whose deletion vector has changed is among them, with its old vector, and among [Snapshot.Files] too.
+// Of such tombstones, only the last to name each data file and each file of vectors is sure to be there.
 func (s *Snapshot) Tombstones() iter.Seq[*Remove] { return maps.Values(s.tombstones) }
 
 // AppVersions returns how far each application has got.

@@ -71,6 +71,7 @@ func replayLettersCommand() *cobra.Command {
 	s.formatFlags()
 	s.memoryFlag()
 	unsearched := cmd.Flags().Bool("include-unsearched", false, "also replay the letters that a purge passed over, which may bring erased rows back")
+	assumesNewest := cmd.Flags().Bool("assume-newest", false, "in a keyed table, apply a letter even where it is unknown whether a newer change to its key has landed")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		t, err := s.open(args[0], writableQbeast)
 		if err != nil {
@@ -83,7 +84,7 @@ func replayLettersCommand() *cobra.Command {
 		if err := cmp.Or(err, t.probe(cmd.Context())); err != nil {
 			return err
 		}
-		job := wiring.Replay{Config: t.config, Pipeline: t.pipeline, Route: wiring.Route(t.Table, t.options, t.stores), TakesUnsearched: *unsearched}
+		job := wiring.Replay{Config: t.config, Pipeline: t.pipeline, Route: wiring.Route(t.Table, t.options, t.stores), TakesUnsearched: *unsearched, AssumesNewest: *assumesNewest}
 		replay, err := job.Run(cmd.Context(), letters)
 		if err == nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "Replayed %s. Left %s, for not fitting.\n", count(replay.Moved, "dead letter"), humanize.Comma(replay.Left))
@@ -91,6 +92,9 @@ func replayLettersCommand() *cobra.Command {
 		if replay.Unsearched > 0 {
 			fmt.Fprintf(cmd.OutOrStdout(), "Held back %s from before a purge that did not search them, since they may be of someone who was erased.\n"+
 				"Erase such letters with 'delete --purge --letters-containing', and then give --include-unsearched.\n", count(replay.Unsearched, "dead letter"))
+		}
+		if replay.Undecided > 0 {
+			fmt.Fprintf(cmd.OutOrStdout(), "Held back %s, since a newer change to the same key may have landed. 'dead-letters list' says more.\n", count(replay.Undecided, "dead letter"))
 		}
 		if replay.Repeats > 0 {
 			fmt.Fprintf(cmd.OutOrStdout(), "Dropped %s, for being of the same record as another.\n", count(replay.Repeats, "dead letter"))

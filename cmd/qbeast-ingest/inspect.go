@@ -87,6 +87,10 @@ func printReport(out io.Writer, report inspect.Report, measured int64) error {
 	g.Row("Cube size", count(int64(report.CubeSize), "row"))
 	g.Row("Indexed", describe(report.Indexed))
 	g.Row("Staged", describe(report.Staged))
+	if key := report.Key; key != nil {
+		g.Row("Key", fmt.Sprintf("%s, with %s and %s so far", key.Key, count(key.Updates, "update"), count(key.Deletes, "delete")))
+		g.Row("Dead", fmt.Sprintf("%s, %.1f%% of those stored", count(key.DeadRows, "row"), key.DeadPercent))
+	}
 	g.Row()
 	g.Row("REVISION", "CREATED", "CUBE SIZE", "FILES", "ROWS", "SIZE")
 	roles := map[int64]string{report.Newest: " (newest)"}

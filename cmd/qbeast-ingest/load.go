@@ -10,6 +10,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/load"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
@@ -32,6 +33,7 @@ standard input. Of a folder, a pattern or a table, only what is new since the la
 	s.indexFlags()
 	s.partitionFlag()
 	s.schemaFlag()
+	s.keyFlags()
 	s.memoryFlag()
 	mode := flags.String("mode", "append", "`MODE`: append, or overwrite all rows")
 	flags.BoolVar(&job.OverwriteSchema, "overwrite-schema", false, "with --mode overwrite, replace the table's schema too")
@@ -67,6 +69,9 @@ standard input. Of a folder, a pattern or a table, only what is new since the la
 		}
 		if !stored && !t.hasTopics() && !t.pipeline.Gives("unknown_fields") && offsets.Entries(t.Snapshot().Apps) != nil {
 			job.ColumnDoubt = fault.Usagef("the files have columns that the table lacks, and " + noRules + "; " + rulesAdvice)
+		}
+		if t.pipeline.Gives("key.columns") && len(t.pipeline.Key.Columns) > 0 && !t.Key().IsSet() && !t.hasTopics() && offsets.Entries(t.Snapshot().Apps) != nil {
+			return fault.Usagef("a pipeline feeds this table without a key, and would stop if the table got one; set key.columns in that pipeline first")
 		}
 		job.Rules = t.pipeline.Rules("")
 		job.Schema, job.Staging = t.options.Schema, wiring.Policy(t.config, t.pipeline)
@@ -111,6 +116,10 @@ func (t *target) runLoad(ctx context.Context, job *load.Job, stdout, stderr io.W
 		loaded = describe(commit.Added)
 	}
 	fmt.Fprintf(stdout, "Loaded %s as version %d.\n", loaded, commit.Version)
+	if c := commit.Changes; c != (keyed.Counts{}) {
+		fmt.Fprintf(stdout, "By the key %s, that was %s, %s and %s, with %s ignored.\n",
+			printable(t.Key().String()), count(c.Inserted, "insert"), count(c.Updated, "update"), count(c.Deleted, "delete"), count(c.Ignored, "record"))
+	}
 
 	if due := job.Due(t.Table); len(due) > 0 {
 		err = t.optimize(ctx, due, 0, stdout, stderr)

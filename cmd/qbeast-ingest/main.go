@@ -41,7 +41,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return err
 	}
 	root.AddCommand(
-		demoCommand(), brokerCommand(), runCommand(), previewCommand(), loadCommand(), convertCommand(), optimizeCommand(), deleteCommand(), reindexCommand(),
+		demoCommand(), brokerCommand(), runCommand(), previewCommand(), loadCommand(), convertCommand(), optimizeCommand(), deleteCommand(), deduplicateCommand(), reindexCommand(),
 		restoreCommand(), historyCommand(), inspectCommand(),
 		queryCommand(), chartCommand(), histogramCommand(), tuneCommand(), verifyCommand(), vacuumCommand(), offsetsCommand(), deadLettersCommand(), schemaCommand(), configCommand(),
 	)

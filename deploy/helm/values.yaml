@@ -39,10 +39,14 @@ envFrom: []
 volumes: []
 volumeMounts: []
 
-# /tmp, the only place that can be written. Nothing in it has to outlive the pod.
+# /tmp. Nothing in it has to outlive the pod.
 # A pod that outgrows it is evicted, and each pipeline's largest merge can take 2 GiB.
 temporaryVolume:
   sizeLimit: 4Gi
+
+# The source of the volume for the key indexes of keyed tables, such as an ephemeral claim. It stays empty without them.
+# It needs a fifth more than key_cache.size. The default is an emptyDir of up to 12Gi.
+keyCacheVolume: {}
 
 # The last commit and leaving the group take at most 10 s.
 terminationGracePeriodSeconds: 30

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
@@ -43,6 +44,8 @@ type Effect struct {
 	Parameters, Metrics map[string]string
 	// Rearranges promises that no row is added or removed, so that streaming readers skip the commit.
 	Rearranges bool
+	// Changes counts what was done to keys.
+	Changes keyed.Counts
 
 	Removes  []*File
 	Advances []txn.Advance
@@ -61,6 +64,7 @@ type Commit struct {
 	txn.Result
 	Kind           Kind
 	Added, Removed Totals
+	Changes        keyed.Counts
 	// Writing is the time that the files and hooks took, and Committing the time that the log took.
 	Writing, Committing time.Duration
 	// Hooks is their part of Writing.
@@ -95,6 +99,7 @@ func (d *Draft) commitPatiently(ctx context.Context, c Change) (Commit, error) {
 		if !ok || !errors.Is(err, ErrNotYet) {
 			return commit, err
 		}
+		d.CatchUps++
 		if err := patient.CatchUp(ctx, d); err != nil {
 			return commit, err
 		}
@@ -113,6 +118,7 @@ func (d *Draft) commit(ctx context.Context, c Change) (commit Commit, err error)
 		commit.Result, err = t.log.Commit(ctx, func(*txn.Snapshot) (*txn.Transaction, error) { return d.rebase(c, tags, &commit) })
 		if err == nil {
 			checkpoint, t.pending.properties = t.log.Checkpoint(), nil
+			d.cacheVectors()
 			if d.Index.Applied() {
 				t.pending.index = qbeast.Settings{}
 			}
@@ -168,10 +174,11 @@ func (d *Draft) rebase(c Change, tags hooks.Tags, commit *Commit) (*txn.Transact
 	if err != nil {
 		return nil, err
 	}
-	commit.Kind, commit.Added, commit.Removed = effect.Kind, d.Written(), TotalsOf(effect.Removes...)
+	commit.Kind, commit.Added, commit.Removed, commit.Changes = effect.Kind, d.Written(), TotalsOf(effect.Removes...), effect.Changes
+	adds, replaced := d.withHidden()
 	transaction := &txn.Transaction{
 		Operation: effect.Operation, Parameters: effect.Parameters, Metrics: effect.Metrics, Tags: tags,
-		Rearranges: effect.Rearranges, Advances: effect.Advances, Adds: addsOf(d.files), Replaces: addsOf(effect.Removes),
+		Rearranges: effect.Rearranges, Advances: effect.Advances, Adds: addsOf(adds), Replaces: addsOf(append(replaced, effect.Removes...)),
 	}
 	transaction.Metadata, err = now.metadataAfter(effect)
 	return transaction, err

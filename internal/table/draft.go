@@ -17,6 +17,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/columnmapping"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
@@ -55,7 +56,14 @@ type Draft struct {
 	CheckViable func(*Snapshot) error
 	// OnWrite, if set, hears of each file, one at a time.
 	OnWrite func(*File)
+	// Key, if set, is what a new table is indexed on when no columns are given.
+	Key keyed.Key
+	// Sources are the files whose rows the draft has taken over, with the deletion vectors that it has heeded.
+	Sources []*File
+	// CatchUps counts the calls of [Patient.CatchUp].
+	CatchUps int
 
+	hidden     hidden
 	upload     Upload
 	partitions *partition.Scheme
 	// mapping is the one that Schema was fitted to. takesIDs is set if that gave it IDs which the table has not used.
@@ -78,7 +86,7 @@ func (d *Draft) ToStaging(s *schema.Schema) error { return d.toNewest(s, nil) }
 
 // ToNewestRevision prepares for rows of s that take the place of the leaving files. They may outgrow the revision.
 func (d *Draft) ToNewestRevision(s *schema.Schema, leaving []*File) error {
-	err := cmp.Or(d.Base.CheckHas(leaving), d.toNewest(s, d.Table.trees.of(d.Base, d.Base.Index.Newest)))
+	err := cmp.Or(d.Base.CheckCurrent(leaving), d.toNewest(s, d.Table.trees.of(d.Base, d.Base.Index.Newest)))
 	if err == nil {
 		d.Index.Coverage = d.Base.Coverage(leaving)
 	}
@@ -120,6 +128,9 @@ func (d *Draft) to(s *schema.Schema, index *qbeast.Index, tree *qbeast.Tree, cha
 	if err := d.SetSchema(s); err != nil {
 		return err
 	}
+	if d.Key.IsSet() && index.LacksColumns(changes) {
+		changes = changes.OnKey(d.Key.Columns, d.partitions.Stored)
+	}
 	d.Index, err = index.Append(d.Table.Location(), d.Schema, tree, changes)
 	if err != nil {
 		return fault.Usage(err)
@@ -130,6 +141,9 @@ func (d *Draft) to(s *schema.Schema, index *qbeast.Index, tree *qbeast.Tree, cha
 
 // Written counts the draft's files.
 func (d *Draft) Written() Totals { return TotalsOf(d.files...) }
+
+// Files returns those of the draft, oldest first.
+func (d *Draft) Files() []*File { return slices.SortedFunc(slices.Values(d.files), ByAge) }
 
 // IsIndexed reports whether the draft has an indexed file.
 func (d *Draft) IsIndexed() bool { return slices.ContainsFunc(d.files, (*File).IsIndexed) }

@@ -28,14 +28,7 @@ const wholeFileBytes = 8 << 20
 // The columns of s must be the table's, or have their physical names. A batch is valid until the next.
 func (t *Table) Read(ctx context.Context, f *File, s *schema.Schema) Batches {
 	return func(yield func(*column.Batch, error) bool) {
-		fail := func(err error) {
-			if errors.Is(err, fs.ErrNotExist) && t.hasLost(ctx, f) {
-				err = fmt.Errorf("%w: the file was removed and vacuumed", txn.ErrConflict)
-			} else if ctx.Err() == nil { // The store has waited out whatever could pass.
-				err = fault.Permanent(err)
-			}
-			yield(nil, fmt.Errorf("data file %q: %w", f.Path, err))
-		}
+		fail := func(err error) { yield(nil, t.fileError(ctx, f, err)) }
 		reader, err := t.OpenFile(ctx, f, s)
 		if err != nil {
 			fail(err)
@@ -67,6 +60,16 @@ func (t *Table) ReadAs(ctx context.Context, f *File, s *schema.Schema) Batches {
 			}
 		}
 	}
+}
+
+// fileError explains why a file, or its deletion vector, could not be read.
+func (t *Table) fileError(ctx context.Context, f *File, err error) error {
+	if errors.Is(err, fs.ErrNotExist) && t.hasLost(ctx, f) {
+		err = fmt.Errorf("%w: the file was removed and vacuumed", txn.ErrConflict)
+	} else if ctx.Err() == nil { // The store has waited out whatever could pass.
+		err = fault.Permanent(err)
+	}
+	return fmt.Errorf("data file %q: %w", f.Path, err)
 }
 
 // hasLost reports whether a file is known to have left the table.
@@ -115,13 +118,7 @@ func (t *Table) OpenFrom(ctx context.Context, source io.ReaderAt, f *File, s *sc
 
 // DeletedRows returns the numbers in a file's deletion vector, or nil if it has none.
 func (t *Table) DeletedRows(ctx context.Context, f *File) (*roaring64.Bitmap, error) {
-	return deletionvector.Read(f.DeletionVector, func(path string, p []byte, offset int64) error {
-		name, err := t.ObjectName(path)
-		if err != nil {
-			return err
-		}
-		return t.store.ReadAt(ctx, name, p, offset)
-	})
+	return deletionvector.Read(f.DeletionVector, func(path string, p []byte, offset int64) error { return t.readVector(ctx, path, p, offset) })
 }
 
 // Ranged returns a file's bytes, each read of which is one request.

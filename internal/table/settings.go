@@ -25,7 +25,7 @@ func (t *Table) ApplySettings() error {
 			"ignored", strings.Join(ignored, ", "), "table", s.Index.Settings.Columns.String())
 	}
 	changes, err := s.Index.Changes(given)
-	if err == nil {
+	if err == nil && (!t.options.IndexesKey || !s.Index.LacksColumns(changes)) {
 		err = s.Index.Check(t.Schema(), changes)
 	}
 	if err != nil {

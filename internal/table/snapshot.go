@@ -9,6 +9,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/columnmapping"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
@@ -25,8 +26,12 @@ type Snapshot struct {
 	// PartitionColumns is empty in a table without partitions.
 	PartitionColumns []string
 	Mapping          columnmapping.Mapping
+	// Key is the one in [KeyProperty].
+	Key keyed.Key
 
 	Staged, Indexed Totals
+	// DeadRows counts those that the files still hold, and that deletion vectors hide.
+	DeadRows int64
 	// NoTimestampNTZ is set if the table's protocol rules out a timestamp_ntz column.
 	NoTimestampNTZ bool
 	// FileRetention is how long a removed file must stay readable, and LogRetention how long a version must.
@@ -93,18 +98,44 @@ func (s *Snapshot) OldestStaged() time.Time {
 
 // Has reports whether a file of some snapshot is in this one, and has had no rows deleted since.
 func (s *Snapshot) Has(f *File) bool {
+	current := s.find(f)
+	return current != nil && current.DeletionVector.ID() == f.DeletionVector.ID()
+}
+
+// Current returns a file of some snapshot as this one has it, or nil if a rewrite of it can no longer be committed.
+// In a keyed table it may have more deleted rows, since their keys tell where the rewrite has put them.
+func (s *Snapshot) Current(f *File) *File {
+	if !s.Key.IsSet() && !s.Has(f) {
+		return nil
+	}
+	return s.find(f)
+}
+
+func (s *Snapshot) find(f *File) *File {
 	for _, files := range [][]*File{s.staged, s.indexed} {
 		if i, found := slices.BinarySearchFunc(files, f, ByAge); found {
-			return files[i].DeletionVector.ID() == f.DeletionVector.ID()
+			return files[i]
 		}
 	}
-	return false
+	return nil
+}
+
+// HasFilesOf reports whether no commit has added, removed or changed a file since an older snapshot.
+func (s *Snapshot) HasFilesOf(old *Snapshot) bool {
+	return slices.Equal(s.staged, old.staged) && slices.Equal(s.indexed, old.indexed)
 }
 
 // CheckHas fails with [txn.ErrConflict] unless all the files are in the table.
-func (s *Snapshot) CheckHas(files []*File) error {
+func (s *Snapshot) CheckHas(files []*File) error { return checkEach(files, s.Has) }
+
+// CheckCurrent fails with [txn.ErrConflict] unless [Snapshot.Current] finds all the files.
+func (s *Snapshot) CheckCurrent(files []*File) error {
+	return checkEach(files, func(f *File) bool { return s.Current(f) != nil })
+}
+
+func checkEach(files []*File, isThere func(*File) bool) error {
 	for _, f := range files {
-		if !s.Has(f) {
+		if !isThere(f) {
 			return fmt.Errorf("%w: %q was removed, or some of its rows were", txn.ErrConflict, f.Path)
 		}
 	}
@@ -142,7 +173,7 @@ func (s *Snapshot) withMetadataOf(log *txn.Snapshot) (*Snapshot, error) {
 		return &next, nil
 	}
 	next.Schema, next.Index, next.PartitionColumns, next.Mapping = nil, &qbeast.Index{}, nil, columnmapping.Mapping{}
-	next.constraints = nil
+	next.constraints, next.Key = nil, keyed.Key{}
 	if next.metadata == nil {
 		return &next, nil
 	}
@@ -159,6 +190,9 @@ func (s *Snapshot) withMetadataOf(log *txn.Snapshot) (*Snapshot, error) {
 		next.Schema = s.Schema // Buffers and decoders are kept for as long as this pointer is.
 	}
 	next.constraints = constraint.Of(next.Schema, next.metadata.Configuration, next.PartitionColumns)
+	if next.Key, err = parseKey(next.Property(KeyProperty)); err != nil {
+		return nil, err
+	}
 	next.Index, err = qbeast.Load(next.metadata.Configuration)
 	return &next, fault.Permanent(err)
 }
@@ -168,6 +202,10 @@ func (s *Snapshot) replaceFiles(removed, added []*File) {
 	isRemoved := make(map[*File]bool, len(removed))
 	for _, f := range removed {
 		isRemoved[f] = true
+		s.DeadRows -= f.Deleted()
+	}
+	for _, f := range added {
+		s.DeadRows += f.Deleted()
 	}
 	update := func(files *[]*File, totals *Totals, indexed bool) {
 		belongs := func(f *File) bool { return f.IsIndexed() == indexed }

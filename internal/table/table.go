@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"sync/atomic"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/keyindex"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
@@ -34,6 +36,10 @@ type Options struct {
 	PartitionBy []string
 	// ReadOnly accepts a table with features that only its writers need.
 	ReadOnly bool
+	// IndexesKey says that the rows will have a key, which a new table is indexed on unless Index says otherwise.
+	IndexesKey bool
+	// KeyCache may be shared by tables. If it is nil, the table has one of its own in temporary files.
+	KeyCache *keyindex.Cache
 	// BatchSize is the most bytes of rows that a rewrite holds in memory.
 	BatchSize int64
 	Logger    *slog.Logger
@@ -47,6 +53,9 @@ type Table struct {
 	options  Options
 	snapshot atomic.Pointer[Snapshot]
 	trees    treeCache
+	vectors  vectorCache
+	// knownFiles is only for tables with a key.
+	knownFiles knownFiles
 
 	// lock guards the fields below. It is held through a commit, and so through an outage of the store.
 	lock *semaphore.Weighted
@@ -71,6 +80,7 @@ func Open(ctx context.Context, s store.Store, options Options) (*Table, error) {
 // OpenDelta returns whatever Delta table is at s, if any, with the options unchecked.
 func OpenDelta(ctx context.Context, s store.Store, options Options) (_ *Table, err error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.KeyCache = cmp.Or(options.KeyCache, keyindex.NewCache("", math.MaxInt64))
 	t := &Table{store: s, options: options, lock: semaphore.NewWeighted(1), byPath: map[string]*File{}, pending: pending{properties: options.Properties}}
 	t.snapshot.Store(&Snapshot{Version: -1, Index: &qbeast.Index{}, pending: t.pending, outdated: make(chan struct{})})
 	t.log, err = txn.Open(ctx, s)

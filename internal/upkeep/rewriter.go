@@ -188,6 +188,9 @@ func (r *rewriter) mergeOnce(ctx context.Context) bool {
 		return false
 	}
 	next, found := merge.Next(s)
+	if !found && s.Key.IsSet() {
+		next, found = merge.Dead(s, r.MaxDeadPercent)
+	}
 	if !found {
 		r.merged = s.Indexed
 		r.merging.Report(nil)

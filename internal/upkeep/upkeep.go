@@ -36,6 +36,8 @@ type Upkeep struct {
 	// Vacuums reports whether the table's expired files and log may be deleted.
 	Vacuums   func(*table.Snapshot) bool
 	Retention deletion.Retention
+	// MaxDeadPercent is the share of deleted rows at which a file of a keyed table is rewritten.
+	MaxDeadPercent int
 	// RefreshInterval is how often an idle replica looks for other writers' commits.
 	RefreshInterval time.Duration
 	// Rewriting, if set, is held through each rewrite, by all the tables that share the memory for one.

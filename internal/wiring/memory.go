@@ -18,9 +18,9 @@ func FetchMemory(c config.Config) int64 { return share(c) }
 // lettersBatchSize is for rewrites of dead letters, which run beside those of their table.
 func lettersBatchSize(c config.Config) int64 { return batchSize(c) / 8 }
 
-// bufferSize allows for a route, which copies each table's rows out of the batch that is being committed.
+// bufferSize allows for a route or a key, under which rows are copied out of the batch that is being committed.
 func bufferSize(c config.Config, p config.Pipeline) int64 {
-	if route.Column(p.Table) != "" {
+	if route.Column(p.Table) != "" || isKeyed(p) {
 		return batchSize(c) * 2 / 3
 	}
 	return batchSize(c)

@@ -23,6 +23,7 @@ type Replay struct {
 	Pipeline        config.Pipeline
 	Route           *route.Route
 	TakesUnsearched bool
+	AssumesNewest   bool
 }
 
 // Run returns what it has done, even with an error.
@@ -55,7 +56,7 @@ func (r Replay) by(ctx context.Context, p config.Pipeline, t *table.Table) (*dea
 		return nil, err
 	}
 	layout.Parts = kafkacolumn.Stored(t.Schema(), layout.Parts)
-	replay := &deadletter.Replay{Layout: layout, Policy: Policy(r.Config, p), TakesUnsearched: r.TakesUnsearched}
+	replay := &deadletter.Replay{Layout: layout, Policy: Policy(r.Config, p), TakesUnsearched: r.TakesUnsearched, AssumesNewest: r.AssumesNewest}
 	if r.Route != nil {
 		app := offsets.App(p.AppID)
 		replay.Route, replay.CheckRoute = r.Route, r.Route.Checker(ctx, p.Limits.Tables, app, offsets.Topics(t.Snapshot().Apps, app))

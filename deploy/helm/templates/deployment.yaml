@@ -44,6 +44,7 @@ spec:
             - run
             - --config=/etc/qbeast-ingest/config.yaml
             - --listen=:{{ .Values.port }}
+            - --set=key_cache.directory=/var/cache/qbeast-ingest
           {{- range $key := list "env" "envFrom" "resources" "securityContext" }}
           {{- with get $.Values $key }}
           {{- dict $key . | toYaml | nindent 10 }}
@@ -64,6 +65,7 @@ spec:
           volumeMounts:
             - { name: config, mountPath: /etc/qbeast-ingest, readOnly: true }
             - { name: tmp, mountPath: /tmp }
+            - { name: key-cache, mountPath: /var/cache/qbeast-ingest }
             {{- with .Values.volumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -74,6 +76,8 @@ spec:
         - name: tmp
           emptyDir:
             {{- toYaml .Values.temporaryVolume | nindent 12 }}
+        - name: key-cache
+          {{- .Values.keyCacheVolume | default (dict "emptyDir" (dict "sizeLimit" "12Gi")) | toYaml | nindent 10 }}
         {{- with .Values.volumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -1,6 +1,7 @@
 package alter
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
@@ -99,7 +101,18 @@ func (j Job) plan(s *table.Snapshot) (*Plan, error) {
 			return nil, fault.Usagef("column %q is a partition column, so it cannot be dropped or become binary", name)
 		}
 	}
-	return plan, s.CheckKeepsConstraints(plan.To)
+	return plan, cmp.Or(checkKeepsKey(s.Key, plan), s.CheckKeepsConstraints(plan.To))
+}
+
+// checkKeepsKey lets a column of the key change only its type. Values that convert back stay distinct.
+func checkKeepsKey(key keyed.Key, plan *Plan) error {
+	for _, name := range append(slices.Clone(key.Columns), key.OrderBy) {
+		if to := plan.Target(name); plan.From.Root.Child(name) != nil && (to == nil || schema.Fold(to.Name) != schema.Fold(name)) {
+			return fault.Usagef("the table's key needs the column %q, so it cannot be dropped or renamed; change the pipeline's key first", name)
+		}
+	}
+	_, err := key.Bind(plan.To)
+	return fault.Usage(err)
 }
 
 func (j Job) design(s *table.Snapshot) (change.Design, error) {

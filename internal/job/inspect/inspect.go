@@ -5,7 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 )
 
@@ -20,6 +22,29 @@ type Report struct {
 	Staged    table.Totals     `json:"staged"`
 	Indexed   table.Totals     `json:"indexed"`
 	Revisions []RevisionReport `json:"revisions"`
+	Key       *KeyReport       `json:"key,omitempty"`
+}
+
+// KeyReport describes a keyed table.
+type KeyReport struct {
+	keyed.Key
+	// DeadRows were replaced or deleted, and are still stored. DeadPercent is their share of the stored rows.
+	DeadRows    int64   `json:"deadRows"`
+	DeadPercent float64 `json:"deadPercent"`
+	// Updates and Deletes count all that the table has had.
+	Updates int64 `json:"updates"`
+	Deletes int64 `json:"deletes"`
+}
+
+// KeyOf returns nil for a table without a key.
+func KeyOf(s *table.Snapshot) *KeyReport {
+	if !s.Key.IsSet() {
+		return nil
+	}
+	return &KeyReport{
+		Key: s.Key, DeadRows: s.DeadRows, DeadPercent: 100 * float64(s.DeadRows) / float64(max(s.DeadRows+s.Totals().Rows, 1)),
+		Updates: max(s.Apps.Of(change.UpdatesApp), 0), Deletes: max(s.Apps.Of(change.DeletesApp), 0),
+	}
 }
 
 // RevisionReport describes one revision.
@@ -36,7 +61,7 @@ func Table(t *table.Table) Report {
 	settings := snapshot.Index.Settings
 	report := Report{
 		Location: t.Location(), Version: snapshot.Version, Columns: settings.Columns.String(), CubeSize: settings.CubeSize,
-		Newest: snapshot.Index.Newest, Staged: snapshot.Staged, Indexed: snapshot.Indexed, Revisions: []RevisionReport{},
+		Newest: snapshot.Index.Newest, Staged: snapshot.Staged, Indexed: snapshot.Indexed, Revisions: []RevisionReport{}, Key: KeyOf(snapshot),
 	}
 	if settings.Columns == nil {
 		report.Columns = "auto"

@@ -66,7 +66,7 @@ func (j *Job) Open(ctx context.Context, s store.Store, options table.Options) (*
 	return t, t.RequireQbeast()
 }
 
-// Run commits all the rows or none.
+// Run commits all the rows or none, unless they have a key and exceed memory.
 func (j *Job) Run(ctx context.Context, t *table.Table) (table.Commit, error) {
 	if _, err := j.advances(t.Snapshot().Apps); err != nil {
 		return table.Commit{}, err
@@ -111,13 +111,17 @@ func (j *Job) load(ctx context.Context, t *table.Table, files *inputfile.Files) 
 	}
 	entry := newLedgerEntry(t.Store(), files.Origins(), before)
 	load := change.Load{Schema: loader.Schema, Rows: rows, Rules: j.Rules, StagingSize: j.Staging.Size, Progress: change.Progress{change.AdvancerFunc(j.advances), entry}}
-	if j.Overwrite {
-		return t.Commit(ctx, remembered{change.Overwrite{Load: load}, entry})
-	}
 	if t.HasNewSettings() {
 		load.StagingSize = 0 // Staging the rows would drop the settings.
 	}
-	return t.Commit(ctx, remembered{load, entry})
+	switch {
+	case loader.Changes != nil:
+		return j.upsert(ctx, t, loader, load, entry)
+	case j.Overwrite:
+		return t.Commit(ctx, remembered{change.Overwrite{Load: load}, entry})
+	default:
+		return t.Commit(ctx, remembered{load, entry})
+	}
 }
 
 // remembered is a load that writes its page of the ledger last, and again whenever another load has moved that.

@@ -31,7 +31,7 @@ func (j Job) Run(ctx context.Context, t *table.Table, files []*table.File) (remo
 			rewrite.Packing = packing
 		}
 		err := change.RetryConflicts(ctx, func() error {
-			rewrite.Files = slices.DeleteFunc(rewrite.Files, func(f *table.File) bool { return !t.Snapshot().Has(f) })
+			rewrite.Files = slices.DeleteFunc(rewrite.Files, func(f *table.File) bool { return t.Snapshot().Current(f) == nil })
 			if len(rewrite.Files) == 0 {
 				return nil
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletionvector"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -24,10 +25,18 @@ func (r *restorer) checkFiles(ctx context.Context, now *table.Snapshot, removed 
 	if cutoff := now.Apps.Of(table.VacuumApp); cutoff != txn.None {
 		expired = time.UnixMilli(cutoff).Add(table.OrphanAge).Add(-now.FileRetention).UnixMilli()
 	}
-	removedAt := map[string]int64{}
+	neededUntil := map[string]int64{}
 	for _, tombstone := range removed {
-		removedAt[tombstone.Path+tombstone.DeletionVector.ID()] = tombstone.DeletionTimestamp
+		for _, path := range deletionvector.PathsOf(tombstone.Path, tombstone.DeletionVector) {
+			neededUntil[path] = max(neededUntil[path], tombstone.DeletionTimestamp)
+		}
 	}
+	for _, f := range now.Files() {
+		for _, path := range deletionvector.PathsOf(f.Path, f.DeletionVector) {
+			neededUntil[path] = math.MaxInt64
+		}
+	}
+	isExpired := func(path string) bool { return neededUntil[path] <= expired }
 	return table.InParallel(ctx, back, func(ctx context.Context, _ int, f *table.File) error {
 		name, err := r.Table.ObjectName(f.Path)
 		if err == nil {
@@ -36,7 +45,7 @@ func (r *restorer) checkFiles(ctx context.Context, now *table.Snapshot, removed 
 		if err == nil && f.DeletionVector != nil {
 			_, err = r.Table.DeletedRows(ctx, f)
 		}
-		if err == nil && !now.Has(f) && expired != math.MinInt64 && removedAt[f.Path+f.DeletionVector.ID()] <= expired {
+		if err == nil && slices.ContainsFunc(deletionvector.PathsOf(f.Path, f.DeletionVector), isExpired) {
 			err = errors.New("it is past its retention, and a vacuum may be deleting it")
 		}
 		if err != nil {

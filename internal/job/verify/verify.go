@@ -47,6 +47,9 @@ type Options struct {
 // and returns the faults. An error means that the check could not be finished.
 func Table(ctx context.Context, t *table.Table, options Options) ([]Fault, error) {
 	faults, err := files(ctx, t, options.Progress)
+	if err == nil && len(faults) == 0 { // A file that cannot be read has no keys to compare.
+		faults, err = duplicates(ctx, t)
+	}
 	if err != nil || options.DeadLetters == nil {
 		return faults, err
 	}

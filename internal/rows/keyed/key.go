@@ -27,10 +27,14 @@ type Key struct {
 func (k Key) IsSet() bool { return len(k.Columns) > 0 }
 
 // HasColumnsOf reports whether both keys tell rows apart in the same way.
-func (k Key) HasColumnsOf(other Key) bool { return slices.EqualFunc(k.Columns, other.Columns, isSameName) }
+func (k Key) HasColumnsOf(other Key) bool {
+	return slices.EqualFunc(k.Columns, other.Columns, isSameName)
+}
 
 // Equal reports whether both keys also order rows in the same way.
-func (k Key) Equal(other Key) bool { return k.HasColumnsOf(other) && isSameName(k.OrderBy, other.OrderBy) }
+func (k Key) Equal(other Key) bool {
+	return k.HasColumnsOf(other) && isSameName(k.OrderBy, other.OrderBy)
+}
 
 func isSameName(a, b string) bool { return schema.Fold(a) == schema.Fold(b) }
 

@@ -28,6 +28,8 @@ type Replay struct {
 	CheckRoute buffer.RouteCheck
 	// TakesUnsearched also replays the letters that a purge has passed over.
 	TakesUnsearched bool
+	// AssumesNewest lets a letter change a keyed table even if a newer change to its key may have landed.
+	AssumesNewest bool
 	Counts
 
 	from *Table
@@ -46,11 +48,13 @@ type Counts struct {
 	Repeats int64
 	// Unsearched were held back, since they may be of someone whose rows were purged.
 	Unsearched int64
+	// Undecided fit, and were left because a newer change to their key may have landed.
+	Undecided int64
 }
 
 // Add adds those of another replay.
 func (c *Counts) Add(other Counts) {
-	*c = Counts{c.Moved + other.Moved, c.Left + other.Left, c.Repeats + other.Repeats, c.Unsearched + other.Unsearched}
+	*c = Counts{c.Moved + other.Moved, c.Left + other.Left, c.Repeats + other.Repeats, c.Unsearched + other.Unsearched, c.Undecided + other.Undecided}
 }
 
 // Route takes rows to the tables that they name.
@@ -90,7 +94,7 @@ func (r *Replay) attempt(ctx context.Context) error {
 	}
 	options := buffer.Options{Layout: r.Layout.For(r.from.Main), Memory: r.Policy.BufferSize, CheckRoute: r.CheckRoute}
 	options.Layout.OmitRecord = false // A letter that has its record keeps it.
-	r.Left, r.Unsearched, r.pending = 0, 0, nil
+	r.Left, r.Unsearched, r.Undecided, r.pending = 0, 0, 0, nil
 	r.buffer, err = buffer.New(options, r.from.Main.Schema())
 	if err != nil {
 		return err
@@ -148,7 +152,7 @@ func (r *Replay) add(ctx context.Context, l Letter) error {
 		r.Unsearched++
 		return nil
 	}
-	if l.Record.Value == nil {
+	if isTombstone := r.Layout.IsKeyed() && l.Record.Key != nil; l.Record.Value == nil && !isTombstone {
 		r.Left++
 		return nil
 	}
@@ -169,10 +173,8 @@ func (r *Replay) flush(ctx context.Context, likely []*table.File) error {
 		if err != nil {
 			return err
 		}
-		moved, refused := r.sort(batch)
-		if len(moved) > 0 {
-			err = r.move(ctx, batch, direct, moved, likely)
-		}
+		fitting, refused := r.sort(batch)
+		err = r.move(ctx, batch, direct, fitting, refused, likely)
 		if err == nil && len(refused) > 0 {
 			err = change.RetryConflicts(ctx, func() error { return r.from.edit(ctx, refused, likely, nil) })
 		}
@@ -183,35 +185,55 @@ func (r *Replay) flush(ctx context.Context, likely []*table.File) error {
 	return nil
 }
 
-// sort takes a batch's letters off the pending ones. It returns those that became rows, and those that have a new cause.
-func (r *Replay) sort(batch *buffer.Batch) (moved []letterID, refused edits) {
+// sort takes a batch's letters off the pending ones. It returns those that fit, and those that have a new cause.
+func (r *Replay) sort(batch *buffer.Batch) (fitting []pendingLetter, refused edits) {
 	misfits, refused := batch.Misfits, edits{}
 	for _, l := range r.pending[:batch.Read()] {
 		if len(misfits) == 0 || l.serial != misfits[0].Record.LeaderEpoch {
-			moved = append(moved, l.id)
+			fitting = append(fitting, l)
 			continue
 		}
-		var now Letter
-		now.explain(misfits[0].Cause)
-		if now.Detail != l.detail {
-			refused[l.id] = misfits[0].Cause
-		}
+		l.refuse(misfits[0].Cause, refused)
 		misfits = misfits[1:]
 	}
 	r.pending, r.Left = r.pending[batch.Read():], r.Left+int64(len(batch.Misfits))
-	return moved, refused
+	return fitting, refused
 }
 
-func (r *Replay) move(ctx context.Context, batch *buffer.Batch, direct bool, moved []letterID, likely []*table.File) error {
+// refuse notes the letter's cause if that is new.
+func (l pendingLetter) refuse(cause error, refused edits) {
+	var now Letter
+	if now.explain(cause); now.Detail != l.detail {
+		refused[l.id] = cause
+	}
+}
+
+// move commits the letters that fit. It adds to refused those that a keyed table cannot place.
+func (r *Replay) move(ctx context.Context, batch *buffer.Batch, direct bool, fitting []pendingLetter, refused edits, likely []*table.File) error {
+	rule, undecided, err := r.setAside(ctx, batch, fitting)
+	var moved []letterID
+	for i, l := range fitting {
+		if cause := undecided[uint32(i)]; cause != nil {
+			l.refuse(cause, refused)
+			r.Undecided++
+		} else {
+			moved = append(moved, l.id)
+		}
+	}
+	if err != nil || len(moved) == 0 {
+		return err
+	}
 	advance, err := r.from.putReceipt(ctx, r.receipt, moved)
 	if err != nil {
 		return err
 	}
-	progress := change.Progress{change.Fixed{advance}}
-	if r.Route != nil {
-		err = r.Route.Accept(ctx, batch.Rows, progress)
-	} else {
-		_, err = r.from.Main.Commit(ctx, change.Append{Rows: batch.Rows, Direct: direct, Progress: progress})
+	switch rows := (change.Append{Rows: batch.Rows, Direct: direct, Progress: change.Progress{change.Fixed{advance}}}); {
+	case r.Route != nil:
+		err = r.Route.Accept(ctx, rows.Rows, rows.Progress)
+	case batch.Changes != nil:
+		_, err = r.from.Main.Commit(ctx, change.NewUpsert(rows, batch.Changes, rule))
+	default:
+		_, err = r.from.Main.Commit(ctx, rows)
 	}
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/retry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
@@ -60,7 +61,12 @@ func (d Destination) commit(ctx context.Context, f flush) (landed bool, _ error)
 	if err != nil {
 		return false, err
 	}
-	err = d.commitPastHooks(ctx, d.Table, change.Append{Rows: f.batch.Rows, Direct: f.direct, Rules: d.Rules, Progress: change.Progress{f.consumed, letters}})
+	rows := change.Append{Rows: f.batch.Rows, Direct: f.direct, Rules: d.Rules, Progress: change.Progress{f.consumed, letters}}
+	if changes := f.batch.Changes; changes != nil && changes.Key.IsSet() {
+		err = d.commitPastHooks(ctx, d.Table, change.NewUpsert(rows, changes, keyed.Rule{KeepsFirst: d.Layout.KeepsFirst()}))
+	} else {
+		err = d.commitPastHooks(ctx, d.Table, rows)
+	}
 	return err == nil, letters.Finish(ctx, err)
 }
 

@@ -2,6 +2,7 @@ package change
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -35,6 +36,13 @@ func (a Append) Write(ctx context.Context, d *table.Draft) error {
 
 // Rebase implements [table.Change].
 func (a Append) Rebase(d *table.Draft, now *table.Snapshot) (table.Effect, error) {
+	if now.Key.IsSet() {
+		return table.Effect{}, fmt.Errorf("%w: it now has the key %s", ErrRulesChanged, now.Key)
+	}
+	return a.rebase(d, now)
+}
+
+func (a Append) rebase(d *table.Draft, now *table.Snapshot) (table.Effect, error) {
 	if err := a.check(now); err != nil {
 		return table.Effect{}, err
 	}

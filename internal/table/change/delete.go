@@ -17,6 +17,7 @@ import (
 // Delete replaces files with ones that lack some of their rows.
 // It fails with [txn.ErrConflict] if another writer gets to one of them first.
 type Delete struct {
+	carriesDeletions
 	// Files are all in Revision.
 	Files    []*table.File
 	Revision int64

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
@@ -56,6 +57,9 @@ func (l Load) rebase(d *table.Draft, now *table.Snapshot, mode string, declare f
 	advances, err := l.Progress.advances(now)
 	if err := cmp.Or(l.check(now), err); err != nil {
 		return table.Effect{}, err
+	}
+	if now.Key.IsSet() {
+		return table.Effect{}, fault.Usagef("the table has the key %s, and these rows were made without it; add --key %[1]s", now.Key)
 	}
 	effect, err := declare(now)
 	if err == nil && l.Rules != "" && !now.Exists() {

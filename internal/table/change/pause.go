@@ -58,6 +58,16 @@ func (p Pause) await(ctx context.Context, t *table.Table) error {
 	return nil
 }
 
+// briefly asks for a pause that ends by itself, after about so long.
+func (p Pause) briefly(ctx context.Context, t *table.Table, length time.Duration) error {
+	deadline := AdvancerFunc(func(stored txn.AppVersions) ([]txn.Advance, error) {
+		from, to := stored.Of(string(p)), time.Now().Add(min(length+pausePoll, pauseLease)).UnixMilli()
+		return []txn.Advance{{AppID: string(p), From: from, To: max(from, to)}}, nil
+	})
+	_, err := t.Commit(ctx, Amend{Operation: "PAUSE", Progress: Progress{deadline}})
+	return err
+}
+
 // yieldsToCorrections makes a change that adds rows wait, with its files, while appends are paused.
 type yieldsToCorrections struct{}
 

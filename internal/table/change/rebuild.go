@@ -1,10 +1,10 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
@@ -51,13 +51,20 @@ func (r Rebuild) Run(ctx context.Context, t *table.Table) (commit table.Commit, 
 	if _, err := r.Design(t.Snapshot()); err != nil || r.DryRun {
 		return table.Commit{Removed: t.Snapshot().Totals()}, err
 	}
+	var hasLostKeys bool
 	err = RetryConflicts(ctx, func() (err error) {
 		attempt := &rebuilding{Rebuild: r, others: Pauser{Table: t}}
 		defer attempt.others.Resume(ctx)
 		if err := attempt.others.Hold(ctx, PauseRewrites); err != nil {
 			return err
 		}
+		if hasLostKeys { // It changes their values, so deletions cannot be carried over.
+			if err := attempt.others.Hold(ctx, PauseAppends); err != nil {
+				return err
+			}
+		}
 		commit, err = t.Commit(ctx, attempt)
+		hasLostKeys = hasLostKeys || errors.Is(err, errAmbiguous)
 		if errors.Is(err, txn.ErrConflict) {
 			t.Logger().Warn("starting again", "cause", err)
 		}
@@ -72,9 +79,8 @@ type rebuilding struct {
 	others Pauser
 	// keepsRows means that no value changes, so that staged files can stay.
 	keepsRows bool
-	// covered are the files whose rows the draft has, by path.
-	covered  map[string]*table.File
-	catchUps int
+	// covered has the paths of the draft's sources.
+	covered map[string]bool
 }
 
 // Write implements [table.Change].
@@ -89,14 +95,13 @@ func (r *rebuilding) Write(ctx context.Context, d *table.Draft) error {
 	if err := d.ToNewIndex(design.Schema, design.Index, design.Changes); err != nil {
 		return err
 	}
-	r.keepsRows, r.covered = design.Edit == nil, map[string]*table.File{}
+	r.keepsRows, r.covered = design.Edit == nil, map[string]bool{}
 	return r.cover(ctx, d)
 }
 
 // CatchUp implements [table.Patient].
 func (r *rebuilding) CatchUp(ctx context.Context, d *table.Draft) error {
-	r.catchUps++
-	if r.catchUps > patientCatchUps {
+	if d.CatchUps > patientCatchUps {
 		if err := r.others.Hold(ctx, PauseAppends); err != nil {
 			return err
 		}
@@ -117,6 +122,9 @@ func (r *rebuilding) cover(ctx context.Context, d *table.Draft) error {
 	if err != nil {
 		return err
 	}
+	if absent, err := carry(ctx, d, now); err != nil || absent > 0 {
+		return cmp.Or(err, errAmbiguous)
+	}
 	d.Base = now
 	if err := d.SetSchema(design.Schema); err != nil {
 		return err
@@ -128,11 +136,11 @@ func (r *rebuilding) cover(ctx context.Context, d *table.Draft) error {
 	}
 	isFew := table.TotalsOf(files...).Rows < qbeast.RowsToChoose && design.Index.IsUndecided(design.Changes) && design.Changes.Auto == 0
 	d.OnWrite = r.Track(activity, files, ReadAndWrite)
-	d.CheckViable = func(now *table.Snapshot) error { return now.CheckHas(r.coveredFiles()) }
+	d.CheckViable = func(now *table.Snapshot) error { return now.CheckCurrent(d.Sources) }
 	table.SortByPartition(files)
 	for _, round := range staging.Split(files, rebuildRound) {
 		for _, f := range round {
-			r.covered[f.Path] = f
+			r.covered[f.Path], d.Sources = true, append(d.Sources, f)
 		}
 		d.Index.Coverage = now.Coverage(round)
 		// What was staged a moment ago can stay so, which is the quickest.
@@ -144,22 +152,17 @@ func (r *rebuilding) cover(ctx context.Context, d *table.Draft) error {
 	return nil
 }
 
-func (r *rebuilding) coveredFiles() []*table.File {
-	return slices.SortedFunc(maps.Values(r.covered), table.ByAge)
-}
-
 // isDone reports whether a file needs no more rewriting. A staged one suits any index.
 func (r *rebuilding) isDone(f *table.File) bool {
-	return r.covered[f.Path] != nil || r.keepsRows && !f.IsIndexed()
+	return r.covered[f.Path] || r.keepsRows && !f.IsIndexed()
 }
 
 // Rebase implements [table.Change].
 func (r *rebuilding) Rebase(d *table.Draft, now *table.Snapshot) (table.Effect, error) {
-	covered := r.coveredFiles()
-	if err := now.CheckHas(covered); err != nil {
+	if err := now.CheckCurrent(d.Sources); err != nil {
 		return table.Effect{}, err
 	}
-	if !now.HasMetadataOf(d.Base) || len(slices.DeleteFunc(now.Files(), r.isDone)) > 0 {
+	if !now.HasMetadataOf(d.Base) || now.CheckHas(d.Sources) != nil || len(slices.DeleteFunc(now.Files(), r.isDone)) > 0 {
 		return table.Effect{}, table.ErrNotYet
 	}
 	effect, err := d.Supersede(now)
@@ -167,7 +170,7 @@ func (r *rebuilding) Rebase(d *table.Draft, now *table.Snapshot) (table.Effect, 
 		return effect, err
 	}
 	effect.Kind, effect.Operation, effect.Rearranges = Rebuilt, r.Operation, r.keepsRows
-	effect.Removes, effect.Metrics = covered, rewriteMetrics(d, covered)
+	effect.Removes, effect.Metrics = d.Sources, rewriteMetrics(d, d.Sources)
 	relistStats(d, effect.Properties)
 	return effect, qbeast.NoteReplaced(effect.Properties, now.Index.Settings)
 }

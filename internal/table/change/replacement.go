@@ -27,7 +27,7 @@ func (r replacement) begin(ctx context.Context, d *table.Draft, revision int64) 
 	if r.yields.Holds(d.Base) {
 		return cmp.Or(r.yields.await(ctx, d.Table), table.ErrStale)
 	}
-	if err := d.Base.CheckHas(r.files); err != nil {
+	if err := d.Base.CheckCurrent(r.files); err != nil {
 		return err
 	}
 	if dependents := r.dependents(d.Base); len(dependents) > 0 {
@@ -45,7 +45,7 @@ func (r replacement) begin(ctx context.Context, d *table.Draft, revision int64) 
 	for _, f := range r.files {
 		d.Index.Forget(f.Placement)
 	}
-	d.CheckViable = r.checkViable
+	d.Sources, d.CheckViable = r.files, r.checkViable
 	return nil
 }
 
@@ -54,7 +54,7 @@ func (r replacement) checkViable(now *table.Snapshot) error {
 	if r.yields.Holds(now) {
 		return fmt.Errorf("%w: a correction of it is under way", txn.ErrConflict)
 	}
-	return now.CheckHas(r.files)
+	return now.CheckCurrent(r.files)
 }
 
 func (r replacement) rebase(d *table.Draft, now *table.Snapshot) (table.Effect, error) {
@@ -67,8 +67,10 @@ func (r replacement) rebase(d *table.Draft, now *table.Snapshot) (table.Effect, 
 	effect, err := d.Extend(now)
 	if errors.Is(err, table.ErrSchemaChanged) {
 		err = fmt.Errorf("%w: %w", txn.ErrConflict, err)
+	} else if err == nil && now.CheckHas(d.Sources) != nil {
+		err = table.ErrNotYet
 	}
-	effect.Removes, effect.Metrics = r.files, rewriteMetrics(d, r.files)
+	effect.Removes, effect.Metrics = d.Sources, rewriteMetrics(d, d.Sources)
 	return effect, err
 }
 

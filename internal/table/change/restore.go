@@ -69,5 +69,5 @@ func (r Restore) Rebase(d *table.Draft, now *table.Snapshot) (table.Effect, erro
 // describesRows reports whether a property goes back with the files. The others, such as retention, stay as they are.
 func describesRows(key string) bool {
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
-	return qbeast.Owns(key) || slices.ContainsFunc([]string{"qbeast.ingest.replaced", "delta.constraints.", "delta.dataSkipping"}, hasPrefix)
+	return qbeast.Owns(key) || slices.ContainsFunc([]string{table.KeyProperty, "qbeast.ingest.replaced", "delta.constraints.", "delta.dataSkipping"}, hasPrefix)
 }

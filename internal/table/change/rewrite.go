@@ -14,6 +14,7 @@ import (
 // Rewrite replaces files with indexed ones that hold the same rows.
 // It fails with [txn.ErrConflict] if another writer gets to one of them first.
 type Rewrite struct {
+	carriesDeletions
 	Files []*table.File
 	// Revision takes the rows. Staging stands for the newest, which may be outgrown.
 	Revision int64

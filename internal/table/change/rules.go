@@ -14,7 +14,11 @@ const RulesProperty = "qbeast.ingest.rows"
 var ErrRulesChanged = errors.New("the settings by which the table's rows are made have changed")
 
 // SetRules replaces a table's [RulesProperty]. It fails with [ErrRulesChanged] if someone else has done so first.
-type SetRules struct{ From, To string }
+type SetRules struct {
+	From, To string
+	// DropsKey ends the table's promise of one row for each key. The next upsert may make another.
+	DropsKey bool
+}
 
 // Write implements [table.Change].
 func (s SetRules) Write(ctx context.Context, d *table.Draft) error { return s.amend().Write(ctx, d) }
@@ -24,7 +28,11 @@ func (s SetRules) Rebase(d *table.Draft, now *table.Snapshot) (table.Effect, err
 	if now.Property(RulesProperty) != s.From {
 		return table.Effect{}, ErrRulesChanged
 	}
-	return s.amend().Rebase(d, now)
+	effect, err := s.amend().Rebase(d, now)
+	if s.DropsKey {
+		delete(effect.Properties, table.KeyProperty)
+	}
+	return effect, err
 }
 
 func (s SetRules) amend() Amend {

@@ -57,6 +57,14 @@ func Path(v *txn.DeletionVector) (string, error) {
 	return (&url.URL{Path: path.Join(folder, fileName(uuid.UUID(id)))}).EscapedPath(), nil
 }
 
+// PathsOf returns that of a data file, and that of its deletion vector if it is kept in a file.
+func PathsOf(file string, v *txn.DeletionVector) []string {
+	if vectorFile, err := Path(v); err == nil && vectorFile != "" {
+		return []string{file, vectorFile}
+	}
+	return []string{file}
+}
+
 func fileName(id uuid.UUID) string { return "deletion_vector_" + id.String() + ".bin" }
 
 // ReadAt fills p from an offset of the file at a [Path].
@@ -81,6 +89,15 @@ func Read(v *txn.DeletionVector, readAt ReadAt) (*roaring64.Bitmap, error) {
 	return rows, nil
 }
 
+// Span returns the bytes of its file that v takes.
+func Span(v *txn.DeletionVector) (first, end int64) {
+	first = 1 // The first vector follows the version.
+	if v.Offset != nil {
+		first = int64(*v.Offset)
+	}
+	return first, first + 4 + int64(v.SizeInBytes) + 4
+}
+
 func fetch(v *txn.DeletionVector, readAt ReadAt) ([]byte, error) {
 	file, err := Path(v)
 	switch {
@@ -91,11 +108,8 @@ func fetch(v *txn.DeletionVector, readAt ReadAt) ([]byte, error) {
 	case v.SizeInBytes < 0 || v.SizeInBytes > maxSize:
 		return nil, fmt.Errorf("its size of %d bytes is not between 0 and %d", v.SizeInBytes, maxSize)
 	}
-	offset := int64(1) // The first vector follows the version.
-	if v.Offset != nil {
-		offset = int64(*v.Offset)
-	}
-	framed := make([]byte, 4+v.SizeInBytes+4)
+	offset, end := Span(v)
+	framed := make([]byte, end-offset)
 	if err := readAt(file, framed, offset); err != nil {
 		return nil, err
 	}

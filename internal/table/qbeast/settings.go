@@ -28,6 +28,20 @@ type Settings struct {
 	ColumnStats string
 }
 
+// OnKey returns s with the first columns of a key that files have and that can be indexed, or with auto if there are none.
+func (s Settings) OnKey(key []string, stored *schema.Schema) Settings {
+	const most = 3
+	for _, name := range key {
+		if _, err := (Columns{{Name: name}}).transformers(stored); err == nil && len(s.Columns) < most {
+			s.Columns = append(s.Columns, Column{Name: name})
+		}
+	}
+	if s.Columns == nil {
+		s.Auto = most
+	}
+	return s
+}
+
 // Column is a column to index.
 type Column struct {
 	Name string

@@ -49,12 +49,18 @@ var errNoColumns = errors.New("a new table needs columns to index; name them, or
 
 // Check returns the error that Append would. s may be nil if it is not known yet.
 func (ix *Index) Check(s *schema.Schema, changes Settings) (err error) {
-	if settings := ix.Settings.with(changes); s != nil {
+	if s != nil {
 		_, err = ix.Append("", s, nil, changes)
-	} else if settings.Columns == nil && settings.Auto == 0 {
+	} else if ix.LacksColumns(changes) {
 		err = errNoColumns
 	}
 	return err
+}
+
+// LacksColumns reports whether, after the changes, there are neither columns to index nor leave to choose them.
+func (ix *Index) LacksColumns(changes Settings) bool {
+	settings := ix.Settings.with(changes)
+	return settings.Columns == nil && settings.Auto == 0
 }
 
 // Append returns a writer that adds rows of s to the newest revision, whose

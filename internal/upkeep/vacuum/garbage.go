@@ -40,12 +40,12 @@ func (v Vacuum) readLog(ctx context.Context, now time.Time, atOnce bool) (_ *tab
 		return nil, nil, nil, err
 	}
 	for _, f := range s.Files() {
-		for _, file := range pathsOf(f.Path, f.DeletionVector) {
+		for _, file := range deletionvector.PathsOf(f.Path, f.DeletionVector) {
 			needed[path.Base(txn.DecodePath(file))] = true
 		}
 	}
 	for _, removed := range tombstones {
-		for _, file := range pathsOf(removed.Path, removed.DeletionVector) {
+		for _, file := range deletionvector.PathsOf(removed.Path, removed.DeletionVector) {
 			if !atOnce && removed.DeletionTimestamp > now.Add(-s.FileRetention).UnixMilli() {
 				needed[path.Base(txn.DecodePath(file))] = true
 			} else if name, err := v.Table.ObjectName(file); err == nil {
@@ -97,14 +97,6 @@ func (v Vacuum) findGarbage(ctx context.Context, now time.Time, atOnce bool) (fo
 		}
 	}
 	return found, nil
-}
-
-// pathsOf returns that of a data file, and that of its deletion vector if it is kept in a file.
-func pathsOf(file string, vector *txn.DeletionVector) []string {
-	if vectorFile, err := deletionvector.Path(vector); err == nil && vectorFile != "" {
-		return []string{file, vectorFile}
-	}
-	return []string{file}
 }
 
 // listUploads lists the folders that writers upload to: the table's own, and those of its partitions.

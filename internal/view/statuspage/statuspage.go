@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inspect"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/indexmap"
@@ -38,6 +39,8 @@ type Pipeline struct {
 	StagedAge       time.Duration
 	Policy          staging.Policy
 
+	// Key is nil unless the table has one.
+	Key *inspect.KeyReport
 	// Routed are the tables of a route, which Staged and Indexed sum up.
 	Routed []Routed
 	Counts Counts
@@ -58,7 +61,10 @@ type Routed struct {
 }
 
 // Counts say what became of the records that this replica has committed. Read is the sum of Written, Filtered, Dead and Skipped.
-type Counts struct{ Read, Written, Rescued, Filtered, Dead, Skipped, Rows int64 }
+type Counts struct {
+	Read, Written, Rescued, Filtered, Dead, Skipped, Rows int64
+	Changes                                               keyed.Counts
+}
 
 // Commit is one that this replica made.
 type Commit struct {
