@@ -42,7 +42,7 @@ func (w *world) chooseKey() {
 		return
 	}
 	w.keying, w.isRouted, w.maxAge = []keying{lastByOffset, lastByOffset, lastByOrder, lastByOrder, firstByOffset}[random.IntN(5)], false, 0
-	w.settings = append(w.settings, "retention.column=", "retention.max_age=0s", "key.columns="+[]string{"id", "half,id"}[random.IntN(2)])
+	w.settings = append(w.settings, "retention.column=", "retention.max_age=0s", "dead_letters.max_age=0s", "key.columns="+[]string{"id", "half,id"}[random.IntN(2)])
 	w.settings = append(w.settings, map[keying][]string{
 		lastByOffset:  {"key.delete_when=price < 0", "kafka_columns=partition,offset"},
 		lastByOrder:   {"key.delete_when=price < 0", "key.order_by=seq"},
