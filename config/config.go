@@ -122,8 +122,9 @@ type Pipeline struct {
 	Shape         Shape             `key:"shape"`
 	Limits        Limits            `key:"limits" stored:"true"`
 
-	Envelope string `key:"envelope" stored:"true" default:"none" oneof:"none,debezium" help:"debezium reads each record as a change to a database's table, and keeps the table equal to that."`
-	Key      Key    `key:"key"`
+	Envelope string   `key:"envelope" stored:"true" default:"none" oneof:"none,debezium" help:"debezium reads each record as a change to a database's table, and keeps the table equal to that."`
+	Debezium Debezium `key:"debezium" stored:"true"`
+	Key      Key      `key:"key"`
 
 	OnError     string      `key:"on_error" stored:"true" default:"dead_letter" oneof:"dead_letter,stop,rescue" help:"What a record that does not fit does. With rescue its row lands, and the values that do not fit go to _rescued_data."`
 	DeadLetters DeadLetters `key:"dead_letters"`

@@ -111,6 +111,7 @@ func (c Config) check(daemon bool) []mistake {
 		k.source(p)
 		k.shape(p.Shape)
 		k.key(p)
+		k.debezium(p.Debezium)
 		k.require(p.Table != "" || !daemon, "table", "no table is given; set --table or table")
 		k.destination(p)
 	}

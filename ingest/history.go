@@ -39,7 +39,7 @@ func (h *history) count(b *buffer.Batch) {
 	defer h.mu.Unlock()
 	c := &h.counts
 	c.Read, c.Written, c.Rescued, c.Filtered = c.Read+b.Read(), c.Written+b.Written, c.Rescued+b.Rescued, c.Filtered+b.Filtered
-	c.Dead, c.Skipped, c.Rows = c.Dead+int64(len(b.Misfits)), c.Skipped+b.Markers+b.Tombstones, c.Rows+int64(b.Rows.Rows())
+	c.Dead, c.Skipped, c.Rows = c.Dead+int64(len(b.Misfits)), c.Skipped+b.Markers+b.Tombstones+b.Notices, c.Rows+int64(b.Rows.Rows())
 }
 
 func (h *history) recent() (latestFirst []statuspage.Commit, rowsPerSecond float64, _ statuspage.Counts) {

@@ -28,7 +28,7 @@ func newRegistry() *prometheus.Registry {
 // metrics are one pipeline's. Every series exists from the start.
 type metrics struct {
 	rows, letters, markers, tombstones, filtered, gaps, allLetters, ignored, untyped, expired, rescued, written prometheus.Counter
-	inserts, updates, deletes, ignoredChanges, unavailable                                                      prometheus.Counter
+	inserts, updates, deletes, ignoredChanges, unavailable, deleteEvents, notices                               prometheus.Counter
 	commits, bytes, hookFailures                                                                                *prometheus.CounterVec
 	conflicts, failures                                                                                         prometheus.Counter
 	commitSeconds, indexSeconds, hookSeconds                                                                    prometheus.Histogram
@@ -55,6 +55,7 @@ func newMetrics(factory promauto.Factory) *metrics {
 		unavailable: counters("unavailable_values_total", "Values that Debezium left out, and that no earlier row could supply.").WithLabelValues(),
 		rows:        records.WithLabelValues("row"), markers: records.WithLabelValues("marker"), tombstones: records.WithLabelValues("tombstone"),
 		letters: records.WithLabelValues("dead_letter"), filtered: records.WithLabelValues("filtered"),
+		deleteEvents: records.WithLabelValues("delete"), notices: records.WithLabelValues("notice"),
 		rescued:       counters("rescued_records_total", "Records committed as rows that have a value in _rescued_data.").WithLabelValues(),
 		written:       counters("rows_total", "Rows committed. A record gives several if it is exploded.").WithLabelValues(),
 		gaps:          counters("skipped_offsets_total", "Offsets committed that had no record to read: aborted, or compacted away.").WithLabelValues(),
@@ -173,6 +174,8 @@ func (m *metrics) countBatch(b *buffer.Batch) {
 	m.allLetters.Add(float64(len(b.Misfits)))
 	m.markers.Add(float64(b.Markers))
 	m.tombstones.Add(float64(b.Tombstones))
+	m.deleteEvents.Add(float64(b.Deletes))
+	m.notices.Add(float64(b.Notices))
 	m.gaps.Add(float64(b.Gaps))
 	m.lastCommit.SetToCurrentTime()
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/preview"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -149,7 +150,28 @@ func printPreview(out, notes io.Writer, format sheet.Format, b *buffer.Batch) er
 	if b.More {
 		fmt.Fprintln(notes, "warning: the other records had no room within memory_limit")
 	}
+	printChanges(notes, b)
 	_, err := fmt.Fprintf(notes, "%s gave %s: %d filtered, %d rescued, %s.\n",
 		count(b.Read(), "record"), count(int64(len(rows)), "row"), b.Filtered, b.Rescued, count(int64(len(b.Misfits)), "misfit"))
 	return errors.Join(schemaErr, rowsErr, err)
+}
+
+// printChanges says what the records ask of a keyed table, since not all of that shows in their rows.
+func printChanges(notes io.Writer, b *buffer.Batch) {
+	if b.Changes != nil {
+		ops := map[keyed.Op]int64{}
+		for _, c := range b.Changes.List {
+			ops[c.Op]++
+		}
+		fmt.Fprintf(notes, "By the key %s, the records make %s, %s and %s.\n", printable(b.Changes.Key.String()),
+			count(ops[keyed.Put], "upsert"), count(ops[keyed.Delete]+ops[keyed.Tombstone], "delete"), count(ops[keyed.Truncate], "truncate"))
+		if n := len(b.Changes.Unchanged); n > 0 {
+			fmt.Fprintf(notes, "The table's last rows would fill in %s that the database did not send.\n", count(int64(n), "value"))
+		}
+	} else if b.Deletes > 0 {
+		fmt.Fprintf(notes, "Deletes and truncates have no row to show: %s.\n", count(b.Deletes, "record"))
+	}
+	if b.Notices > 0 {
+		fmt.Fprintf(notes, "Heartbeats and other notices are skipped: %s.\n", count(b.Notices, "record"))
+	}
 }

@@ -81,7 +81,7 @@ func (t *target) inferFromFiles(ctx context.Context, reading *fileFlags, sources
 	if err != nil {
 		return nil, err
 	}
-	loader, err := layout.NewLoader(nil, files.Schema)
+	loader, err := layout.WithoutRecordKeys().NewLoader(nil, files.Schema)
 	return loader.Schema, err
 }
 

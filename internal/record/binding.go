@@ -144,9 +144,9 @@ func usageUnlessWaiting(err error) error {
 func (l Layout) unseen(table *schema.Schema, p plan, records iter.Seq[*kgo.Record]) (remarks []string) {
 	// The skipped fields are looked for in the first records only, which is cheap.
 	const firstRecords = 1000
-	inference, observed := l.Format.With(func(o *decode.Options) { o.Rules = l.shaping.declared }).NewInference(p.decoded.Select(l.isPayload)), 0
+	inference, observed := l.newObserver(l.Format.With(func(o *decode.Options) { o.Rules = l.shaping.declared }), p.decoded.Select(l.isPayload)), 0
 	for r := range records {
-		_ = inference.Observe(r.Topic, r.Value) // A misfit is reported when it is decoded.
+		_ = inference.observe(r) // A misfit is reported when it is decoded.
 		observed++
 		if observed == firstRecords {
 			break

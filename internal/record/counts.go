@@ -14,10 +14,14 @@ type Counts struct {
 	Filtered int64
 	// Markers end transactions, and are skipped. So are Tombstones, which have a null value, unless they delete a key's row.
 	Markers, Tombstones int64
+	// Deletes are Debezium's events that delete a row or truncate a table. Notices are those that change nothing, such as heartbeats.
+	Deletes, Notices int64
 }
 
 // Total counts each record once.
-func (c *Counts) Total() int64 { return c.Written + c.Filtered + c.Markers + c.Tombstones }
+func (c *Counts) Total() int64 {
+	return c.Written + c.Filtered + c.Markers + c.Tombstones + c.Deletes + c.Notices
+}
 
 // rescuedLeaf returns the leaf of s that has rescued values, or a negative number.
 func (l Layout) rescuedLeaf(s *schema.Schema) int {

@@ -1,8 +1,6 @@
 package record
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
@@ -15,7 +13,8 @@ import (
 type decoder struct {
 	rows *column.Batch
 	// payload shares those columns of rows that are filled from the values.
-	payload *column.Batch
+	payload   *column.Batch
+	isPayload []bool
 	// early refuses a record that lacks a column which an inference may yet add. final is for after the inference.
 	early, final decode.Decoder
 
@@ -29,28 +28,42 @@ type partColumn struct {
 	node *schema.Node
 }
 
+// formatsFor returns those of a decoder's early and final.
+func (l Layout) formatsFor(p plan) (early, final decode.Format) {
+	final = l.Format
+	if l.Shapes() {
+		final = final.With(func(o *decode.Options) { o.Rules = p.rules(*o) })
+	}
+	if o := final.Options(); (l.Evolves || l.Shapes()) && (o.RescueUnknown || o.IgnoreUnknown) {
+		return final.With(func(o *decode.Options) { o.RescueUnknown, o.IgnoreUnknown = false, false }), final
+	}
+	return final, final
+}
+
+// rules returns those of the options, with what follows from the binding.
+func (b *binding) rules(o decode.Options) *decode.Rule {
+	rules := o.Rules.Clone()
+	if o.IgnoreUnknown { // These need not wait for another inference.
+		for _, path := range b.unneeded {
+			rules.At(path).Skip = true
+		}
+	}
+	if b.key != nil { // With a null in place of one of these, the row would change the wrong thing.
+		for _, n := range b.shaper.Sources(b.key.decisive...) {
+			rules.At(n.FieldPath()).Essential = true
+		}
+	}
+	return rules
+}
+
 func (l Layout) newDecoder(p plan, rows *column.Batch) *decoder {
-	d, format := &decoder{payload: &column.Batch{Schema: rows.Schema.Select(l.isPayload)}}, l.Format
-	if l.Shapes() && format.Options().IgnoreUnknown { // These need not wait for another inference.
-		format = format.With(func(o *decode.Options) {
-			o.Rules = o.Rules.Clone()
-			for _, path := range p.unneeded {
-				o.Rules.At(path).Skip = true
-			}
-		})
+	d := &decoder{payload: &column.Batch{Schema: rows.Schema.Select(l.isPayload)}}
+	if l.envelope == nil {
+		early, final := l.formatsFor(p)
+		d.early, d.final = early.NewDecoder(d.payload.Schema), final.NewDecoder(d.payload.Schema)
 	}
-	if l.IsKeyed() && p.key != nil { // With a null in place of one of these, the row would change the wrong thing.
-		format = format.With(func(o *decode.Options) {
-			o.Rules = o.Rules.Clone()
-			for _, n := range p.shaper.Sources(p.key.decisive...) {
-				o.Rules.At(n.FieldPath()).Essential = true
-			}
-		})
-	}
-	d.final = format.NewDecoder(d.payload.Schema)
-	d.early = d.final
-	if o := format.Options(); (l.Evolves || l.Shapes()) && (o.RescueUnknown || o.IgnoreUnknown) {
-		d.early = format.With(func(o *decode.Options) { o.RescueUnknown, o.IgnoreUnknown = false, false }).NewDecoder(d.payload.Schema)
+	for _, n := range rows.Schema.Root.Children {
+		d.isPayload = append(d.isPayload, l.isPayload(n))
 	}
 	for _, part := range l.Parts {
 		node := rows.Schema.Root.Child(part.ColumnName())
@@ -63,8 +76,8 @@ func (l Layout) newDecoder(p plan, rows *column.Batch) *decoder {
 // use turns to another batch of the same schema.
 func (d *decoder) use(rows *column.Batch) {
 	d.rows, d.payload.Columns = rows, d.payload.Columns[:0]
-	for _, n := range rows.Schema.Root.Children {
-		if !slices.ContainsFunc(d.parts, func(p partColumn) bool { return p.node == n }) {
+	for i, n := range rows.Schema.Root.Children {
+		if d.isPayload[i] {
 			d.payload.Columns = append(d.payload.Columns, rows.Columns[n.FirstLeaf:n.EndLeaf]...)
 		}
 	}
@@ -106,10 +119,15 @@ func (d *decoder) decodeOne(r *kgo.Record, observed bool) (size int64, err error
 	if err := values.Decode(d.payload, r.Topic, r.Value); err != nil {
 		return 0, err
 	}
+	return d.finishRow(r, values.RowSize())
+}
+
+// finishRow takes the size of the last row's payload, and returns the room that the whole row takes.
+func (d *decoder) finishRow(r *kgo.Record, payloadSize int) (size int64, err error) {
 	if d.parts != nil {
 		size, err = d.addParts(r)
 	}
-	return size + int64(values.RowSize()) + column.WorkingBytes, err
+	return size + int64(payloadSize) + column.WorkingBytes, err
 }
 
 // addParts completes the last row, or takes it back.

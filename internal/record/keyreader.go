@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -65,6 +66,7 @@ func (l Layout) newKeyReader(p plan) *keyReader {
 func (k *keyReader) useFields(fields *schema.Schema, options decode.Options) {
 	options = options.Uncounted()
 	options.IgnoreUnknown, options.RescueMisfits, options.RescueUnknown = true, false, false
+	options.Excuses = nil
 	k.fields, k.whole = &column.Batch{Schema: fields}, connect.NewDecoder(options, fields)
 	for _, leaf := range fields.Leaves {
 		k.fields.Columns = append(k.fields.Columns, k.keys.Columns[k.keys.Schema.Find(leaf).FirstLeaf])
@@ -81,8 +83,17 @@ func (k *keyReader) useFields(fields *schema.Schema, options decode.Options) {
 // errLacksField is wrapped by the error for a record's key that does not have all that the table's key is made of.
 var errLacksField = errors.New("it lacks a field that key.columns needs")
 
+// await has a deleting record wait for an inference, while the key is made of a field that no record has shown.
+func (k *keyReader) await(observed bool) error {
+	if !observed && (k.err != nil || k.shaper.Unseen() != nil) {
+		return decode.ErrNoColumn
+	}
+	return nil
+}
+
 // addKey adds the key of a record, and returns its place among those of the next [keyReader.finish].
-func (k *keyReader) addKey(r *kgo.Record) (int, error) {
+// If isExact, the record's key may have no other fields.
+func (k *keyReader) addKey(r *kgo.Record, isExact bool) (int, error) {
 	if k.err != nil || k.fields == nil {
 		return k.add(r, nil, nil, connect.Object{})
 	}
@@ -91,13 +102,54 @@ func (k *keyReader) addKey(r *kgo.Record) (int, error) {
 		return 0, err
 	}
 	switch missing := k.missingFrom(names); {
+	case missing == nil && isExact && len(names) > len(k.fields.Schema.Root.Children):
+		return 0, k.otherFields(names)
 	case missing == nil:
 		return k.add(r, k.whole, k.fields, key)
-	case k.single != nil && len(names) == 1 && string(names[0]) == connect.BareField:
+	case k.single != nil && connect.IsBare(names):
 		return k.add(r, k.single, k.bare, key)
 	default:
 		return 0, &decode.Error{Field: missing.Name, Reason: errLacksField}
 	}
+}
+
+// addRow is [keyReader.addKey] for the key of a whole row.
+func (k *keyReader) addRow(r *kgo.Record, row connect.Object) (int, error) {
+	return k.add(r, k.whole, k.fields, row)
+}
+
+// isInKey reports whether a record's key has all that the table's is made of.
+func (k *keyReader) isInKey(r *kgo.Record) bool {
+	if k.fields == nil {
+		return true
+	}
+	_, names, err := k.opener.Key(r.Topic, r.Key)
+	return err == nil && k.missingFrom(names) == nil
+}
+
+// checkFields refuses a record whose key does not have just the fields that the table's is made of.
+func (k *keyReader) checkFields(r *kgo.Record) error {
+	if k.fields == nil {
+		return nil
+	}
+	_, names, err := k.opener.Key(r.Topic, r.Key)
+	switch {
+	case err != nil:
+		return unreadableKey("the record's key", err)
+	case len(names) == len(k.fields.Schema.Root.Children) && (k.missingFrom(names) == nil || connect.IsBare(names)):
+		return nil
+	default:
+		return k.otherFields(names)
+	}
+}
+
+func (k *keyReader) otherFields(names [][]byte) error {
+	var own []string
+	for _, n := range k.fields.Schema.Root.Children {
+		own = append(own, n.Name)
+	}
+	reason := fmt.Errorf("the record's key has other fields than the table's, which has %q; if the primary key has changed, mirror it to a new table, or set key.columns", own)
+	return &decode.Error{Reason: reason, Excerpt: decode.Excerpt(bytes.Join(names, []byte(", ")))}
 }
 
 // missingFrom returns a field of the table's key that is not among names, or nil.

@@ -36,14 +36,18 @@ type Layout struct {
 	constraints constraint.Set
 	// keying is nil unless it was set by [Layout.WithKey].
 	keying *keying
+	// envelope is nil unless it was set by [Layout.WithEnvelope].
+	envelope *Envelope
 }
 
 // Prepare fetches what the format needs to read r, as [decode.Format.Prepare] does.
 func (l *Layout) Prepare(ctx context.Context, r *kgo.Record) error {
 	if IsRow(r) {
-		return l.Format.Prepare(ctx, r.Topic, r.Value)
+		if err := l.Format.Prepare(ctx, r.Topic, r.Value); err != nil || l.envelope == nil {
+			return err
+		}
 	}
-	if registered, ok := l.Format.(*typed.Format); ok && l.IsKeyed() && !l.KeepsFirst() && !r.Attrs.IsControl() {
+	if registered, ok := l.Format.(*typed.Format); ok && (l.envelope != nil || l.IsKeyed() && !l.KeepsFirst()) && !r.Attrs.IsControl() {
 		return registered.PrepareKey(ctx, r.Topic, r.Key)
 	}
 	return nil
@@ -60,7 +64,7 @@ func (l Layout) Uncounted() Layout {
 
 // isPayload reports whether a top-level column is filled from the records' values.
 func (l Layout) isPayload(n *schema.Node) bool {
-	return !slices.ContainsFunc(l.Parts, func(p kafkacolumn.Part) bool { return schema.Fold(n.Name) == p.ColumnName() })
+	return !slices.ContainsFunc(l.Parts, func(p kafkacolumn.Part) bool { return schema.Fold(n.Name) == p.ColumnName() }) && (!l.isLog() || !isLogField(n.Name))
 }
 
 // plan is the way from records to the rows of a table, for one set of fields.
@@ -103,7 +107,12 @@ func (l Layout) withOwnColumns(s *schema.Schema) (*schema.Schema, error) {
 			return nil, err
 		}
 	}
+	if l.isLog() {
+		fields, err = withLogFields(s, fields)
+	}
 	switch {
+	case err != nil:
+		return nil, err
 	case s.Select(l.isPayload) == nil:
 		return nil, errors.New("the schema has no column beside those of kafka_columns")
 	case len(fields) == len(s.Root.Children):
@@ -122,13 +131,13 @@ func (l Layout) Complete(table *schema.Schema) (*schema.Schema, error) {
 	return p.rows, err
 }
 
-// NewWriter returns one for a table's schema, or nil if that is nil.
+// NewWriter returns one for a table's schema, or nil if that is nil or the key is left to the first record.
 func (l Layout) NewWriter(table *schema.Schema) (*Writer, error) {
 	if table == nil {
 		return nil, nil
 	}
 	p, err := l.plan(table, nil)
-	if err != nil {
+	if err != nil || l.IsKeyed() && !l.Key().IsSet() {
 		return nil, err
 	}
 	return l.newWriter(p, column.NewBatch(p.rows)), nil
@@ -151,12 +160,13 @@ func (l Layout) Infer(table *schema.Schema, records iter.Seq[*kgo.Record]) (*sch
 }
 
 // Evolve returns a writer for a table's schema with the columns that records add, and with what the previous writer had
-// learnt of their fields. Table and previous may be nil. If the schema is the previous writer's, so is the batch.
+// learnt of their fields. No record may be a marker. Table and previous may be nil. If the schema is the previous writer's, so is the batch.
 func (l Layout) Evolve(table *schema.Schema, previous *Writer, records iter.Seq[*kgo.Record]) (*Writer, Findings, error) {
 	var seen *schema.Schema
 	if previous != nil && l.Shapes() {
-		seen = previous.plan.decoded
+		seen, l = previous.plan.decoded, l.withKeyColumns(previous.Key())
 	}
+	l = l.withKeyOfRecords(records)
 	findings := Findings{Refusals: map[*kgo.Record]error{}}
 	p, err := l.evolve(table, seen, func(base *schema.Schema) (*schema.Schema, error) { return l.infer(base, records, &findings) })
 	if err != nil {
@@ -200,10 +210,10 @@ func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], findin
 	if base != nil {
 		base = base.Select(l.isPayload)
 	}
-	inference := l.Format.NewInference(base)
+	inference := l.newObserver(l.Format, base)
 	var refusal error
 	for r := range records {
-		if err := inference.Observe(r.Topic, r.Value); err != nil {
+		if err := inference.observe(r); err != nil {
 			refusal, findings.Refusals[r] = cmp.Or(refusal, err), err
 		}
 	}
@@ -217,6 +227,8 @@ func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], findin
 	}
 	if errors.Is(err, decode.ErrNoColumns) && refusal != nil {
 		return nil, fmt.Errorf("%w; the first was refused: %w", err, refusal)
+	} else if err != nil {
+		return nil, err
 	}
-	return found, err
+	return l.withHiddenKeyFields(found, records), nil
 }

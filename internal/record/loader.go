@@ -28,6 +28,7 @@ type Loader struct {
 
 // NewLoader takes the table's schema, which may be nil. infer returns its argument with the columns that the files add.
 func (l Layout) NewLoader(table *schema.Schema, infer func(base *schema.Schema) (*schema.Schema, error)) (*Loader, error) {
+	l.envelope = nil // Files hold plain rows.
 	p, err := l.evolve(table, nil, infer)
 	if err == nil && l.Shapes() {
 		err = p.conflict

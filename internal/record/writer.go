@@ -63,7 +63,7 @@ func (l Layout) newWriter(p plan, rows *column.Batch) *Writer {
 		plan: p, rows: rows, decoder: l.newDecoder(p, decoded), rescuedLeaf: l.rescuedLeaf(p.decoded),
 		pieceBytes: l.pieceBytes(), chunkRecords: chunkRecords,
 	}
-	if l.IsKeyed() {
+	if l.IsKeyed() || l.envelope != nil {
 		w.changes = l.newChangeReader(p, w.decoder)
 	}
 	return w
@@ -98,7 +98,7 @@ func (w *Writer) Write(records []*kgo.Record, observed bool, room int64, counts 
 		taken, err = w.writeShaped(records, observed, room, counts)
 		w.changes.count(taken, counts)
 		if changes != nil {
-			changes.List = w.changes.appendTo(changes.List, taken, first, w.ofRows, w.shaped)
+			w.changes.appendTo(changes, taken, first, w.ofRows, w.shaped)
 		}
 		return taken, err
 	}
@@ -124,6 +124,8 @@ func (w *Writer) Origins(taken []*kgo.Record) []*kgo.Record {
 	decoded := slices.DeleteFunc(slices.Clone(taken), func(r *kgo.Record) bool { return !IsRow(r) })
 	if w.plan.binding == nil {
 		return decoded
+	} else if w.changes != nil {
+		decoded = w.changes.withRows(taken)
 	}
 	origins := make([]*kgo.Record, len(w.shaped))
 	for row, i := range w.shaped {

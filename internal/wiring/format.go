@@ -3,6 +3,7 @@ package wiring
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"time"
 	_ "time/tzdata" // A minimal image has no zone files.
 
@@ -10,6 +11,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/avro"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/debezium"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/json"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/kafkacolumn"
@@ -27,7 +29,7 @@ func DecodeOptions(p config.Pipeline) (decode.Options, error) {
 	rules, err := decode.ParseTypes(p.Types)
 	return decode.Options{
 		TimeZone: zone, EpochUnit: epochUnits[p.Decode.EpochUnit], TrustEpochUnit: p.Decode.TrustEpochUnit,
-		IgnoreUnknown: p.UnknownFields == "ignore", Rules: rules,
+		LogicalTypes: p.Envelope == "debezium", IgnoreUnknown: p.UnknownFields == "ignore", Rules: rules,
 		RescueMisfits: p.OnError == "rescue", RescueUnknown: p.UnknownFields == "rescue" || p.OnError == "rescue" && p.UnknownFields != "ignore",
 		MaxRecordBytes: int(p.Limits.RecordSize), MaxNesting: p.Limits.Nesting, MaxColumns: p.Limits.Columns,
 	}, fault.Usage(errors.Join(zoneErr, err))
@@ -57,12 +59,27 @@ func Layout(c config.Config, p config.Pipeline, onIgnored, onUntyped func(int)) 
 		steps.Columns = append(steps.Columns, shape.Column(column))
 	}
 	layout, shapeErr := layout.WithShape(steps)
-	if shapeErr == nil && p.Key.Keep != "all" && (len(p.Key.Columns) > 0 || p.Envelope == "debezium") {
-		layout, shapeErr = layout.WithKey(record.Keying{
+	if shapeErr == nil {
+		layout, shapeErr = withChanges(layout, p)
+	}
+	return layout, errors.Join(optionsErr, err, fault.Usage(cmp.Or(keyErr, shapeErr)))
+}
+
+// withChanges returns a layout with a pipeline's envelope and key.
+func withChanges(layout record.Layout, p config.Pipeline) (record.Layout, error) {
+	if p.Envelope == "debezium" {
+		placeholder, err := debezium.NewPlaceholder(p.Debezium.UnavailableValue)
+		if err != nil {
+			return layout, fmt.Errorf("debezium.unavailable_value: %w", err)
+		}
+		layout = layout.WithEnvelope(record.Envelope{Placeholder: placeholder, IsLog: p.Key.Keep == "all"})
+	}
+	if p.Key.Keep != "all" && (len(p.Key.Columns) > 0 || p.Envelope == "debezium") {
+		return layout.WithKey(record.Keying{
 			Key: keyed.Key{Columns: p.Key.Columns, OrderBy: p.Key.OrderBy}, KeepsFirst: p.Key.Keep == "first", DeleteWhen: p.Key.DeleteWhen,
 		})
 	}
-	return layout, errors.Join(optionsErr, err, fault.Usage(cmp.Or(keyErr, shapeErr)))
+	return layout, nil
 }
 
 // maxRowBytes is how far a batch's last record may pass the batch's memory. It is

@@ -10,6 +10,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inputfile"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
@@ -40,12 +41,17 @@ func (j Job) Records(ctx context.Context, records []*kgo.Record) (*buffer.Batch,
 	if err := b.Add(offsets.Partition{}, records, 0); err != nil {
 		return nil, err
 	}
-	return b.Seal(j.Schema)
+	batch, err := b.Seal(j.Schema)
+	if batch == nil && err == nil {
+		return nil, errors.New("the records are all heartbeats or other notices, which give no rows and make no table")
+	}
+	return batch, err
 }
 
 // File is [Job.Records] for a file's first records. Those of JSON are numbered from 1 by their
 // offsets. CSV and Parquet are read as load reads them, so their first misfit is an error.
 func (j Job) File(ctx context.Context, file *inputfile.Files, limit int) (*buffer.Batch, error) {
+	j.Layout = j.Layout.WithoutRecordKeys()
 	values, isJSON, err := file.FirstJSON(limit)
 	if err != nil {
 		return nil, err
@@ -75,7 +81,13 @@ func (j Job) File(ctx context.Context, file *inputfile.Files, limit int) (*buffe
 		}
 	}
 	batch := &buffer.Batch{Rows: column.NewBatch(loader.Schema), Warnings: loader.Warnings(file.Records(loader.Source))}
+	if loader.Changes != nil {
+		batch.Changes = &keyed.Changes{Key: loader.Changes.Key}
+	}
 	for part, err := range loader.Shape(func(yield func(*column.Batch, error) bool) { yield(first, nil) }) {
+		if err == nil && batch.Changes != nil {
+			batch.Changes.List = append(batch.Changes.List, loader.Changes.List...)
+		}
 		if err == nil {
 			err = batch.Rows.Append(part)
 		}

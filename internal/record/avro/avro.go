@@ -14,8 +14,6 @@ func New(client *registry.Client, options decode.Options) decode.Format {
 		if err != nil {
 			return nil, err
 		}
-		return &typed.Writer{Root: root.field, NewReader: func(t *typed.Target, sink *typed.Sink) typed.Reader {
-			return &reader{root: root, target: t, sink: sink}
-		}}, nil
+		return withMembers(newWriter(root), root), nil
 	})
 }

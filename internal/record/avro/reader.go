@@ -45,6 +45,12 @@ func (r *reader) value(n *node, t *typed.Target, rep uint8) error {
 		return r.fixedWidth(n, t, rep)
 	case opString, opBytes, opDecimal, opUUID:
 		return r.sized(n, t, rep)
+	case opVariableDecimal:
+		unscaled, scale, ok := r.variableDecimal()
+		if !ok {
+			return cutShort(t)
+		}
+		return r.sink.Decimal(t, unscaled, scale, rep)
 	}
 	number, ok := r.long()
 	switch {
@@ -61,8 +67,7 @@ func (r *reader) value(n *node, t *typed.Target, rep uint8) error {
 	case n.op == opTimeOfDay:
 		return r.sink.TimeOfDay(t, number, n.places, rep)
 	case n.op == opTimestamp:
-		seconds, nanos := splitTime(number, n.places)
-		return r.sink.Time(t, n.field.Kind, seconds, nanos, rep)
+		return r.sink.Count(t, n.field.Kind, number, n.places, rep)
 	default:
 		return t.Refuse("it is out of range for its type")
 	}
@@ -155,8 +160,9 @@ func (r *reader) fixedWidth(n *node, t *typed.Target, rep uint8) error {
 	}
 }
 
-func (r *reader) sized(n *node, t *typed.Target, rep uint8) error {
-	size, sized := int64(n.size), true
+// data reads bytes of a node's size.
+func (r *reader) data(nodeSize int) ([]byte, bool) {
+	size, sized := int64(nodeSize), true
 	switch size {
 	case prefixed:
 		size, sized = r.long()
@@ -164,8 +170,19 @@ func (r *reader) sized(n *node, t *typed.Target, rep uint8) error {
 		size = int64(len(r.in) - r.pos)
 	}
 	data, ok := r.take(size)
+	return data, sized && ok
+}
+
+func (r *reader) variableDecimal() (unscaled []byte, scale int, ok bool) {
+	number, hasScale := r.long()
+	unscaled, ok = r.data(prefixed)
+	return unscaled, int(number), hasScale && ok && len(unscaled) > 0
+}
+
+func (r *reader) sized(n *node, t *typed.Target, rep uint8) error {
+	data, ok := r.data(n.size)
 	switch {
-	case !sized || !ok:
+	case !ok:
 		return cutShort(t)
 	case n.op == opString:
 		return r.sink.String(t, data, rep)
@@ -198,22 +215,6 @@ func (r *reader) take(size int64) ([]byte, bool) {
 	start := r.pos
 	r.pos += int(size)
 	return r.in[start:r.pos], true
-}
-
-// splitTime rounds the seconds down, so that nanos is not negative before 1970 either.
-func splitTime(count int64, places int) (seconds, nanos int64) {
-	switch places {
-	case 3:
-		seconds, nanos = count/1e3, count%1e3*1e6
-	case 6:
-		seconds, nanos = count/1e6, count%1e6*1e3
-	default:
-		seconds, nanos = count/1e9, count%1e9
-	}
-	if nanos < 0 {
-		return seconds - 1, nanos + 1e9
-	}
-	return seconds, nanos
 }
 
 func wrongBlockSize(t *typed.Target) error {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/avro"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record/typed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
@@ -77,4 +78,23 @@ func primitive(s *avro.SchemaNode, name string) (*node, error) {
 			leaf(opUint32, schema.Long, "months"), leaf(opUint32, schema.Long, "days"), leaf(opUint32, schema.Long, "milliseconds"))
 	}
 	return n, nil
+}
+
+// markConnect applies the logical type that Confluent's converter names in attributes of its own.
+func (b *builder) markConnect(n *node, s *avro.SchemaNode) {
+	name, _ := s.Props["connect.name"].(string)
+	if n.op == opInt || n.op == opLong || n.op == opString {
+		b.bounds.Mark(n.field, name)
+	} else if name == typed.ConnectDecimal && s.Type == "bytes" && b.bounds.LogicalTypes() {
+		parameters, _ := s.Props["connect.parameters"].(map[string]any)
+		precision, _ := parameters["connect.decimal.precision"].(string)
+		scale, _ := parameters["scale"].(string)
+		if places, ok := n.field.SetDecimal(precision, scale); ok {
+			n.op, n.places = opDecimal, places
+		}
+	}
+}
+
+func isVariableDecimal(s *avro.SchemaNode) bool {
+	return fullName(s.Name, s.Namespace) == typed.VariableDecimal && len(s.Fields) == 2 && s.Fields[0].Type.Type == "int" && s.Fields[1].Type.Type == "bytes"
 }

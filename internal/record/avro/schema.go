@@ -26,6 +26,8 @@ const (
 	opBytes
 	opEnum
 	opDecimal
+	// opVariableDecimal is Debezium's record of a scale and an unscaled value.
+	opVariableDecimal
 	opUUID
 	opDate
 	opTimeOfDay
@@ -167,13 +169,20 @@ func (b *builder) build(s *avro.SchemaNode, name, namespace string, depth int) (
 		}
 		return nest(opMap, schema.Map, name, leaf(opString, schema.String, "key"), value), nil
 	default:
-		return primitive(s, name)
+		n, err := primitive(s, name)
+		if err == nil {
+			b.markConnect(n, s)
+		}
+		return n, err
 	}
 }
 
 func (b *builder) record(s *avro.SchemaNode, name string, depth int) (*node, error) {
 	if len(s.Fields) == 0 {
 		return leaf(opMarker, schema.Boolean, name), nil
+	}
+	if b.bounds.LogicalTypes() && isVariableDecimal(s) {
+		return leaf(opVariableDecimal, schema.String, name), nil
 	}
 	if outer := b.open[s]; outer != nil {
 		n := leaf(opRecursive, schema.String, name)

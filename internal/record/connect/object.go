@@ -18,7 +18,7 @@ type Object struct {
 }
 
 // IsNull reports whether there is no struct.
-func (o Object) IsNull() bool { return o.Writer == nil && o.Data == nil }
+func (o Object) IsNull() bool { return o.Data == nil }
 
 // Decoder reads objects as rows of one schema. It is not safe for concurrent use.
 type Decoder struct {

@@ -24,18 +24,26 @@ var (
 // Opener finds the objects in records. What it returns is valid until its next call. It is not safe for concurrent use.
 type Opener struct {
 	// registered is nil if the format is JSON.
-	registered *typed.Format
-	cutter     json.Cutter
-	names      [][]byte
-	bare       []byte
-	// named is the writer whose fields are in names, if any.
+	registered   *typed.Format
+	options      decode.Options
+	keys, values descriptions
+
+	// names are those of the last key, and named its writer if that is from the registry.
+	names [][]byte
 	named *typed.Writer
+	bare  []byte
+	// fields are those of the last value, and cut its writer if that is from the registry.
+	fields []Field
+	parts  [][]byte
+	cut    *typed.Writer
+	// printing is for the writer of the last object that became JSON.
+	printing *printing
 }
 
 // NewOpener returns one for records of a format.
 func NewOpener(format decode.Format) *Opener {
 	registered, _ := format.(*typed.Format)
-	return &Opener{registered: registered}
+	return &Opener{registered: registered, options: format.Options().WithDefaults()}
 }
 
 // Key returns a record's key, and the names of its fields. Whatever the format of the values, a key may be JSON or plain text.
@@ -67,18 +75,23 @@ func isObject(text []byte) bool {
 }
 
 func (o *Opener) jsonKey(text []byte) (Object, [][]byte, error) {
-	members, err := o.cutter.Members(text)
-	if _, payload, ok := unwrap(members); ok {
-		if text = payload; !isObject(text) {
-			return o.bareKey(nil, text)
+	members, err := o.keys.cutter.Members(text)
+	var w *typed.Writer
+	if description, payload, ok := unwrap(members); ok {
+		w, err = o.keys.writer(description, o.options)
+		switch text = payload; {
+		case err != nil:
+			return Object{}, nil, err
+		case !isObject(text):
+			return o.bareKey(w, text)
 		}
-		members, err = o.cutter.Members(text)
+		members, err = o.keys.cutter.Members(text)
 	}
 	o.names, o.named = o.names[:0], nil
 	for _, m := range members {
 		o.names = append(o.names, m.Name)
 	}
-	return Object{Data: text}, o.names, err
+	return Object{w, text}, o.names, err
 }
 
 // unwrap takes apart what Connect's JSON converter writes when its schemas are turned on.
@@ -95,6 +108,9 @@ func unwrap(members []json.Member) (schema, payload []byte, ok bool) {
 }
 
 func isNull(value []byte) bool { return string(value) == "null" }
+
+// IsBare reports whether a key with those names stands for a single value.
+func IsBare(names [][]byte) bool { return len(names) == 1 && string(names[0]) == BareField }
 
 var bareNames = [][]byte{[]byte(BareField)}
 

@@ -25,6 +25,11 @@ type Options struct {
 	EpochUnit time.Duration
 	// TrustEpochUnit takes such a number even if it is far likelier to count another unit.
 	TrustEpochUnit bool
+	// LogicalTypes gives those of Kafka Connect and Debezium columns of their own types, and takes PostgreSQL's infinities.
+	// It must be set when a format is made.
+	LogicalTypes bool
+	// Excuses, if set, is asked about a single value that does not fit its leaf. If it says so, a null stands in.
+	Excuses func(leaf *schema.Node, text []byte) bool
 	// NoTimestampNTZ says that the table cannot take a new timestamp_ntz column, so an inference adds none.
 	NoTimestampNTZ bool
 	// IgnoreUnknown makes a decoder drop a field that has no column, instead of refusing its record.
@@ -76,5 +81,10 @@ func (o *Options) Count(ignored, untyped int) {
 
 // NewParser returns one that reads single values as the options say.
 func (o Options) NewParser() *literal.Parser {
-	return &literal.Parser{TimeZone: o.TimeZone, EpochUnit: o.EpochUnit, TrustEpochUnit: o.TrustEpochUnit}
+	return &literal.Parser{TimeZone: o.TimeZone, EpochUnit: o.EpochUnit, TrustEpochUnit: o.TrustEpochUnit, Infinities: o.LogicalTypes}
+}
+
+// IsExcused asks Excuses, if that is set and the leaf can be null.
+func (o *Options) IsExcused(leaf *schema.Node, text []byte) bool {
+	return o.Excuses != nil && leaf.Nullable && o.Excuses(leaf, text)
 }

@@ -20,6 +20,10 @@ type Rule struct {
 	// JSON keeps any value as its JSON text. EpochUnit is what a number counts.
 	JSON      bool
 	EpochUnit time.Duration
+	// Base64 says that a decimal in a JSON string is the base64 of its unscaled value.
+	Base64 bool
+	// ClockPlaces, if not zero, says that a number is a time of day, in units that have so many decimal places.
+	ClockPlaces int
 	// Skip leaves the field unread.
 	Skip bool
 	// Essential keeps a value from being rescued, because there is no row without it.
@@ -31,16 +35,24 @@ type Rule struct {
 }
 
 var (
-	stringType, timestampType = schema.Type{Kind: schema.String}, schema.Type{Kind: schema.Timestamp}
+	stringType                   = schema.Type{Kind: schema.String}
+	timestampType, wallClockType = schema.Type{Kind: schema.Timestamp}, schema.Type{Kind: schema.TimestampNTZ}
 
 	// readings are the declarations that say more than a column's type.
 	readings = map[string]Rule{
-		"json":          {Type: stringType, JSON: true},
-		"timestamp(s)":  {Type: timestampType, EpochUnit: time.Second},
-		"timestamp(ms)": {Type: timestampType, EpochUnit: time.Millisecond},
-		"timestamp(us)": {Type: timestampType, EpochUnit: time.Microsecond},
-		"timestamp(ns)": {Type: timestampType, EpochUnit: time.Nanosecond},
-		"date(days)":    {Type: schema.Type{Kind: schema.Date}, EpochUnit: literal.Day},
+		"json":              {Type: stringType, JSON: true},
+		"timestamp(s)":      {Type: timestampType, EpochUnit: time.Second},
+		"timestamp(ms)":     {Type: timestampType, EpochUnit: time.Millisecond},
+		"timestamp(us)":     {Type: timestampType, EpochUnit: time.Microsecond},
+		"timestamp(ns)":     {Type: timestampType, EpochUnit: time.Nanosecond},
+		"timestamp_ntz(s)":  {Type: wallClockType, EpochUnit: time.Second},
+		"timestamp_ntz(ms)": {Type: wallClockType, EpochUnit: time.Millisecond},
+		"timestamp_ntz(us)": {Type: wallClockType, EpochUnit: time.Microsecond},
+		"timestamp_ntz(ns)": {Type: wallClockType, EpochUnit: time.Nanosecond},
+		"time(ms)":          {Type: stringType, ClockPlaces: 3},
+		"time(us)":          {Type: stringType, ClockPlaces: 6},
+		"time(ns)":          {Type: stringType, ClockPlaces: 9},
+		"date(days)":        {Type: schema.Type{Kind: schema.Date}, EpochUnit: literal.Day},
 	}
 )
 
@@ -52,12 +64,9 @@ func ParseTypes(types map[string]string) (*Rule, error) {
 		if err != nil {
 			return nil, fmt.Errorf("types: %q: %w", field, err)
 		}
-		declared, known := readings[strings.ToLower(strings.ReplaceAll(types[field], " ", ""))]
-		if !known {
-			declared.Type, err = schema.ParseType(types[field])
-		}
+		declared, err := parseDeclaration(types[field])
 		if err != nil {
-			return nil, fmt.Errorf("types.%s: %w; there are also %s", field, err, strings.Join(slices.Sorted(maps.Keys(readings)), ", "))
+			return nil, fmt.Errorf("types.%s: %w; there are also %s and decimal(P,S,base64)", field, err, strings.Join(slices.Sorted(maps.Keys(readings)), ", "))
 		}
 		r := root
 		for i := 0; i < len(path) && !r.IsDeclared(); i++ {
@@ -69,6 +78,18 @@ func ParseTypes(types map[string]string) (*Rule, error) {
 		*r = declared
 	}
 	return root, nil
+}
+
+func parseDeclaration(text string) (declared Rule, err error) {
+	compact := strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	if reading, ok := readings[compact]; ok {
+		return reading, nil
+	}
+	if decimal, ok := strings.CutSuffix(compact, ",base64)"); ok && strings.HasPrefix(decimal, "decimal(") && strings.Contains(decimal, ",") {
+		declared.Base64, text = true, decimal+")"
+	}
+	declared.Type, err = schema.ParseType(text)
+	return declared, err
 }
 
 // At returns the rule of a path, which it adds if need be.
@@ -174,7 +195,7 @@ func (r *Rule) Parser(shared *literal.Parser) *literal.Parser {
 	if r == nil || r.EpochUnit == 0 {
 		return shared
 	}
-	return &literal.Parser{TimeZone: shared.TimeZone, EpochUnit: r.EpochUnit, TrustEpochUnit: shared.TrustEpochUnit}
+	return &literal.Parser{TimeZone: shared.TimeZone, EpochUnit: r.EpochUnit, TrustEpochUnit: shared.TrustEpochUnit, Infinities: shared.Infinities}
 }
 
 // Check refuses a column under n whose type is not the declared one.

@@ -30,6 +30,8 @@ type decoder struct {
 	// name is the last one that needed folding, and folded its [schema.Fold].
 	name, folded []byte
 	keys         column.KeySet
+	// binary and spelling are the bytes and the text of the last encoded value.
+	binary, spelling []byte
 	// ignored and untyped count the fields of the record at hand that were skipped.
 	ignored, untyped int
 	// room is the bytes that its row may still take, and rowRoom those that a row of nulls leaves.
@@ -41,7 +43,7 @@ type decoder struct {
 // field is a schema node with what the decoder has learnt about it.
 type field struct {
 	*schema.Node
-	// kind is the node's, jsonText or unread.
+	// kind is the node's, jsonText, encoded or unread.
 	kind     schema.Kind
 	rule     *decode.Rule
 	parser   *literal.Parser
@@ -71,6 +73,8 @@ const (
 	jsonText schema.Kind = 0
 	// unread is the kind of a field that is skipped. It has no node, and only takes part in the order of the fields.
 	unread schema.Kind = math.MaxUint8
+	// encoded is the kind of a column whose rule says how its values are to be decoded.
+	encoded = unread - 1
 )
 
 // maxSpellings bounds the names remembered for each column.
@@ -93,6 +97,8 @@ func (d *decoder) newField(n *schema.Node, rule *decode.Rule, depth int) *field 
 	}
 	if rule.IsJSON() && f.kind == schema.String {
 		f.kind = jsonText
+	} else if rule != nil && (rule.Base64 || rule.ClockPlaces > 0) && f.kind == rule.Type.Kind {
+		f.kind = encoded
 	}
 	if n.Type.IsNested() {
 		f.byName, f.skipped = make(map[string]*field, len(n.Children)), map[string]*field{}
@@ -149,15 +155,20 @@ func (d *decoder) begin(record []byte) error {
 	if len(record) > d.options.MaxRecordBytes {
 		return d.options.TooLarge()
 	}
+	return d.beginObject(record)
+}
+
+// beginObject turns to a record, which may be framed.
+func (s *scanner) beginObject(record []byte) error {
 	payload := registry.Unframed(record)
-	d.reset(payload)
+	s.reset(payload)
 	switch {
-	case d.peek() == '{':
+	case s.peek() == '{':
 		return nil
 	case len(payload) < len(record):
 		return &decode.Error{Reason: errFramed}
 	default:
-		return cmp.Or[error](decode.Compressed(record), &decode.Error{Reason: errNotObject, Excerpt: "it is " + d.kind()})
+		return cmp.Or[error](decode.Compressed(record), &decode.Error{Reason: errNotObject, Excerpt: "it is " + s.kind()})
 	}
 }
 
@@ -202,6 +213,8 @@ func (d *decoder) value(f *field, rep uint8) error {
 		return err
 	case c == 'n' && d.skip("null"):
 		return d.null(f, rep)
+	case kind == encoded:
+		return d.encoded(f, rep)
 	case kind != jsonText && c != '{' && c != '[' && f.children == nil:
 		text, err := d.scalar()
 		if err != nil {
@@ -240,15 +253,23 @@ func (d *decoder) text(f *field, text []byte, rep uint8) error {
 	c := d.batch.Columns[f.FirstLeaf]
 	before := len(c.Data)
 	if err := f.parser.Append(c, text, rep); err != nil {
-		if f.rule.IsSecret() {
-			text = nil
-		}
-		return decode.Misfit(f.Node, text, err)
+		return d.misfit(f, text, err, rep)
 	}
 	if f.Type.Kind != schema.Decimal {
 		d.room -= len(c.Data) - before
 	}
 	return nil
+}
+
+// misfit returns the error for a single value, or adds a null if that is excused.
+func (d *decoder) misfit(f *field, text []byte, cause error, rep uint8) error {
+	if d.options.IsExcused(f.Node, text) {
+		return d.null(f, rep)
+	}
+	if f.rule.IsSecret() {
+		text = nil
+	}
+	return decode.Misfit(f.Node, text, cause)
 }
 
 // plainLong takes the commonest value, bare digits, in one pass.

@@ -2,9 +2,7 @@ package json
 
 import (
 	"bytes"
-	"cmp"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
@@ -28,10 +26,9 @@ const marks = `{}\`
 
 // Members returns those of an object, valid until the next call.
 func (c *Cutter) Members(object []byte) (_ []Member, err error) {
-	c.reset(object)
 	c.members, c.ahead, c.maxNesting = c.members[:0], [...]int{-1, -1, -1}, schema.MaxDepth
-	if c.peek() != '{' {
-		return nil, cmp.Or[error](decode.Compressed(object), &decode.Error{Reason: errNotObject, Excerpt: "it is " + c.kind()})
+	if err := c.beginObject(object); err != nil {
+		return nil, err
 	}
 	for more := c.enter('}'); more; {
 		var m Member

@@ -62,6 +62,7 @@ func compile(source registry.Source, bounds typed.Bounds) (typed.Schema, error) 
 		texts[imported.Name] = imported.Text
 	}
 	var declared []*descriptorpb.DescriptorProto
+	found := parameters{}
 	resolve := func(name string) (protocompile.SearchResult, error) {
 		text, ok := texts[name]
 		if !ok {
@@ -73,6 +74,7 @@ func compile(source registry.Source, bounds typed.Bounds) (typed.Schema, error) 
 		}
 		if name == mainFile {
 			declared = written(file.GetMessageType())
+			found.note(protoreflect.FullName(file.GetPackage()), file.GetMessageType())
 		}
 		markMapEntries(file.GetMessageType())
 		dropOptions(file.ProtoReflect())
@@ -84,7 +86,7 @@ func compile(source registry.Source, bounds typed.Bounds) (typed.Schema, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &scope{nested: scopes(declared, files[0].Messages(), bounds)}, nil
+	return &scope{nested: scopes(declared, files[0].Messages(), builder{bounds: bounds, parameters: found})}, nil
 }
 
 // parse leaves out the checks that would refuse what markMapEntries accepts.
@@ -157,13 +159,13 @@ func dropOptions(descriptor protoreflect.Message) {
 	}
 }
 
-func scopes(outline []*descriptorpb.DescriptorProto, linked protoreflect.MessageDescriptors, bounds typed.Bounds) []*scope {
+func scopes(outline []*descriptorpb.DescriptorProto, linked protoreflect.MessageDescriptors, b builder) []*scope {
 	nested := make([]*scope, len(outline))
 	for i, m := range outline {
 		message := linked.ByName(protoreflect.Name(m.GetName()))
 		nested[i] = &scope{
-			nested: scopes(m.GetNestedType(), message.Messages(), bounds),
-			writer: sync.OnceValues(func() (*typed.Writer, error) { return newWriter(message, bounds) }),
+			nested: scopes(m.GetNestedType(), message.Messages(), b),
+			writer: sync.OnceValues(func() (*typed.Writer, error) { return b.newWriter(message) }),
 		}
 	}
 	return nested

@@ -33,6 +33,8 @@ const (
 	opDuration
 	opDate
 	opDecimal
+	opVariableDecimal
+	opTimeOfDay
 )
 
 // node is a field at one place in a message.
@@ -133,23 +135,29 @@ const uint64Digits = 20
 
 // builder expands a message into a tree.
 type builder struct {
-	bounds typed.Bounds
-	slots  int
+	bounds     typed.Bounds
+	parameters parameters
+	slots      int
 	// open are the messages being expanded.
 	open []protoreflect.MessageDescriptor
 	// enums lets all the uses of an enum share its symbols.
 	enums map[protoreflect.FullName]*node
 }
 
-func newWriter(message protoreflect.MessageDescriptor, bounds typed.Bounds) (*typed.Writer, error) {
-	b := builder{bounds: bounds, enums: map[protoreflect.FullName]*node{}}
+// newWriter works on a copy of an unused builder.
+func (b builder) newWriter(message protoreflect.MessageDescriptor) (*typed.Writer, error) {
+	b.enums = map[protoreflect.FullName]*node{}
 	root := b.newNode(opMessage, "", schema.Struct)
 	if err := b.expand(root, message, 1); err != nil {
 		return nil, fmt.Errorf("message %q: %w", message.FullName(), err)
 	}
+	return withMembers(writerOf(root), root), nil
+}
+
+func writerOf(root *node) *typed.Writer {
 	return &typed.Writer{Root: root.field, NewReader: func(t *typed.Target, sink *typed.Sink) typed.Reader {
 		return &reader{root: root, target: t, sink: sink, slots: make([]slot, root.endSlot), json: jsonWriter{sink: sink}}
-	}}, nil
+	}}
 }
 
 func (b *builder) newNode(op op, name string, kind schema.Kind) *node {
@@ -226,7 +234,11 @@ func (b *builder) value(f protoreflect.FieldDescriptor, name string, depth int) 
 	case slices.Contains(b.open, message):
 		n.op, n.field.Kind = opOpaque, schema.Binary
 	default:
-		return n, b.message(n, message, depth)
+		err := b.message(n, message, depth)
+		if p := b.parameters[f.FullName()]; n.op == opDecimal && b.bounds.LogicalTypes() {
+			n.field.SetDecimal(p["precision"], p["scale"])
+		}
+		return n, err
 	}
 	return n, nil
 }

@@ -63,6 +63,9 @@ const durationPrecision, durationScale = 21, 9
 // message makes n a struct, or a single value if the message stands for one.
 func (b *builder) message(n *node, message protoreflect.MessageDescriptor, depth int) error {
 	known, ok := wellKnownTypes[message.FullName()]
+	if !ok && b.bounds.LogicalTypes() {
+		known, ok = connectTypes[message.Name()]
+	}
 	switch {
 	case message.Fields().Len() == 0:
 		n.op, n.field.Kind = opMarker, schema.Boolean
@@ -103,6 +106,14 @@ func (r *reader) combine(n *node, t *typed.Target, rep uint8) error {
 		return r.scalar(n.children[0], t, parts[0].word, parts[0].data, rep)
 	case opDecimal:
 		return r.sink.Decimal(t, parts[0].data, int(int32(parts[2].word)), rep)
+	case opVariableDecimal:
+		return r.sink.Decimal(t, parts[1].data, int(int32(parts[0].word)), rep)
+	case opTimeOfDay: // Connect's times are whole milliseconds.
+		hours, minutes, seconds, nanos := parts[0].word, parts[1].word, parts[2].word, parts[3].word
+		if hours > 23 || minutes > 59 || seconds > 59 || nanos >= 1e9 || nanos%1e6 != 0 {
+			return t.Refuse("it is not a time of day in milliseconds")
+		}
+		return r.sink.TimeOfDay(t, int64(((hours*60+minutes)*60+seconds)*1e3+nanos/1e6), 3, rep)
 	case opDate:
 		year, month, day := int(int32(parts[0].word)), time.Month(int32(parts[1].word)), int(int32(parts[2].word))
 		midnight := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)

@@ -114,7 +114,7 @@ func (r *run) expand(p *Piece) {
 func (r *run) compute(p *Piece) error {
 	// The leaves of a shared column tell only its levels and type, which no step changes.
 	rows, room, count := &column.Batch{Schema: p.Rows.Schema, Columns: p.Rows.Columns}, r.budget, len(p.Records)
-	for _, step := range r.steps {
+	for i, step := range r.steps {
 		var leaves []*column.Column
 		if step.expression != nil {
 			var failures []expr.Failure
@@ -122,6 +122,9 @@ func (r *run) compute(p *Piece) error {
 			leaves, failures, err = step.expression.Evaluate(rows, count, step.after.Root.Child(step.name), room)
 			if err != nil {
 				return err
+			}
+			if len(r.gaps) > 0 {
+				leaves, failures = r.leaveOutGaps(i, p, leaves, failures)
 			}
 			p.fail("shape.columns."+step.name, failures)
 			for _, c := range leaves {

@@ -27,6 +27,7 @@ type Shaper struct {
 	output *schema.Schema
 	kept   []int
 	unseen []error
+	gaps   map[uint32]*Gap
 
 	// exploded and filtered hold the rows of a piece that had to be copied.
 	exploded, filtered *column.Batch

@@ -21,6 +21,8 @@ type Field struct {
 	Union bool
 	// Fields are a struct's fields, an array's element, or a map's key and value.
 	Fields []*Field
+
+	meaning meaning
 }
 
 // columnType returns the type that holds all values of f, unless they are all null or
@@ -28,6 +30,9 @@ type Field struct {
 func (f *Field) columnType(leaveOut schema.Kind, rule *decode.Rule) (t schema.Type, ok bool) {
 	if rule.IsSkipped() || rule.IsDeclared() {
 		return rule.Type, !rule.Skip
+	}
+	if f.Kind == leaveOut && f.meaning.kind == schema.TimestampNTZ { // A column that is added in a database must appear.
+		return schema.Type{Kind: schema.Timestamp}, true
 	}
 	t = schema.Type{Kind: f.Kind, Precision: f.Precision, Scale: f.Scale}
 	for _, child := range f.Fields {

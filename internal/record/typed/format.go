@@ -22,6 +22,18 @@ type Writer struct {
 	Root *Field
 	// NewReader returns a parser that hands each value to sink, with its target under root.
 	NewReader func(root *Target, sink *Sink) Reader
+
+	// Members has the writer of each of Root's fields that is a struct. A member itself has none.
+	Members []*Writer
+	// Cut, which may be nil, sets each of parts to the payload of such a field, or to the text of a string,
+	// or to nil for a null. It decodes nothing, and reports whether the payload was whole.
+	Cut func(payload []byte, parts [][]byte) bool
+}
+
+// Schema has a column for each of w's fields.
+func (w *Writer) Schema() (*schema.Schema, error) {
+	row, _ := w.Root.columnType(0, nil)
+	return schema.New(row.Fields)
 }
 
 // Select makes w the [Schema] that has no other type.
@@ -37,6 +49,9 @@ type Bounds struct {
 	options decode.Options
 	fields  int
 }
+
+// NewBounds returns those of one schema.
+func NewBounds(options decode.Options) Bounds { return Bounds{options: options.WithDefaults()} }
 
 // fieldsPerColumn leaves room for a schema much wider than the table that keeps a part of it.
 const fieldsPerColumn = 64
@@ -64,7 +79,7 @@ type Format struct {
 // NewFormat returns the format of records whose schemas compile understands.
 func NewFormat(client *registry.Client, options decode.Options, compile func(registry.Source, Bounds) (Schema, error)) decode.Format {
 	options = options.WithDefaults()
-	bounded := func(source registry.Source) (Schema, error) { return compile(source, Bounds{options: options}) }
+	bounded := func(source registry.Source) (Schema, error) { return compile(source, NewBounds(options)) }
 	return &Format{options: options, schemas: registry.NewCache(client, registry.Values, bounded), keys: registry.NewCache(client, registry.Keys, bounded)}
 }
 

@@ -42,6 +42,8 @@ func (s *Sink) Long(t *Target, n int64, rep uint8) error {
 	case k == schema.Long, k == schema.Integer && n == int64(int32(n)), k == schema.Short && n == int64(int16(n)), k == schema.Byte && n == int64(int8(n)):
 		s.column(t).AppendWord(n, rep)
 		return nil
+	case t.count.kind != 0:
+		return s.counted(t, n, rep)
 	case n < 0:
 		return s.integer(t, true, -uint64(n), rep)
 	default:
@@ -101,7 +103,7 @@ func (s *Sink) String(t *Target, text []byte, rep uint8) error {
 	case t.kind == schema.String:
 		return t.Refuse("it is not valid UTF-8")
 	default:
-		return s.parse(t, text, rep)
+		return s.parse(t, t.withoutFalseZone(text), rep)
 	}
 }
 
@@ -131,6 +133,9 @@ func (s *Sink) Date(t *Target, days int64, rep uint8) error {
 	case t.node == nil:
 		return s.withoutColumn(t)
 	case days < firstDay || days > lastDay:
+		if s.infinity(t, days, rep) {
+			return nil
+		}
 		return t.Refuse("its count of days from 1970 is outside the years 1 to 9999")
 	case t.kind == schema.Date:
 		s.column(t).AppendWord(days, rep)
@@ -168,8 +173,7 @@ func (s *Sink) TimeOfDay(t *Target, count int64, places int, rep uint8) error {
 	case count < 0 || count >= secondsPerDay*perSecond:
 		return t.Refuse("it is not a time of day")
 	}
-	text := time.Unix(count/perSecond, 0).UTC().AppendFormat(s.text[:0], time.TimeOnly)
-	return s.spelled(t, appendPadded(append(text, '.'), uint64(count%perSecond), places), rep)
+	return s.spelled(t, literal.AppendClock(s.text[:0], count, places), rep)
 }
 
 // spelled adds a value by its text, which was built on s.text.
@@ -197,6 +201,9 @@ func (s *Sink) parse(t *Target, text []byte, rep uint8) error {
 		t.parser = t.rule.Parser(s.parser)
 	}
 	if err := t.parser.Append(s.column(t), text, rep); err != nil {
+		if s.options.IsExcused(t.node, text) {
+			return s.null(t.node, rep)
+		}
 		return t.misfit(err)
 	}
 	return nil

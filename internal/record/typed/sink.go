@@ -155,7 +155,7 @@ func (s *Sink) withoutColumn(t *Target) error {
 	case s.options.IgnoreUnknown || t.dropped:
 		s.ignored++
 		return nil
-	case s.options.NoTimestampNTZ && t.field.Kind == schema.TimestampNTZ:
+	case s.options.NoTimestampNTZ && t.field.Kind == schema.TimestampNTZ && t.field.meaning.kind == 0:
 		return valueError{&decode.Error{Field: t.path(), Reason: errNoNTZ}, t}
 	default:
 		return valueError{&decode.Error{Field: t.path(), Reason: decode.ErrNoColumn}, t}

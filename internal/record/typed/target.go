@@ -31,6 +31,8 @@ type Target struct {
 	entrySize int
 
 	rule *decode.Rule
+	// count is what an integer stands for, if the column is not to have the number.
+	count meaning
 	// parser is nil until a value needs one.
 	parser *literal.Parser
 
@@ -61,7 +63,7 @@ func bind(f *Field, node *schema.Node, parent *Target, rule *decode.Rule) *Targe
 	}
 	if node != nil {
 		t.kind, t.leaf, t.entrySize = node.Type.Kind, node.FirstLeaf, column.EntrySize(node)
-		t.shared = f.Union && t.kind != schema.Struct
+		t.shared, t.count = f.Union && t.kind != schema.Struct, t.countOf()
 	}
 	columns := map[string]*schema.Node{}
 	if t.kind == schema.Struct {

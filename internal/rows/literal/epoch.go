@@ -14,6 +14,7 @@ var (
 // The starts of some years, in microseconds since 1970.
 const (
 	yearZero  = -719_528 * microsPerDay
+	yearOne   = -719_162 * microsPerDay
 	year2000  = 10_957 * microsPerDay
 	year2100  = 47_482 * microsPerDay
 	year10000 = 2_932_897 * microsPerDay

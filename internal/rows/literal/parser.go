@@ -24,6 +24,8 @@ type Parser struct {
 	EpochUnit time.Duration
 	// TrustEpochUnit takes such a number even if it is far likelier to count another unit.
 	TrustEpochUnit bool
+	// Infinities takes the dates and times that [Infinity] knows.
+	Infinities bool
 
 	times  timeParser
 	binary []byte
@@ -91,11 +93,16 @@ func (p *Parser) word(t *schema.Type, text []byte) (int64, error) {
 	case schema.Decimal:
 		x, err := parseScaled(text, t.Precision, t.Scale)
 		return int64(x.low), err
-	case schema.Date:
-		return p.date(text)
-	default:
-		return p.timestamp(text, t.Kind == schema.TimestampNTZ)
 	}
+	if p.Infinities && (p.EpochUnit != 0 || bytes.HasSuffix(text, []byte("y"))) {
+		if word, ok := Infinity(t.Kind, text); ok {
+			return word, nil
+		}
+	}
+	if t.Kind == schema.Date {
+		return p.date(text)
+	}
+	return p.timestamp(text, t.Kind == schema.TimestampNTZ)
 }
 
 // date also takes midnight, which is how many programs print a date.

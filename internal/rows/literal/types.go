@@ -12,6 +12,8 @@ const (
 	fitsDecimal
 	fitsDate
 	fitsTimestamp
+	// isInfinity is left in a set only by words that may as well be plain text.
+	isInfinity
 )
 
 // TypesOfString returns those to infer for text that was sent as a string, so "12" is not a number.
@@ -21,6 +23,9 @@ func (p *Parser) TypesOfString(text []byte) Types {
 	}
 	if _, _, err := p.times.parse(text); err == nil {
 		return fitsTimestamp
+	}
+	if p.Infinities && (string(text) == "infinity" || string(text) == "-infinity") {
+		return fitsTimestamp | fitsDate | isInfinity
 	}
 	return 0
 }
@@ -54,6 +59,8 @@ func TypesOfBare(text []byte, ruledOut Types) (fits Types) {
 // Narrowest returns the type to choose among those of the set.
 func (f Types) Narrowest() schema.Type {
 	switch {
+	case f&isInfinity != 0:
+		return schema.Type{Kind: schema.String}
 	case f&fitsBoolean != 0:
 		return schema.Type{Kind: schema.Boolean}
 	case f&fitsLong != 0:

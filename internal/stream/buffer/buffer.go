@@ -135,6 +135,13 @@ func (b *Buffer) used() int64 {
 
 // fill decodes queued records until the batch has no room, or one of them needs a new column.
 func (b *Buffer) fill() error {
+	for len(b.queue.runs) > 0 && b.writer == nil {
+		taken := b.options.Layout.SkipNotices(b.queue.runs[0].records, &b.batch.Counts)
+		if taken == 0 {
+			break
+		}
+		b.advance(taken)
+	}
 	for len(b.queue.runs) > 0 && b.writer != nil && !b.lacksColumn {
 		room := b.options.Memory - b.used() - min(b.queue.memory, b.options.Memory/2)
 		if room <= 0 {
@@ -194,6 +201,10 @@ func (b *Buffer) Seal(table *schema.Schema) (*Batch, error) {
 			return nil, err
 		}
 	}
+	if b.writer == nil { // What was skipped so far goes with the first batch.
+		b.since = time.Time{}
+		return nil, b.stopped
+	}
 	if wider == nil {
 		_ = b.fill() // Its error is returned below.
 	}
@@ -226,7 +237,7 @@ func (b *Buffer) evolve(table *schema.Schema) (next *record.Writer, err error) {
 			return nil, fmt.Errorf("%w: %w", ErrDiverged, err)
 		}
 	}
-	next, found, err := b.options.Layout.Evolve(s, b.writer, b.queue.rows())
+	next, found, err := b.options.Layout.Evolve(s, b.writer, b.queue.sent())
 	if err != nil {
 		return nil, err
 	}
@@ -246,7 +257,12 @@ func (b *Buffer) evolve(table *schema.Schema) (next *record.Writer, err error) {
 }
 
 // Forget drops the records of one partition that wait for a schema.
-func (b *Buffer) Forget(p offsets.Partition) { b.queue.forget(p) }
+func (b *Buffer) Forget(p offsets.Partition) {
+	b.queue.forget(p)
+	if b.writer == nil {
+		delete(b.batch.Last, p)
+	}
+}
 
 // HoldsRows reports whether any record with a value is still queued.
 func (b *Buffer) HoldsRows() bool {

@@ -73,7 +73,7 @@ func (f *feed) expectChanges(want string, misfits ...string) *buffer.Batch {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	if b.Changes != nil && changesOf(b) != want {
+	if changesOf(b) != want {
 		f.t.Errorf("the changes are\n%s, want\n%s", changesOf(b), want)
 	}
 	if !slices.EqualFunc(b.Misfits, misfits, func(m buffer.Misfit, part string) bool { return strings.Contains(m.Cause.Error(), part) }) {

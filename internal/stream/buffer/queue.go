@@ -74,11 +74,18 @@ func (q *queue) markObserved() {
 }
 
 // rows yields the records that have a value.
-func (q *queue) rows() iter.Seq[*kgo.Record] {
+func (q *queue) rows() iter.Seq[*kgo.Record] { return q.those(record.IsRow) }
+
+// sent yields the tombstones too.
+func (q *queue) sent() iter.Seq[*kgo.Record] {
+	return q.those(func(r *kgo.Record) bool { return !r.Attrs.IsControl() })
+}
+
+func (q *queue) those(accept func(*kgo.Record) bool) iter.Seq[*kgo.Record] {
 	return func(yield func(*kgo.Record) bool) {
 		for _, run := range q.runs {
 			for _, r := range run.records {
-				if record.IsRow(r) && !yield(r) {
+				if accept(r) && !yield(r) {
 					return
 				}
 			}
