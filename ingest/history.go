@@ -42,6 +42,12 @@ func (h *history) count(b *buffer.Batch) {
 	c.Dead, c.Skipped, c.Rows = c.Dead+int64(len(b.Misfits)), c.Skipped+b.Markers+b.Tombstones+b.Notices, c.Rows+int64(b.Rows.Rows())
 }
 
+func (h *history) countSkipped(records int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.counts.Read, h.counts.Skipped = h.counts.Read+records, h.counts.Skipped+records
+}
+
 func (h *history) recent() (latestFirst []statuspage.Commit, rowsPerSecond float64, _ statuspage.Counts) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

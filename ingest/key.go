@@ -2,9 +2,15 @@ package ingest
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 )
 
@@ -30,4 +36,29 @@ func (p *pipeline) checkKey(ctx context.Context, t *table.Table, now *table.Snap
 		return dropsKey, t.CheckUnique(ctx, now, key)
 	}
 	return dropsKey, nil
+}
+
+// checkTruncate refuses a truncate unless all the table's rows come from its partition, since Kafka orders it against no other.
+func (p *pipeline) checkTruncate(ctx context.Context, r *kgo.Record) error {
+	topics, err := p.describe(ctx, false) // A partition may have been added a moment ago.
+	if err != nil {
+		return err
+	}
+	t, sources := p.destination.get().Table, topics.Partitions()
+	for _, e := range offsets.Entries(t.Snapshot().Apps) {
+		sources = append(sources, e.Partition)
+	}
+	own := offsets.Partition{Topic: r.Topic, Number: r.Partition}
+	if !slices.ContainsFunc(sources, func(other offsets.Partition) bool { return other != own }) {
+		return nil
+	}
+	emptying := fmt.Sprintf("run 'qbeast-ingest delete %s --where TRUE'", t.Location())
+	if slices.ContainsFunc(sources, func(other offsets.Partition) bool { return other.Topic != r.Topic }) {
+		emptying = "take that topic's rows out with 'qbeast-ingest delete'"
+	}
+	after := r.Timestamp.Add(time.Millisecond).UTC().Format("2006-01-02T15:04:05.000Z")
+	return fmt.Errorf("the record at topic %s, partition %d, offset %d is a truncate, which has no order against the table's other partitions; "+
+		"stop all replicas, %s, then run 'qbeast-ingest offsets reset %s --topic %[1]s --to %[6]s', and start again. "+
+		"That also skips changes sent in the truncate's own millisecond, which an incremental snapshot brings back",
+		r.Topic, r.Partition, r.Offset, emptying, t.Location(), after)
 }

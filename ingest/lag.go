@@ -25,6 +25,8 @@ type lag struct {
 	// this replica that have records to read, by the offset at which each stands still.
 	open, stalled          latest[standstills]
 	transactions, progress *health.Check
+	// skipped has the last offsets of partitions that have had only notices, such as heartbeats, and so make no table.
+	skipped latest[map[offsets.Partition]int64]
 }
 
 // standstills says since when each of some partitions has been at an offset.
@@ -56,13 +58,33 @@ func (all standstills) report(check *health.Check, allowed time.Duration) {
 	check.Report(nil)
 }
 
+// settled is the last offset of a partition that no longer counts as lag.
+func (p *pipeline) settled(partition offsets.Partition) int64 {
+	if last, ok := p.lag.skipped.get()[partition]; ok {
+		return max(last, p.stored(partition))
+	}
+	return p.stored(partition)
+}
+
+// noteSkipped counts the notices that no commit will, and reports whether the session has met nothing else.
+func (s *session) noteSkipped() bool {
+	last, counts := s.sink.TakeSkipped()
+	if last != nil {
+		s.lag.skipped.set(last)
+		s.metrics.notices.Add(float64(counts.Notices))
+		s.metrics.markers.Add(float64(counts.Markers))
+		s.history.countSkipped(counts.Total())
+	}
+	return last != nil
+}
+
 // noteTopics makes the brokers' latest answer the measure of the lag.
 func (p *pipeline) noteTopics(topics *offsets.Metadata) {
 	p.topics.set(topics)
 	open, stalled := standstills{}, standstills{}
 	assigned := p.assigned.get()
 	for partition, extent := range topics.Extents {
-		next := extent.Next(p.stored(partition))
+		next := extent.Next(p.settled(partition))
 		p.lag.listed.note(partition, extent.HighWatermark-1, time.Now())
 		p.lag.listed.since(partition, next) // Even if nobody asks for the lag, what is committed is forgotten.
 		p.lag.fetched.since(partition, next)

@@ -3,6 +3,8 @@ package ingest
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -61,5 +63,6 @@ func (p *pipeline) withRules(ctx context.Context) (d sink.Destination, err error
 		d.CheckRoute = d.Route.Checker(ctx, p.inherited.Limits.Tables, d.Ledger.App, p.topics.get().Topics())
 	}
 	d.Layout, err = wiring.Layout(p.config, p.inherited, p.metrics.countIgnored, p.metrics.countUntyped)
+	d.Layout = d.Layout.WithTruncateCheck(func(r *kgo.Record) error { return p.checkTruncate(ctx, r) })
 	return d, err
 }

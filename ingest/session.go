@@ -78,6 +78,7 @@ func (p *pipeline) runSession(consuming, writing context.Context, goal goal) err
 	s.mirror(leaving)
 	s.consumer.Leave(leaving)
 	p.assigned.set(nil)
+	p.lag.skipped.set(nil)
 	return err
 }
 
@@ -165,8 +166,10 @@ func (s *session) step(ctx context.Context) (wake time.Time, met bool, err error
 	if err := cmp.Or(s.sink.CheckCurrent(), s.skipEmpty(ctx)); err != nil {
 		return wake, false, err
 	}
-	switch {
+	switch isTableless := s.noteSkipped(); {
 	case s.goal.isMet(s.sink.Last):
+		return wake, true, nil
+	case isTableless && len(s.checked.IDs) == 1 && s.goal.isMet(s.ownShare): // No table will tell how far the other replicas are.
 		return wake, true, nil
 	case s.goal.isMet(s.ownShare): // What is left is with other replicas.
 		err = s.sink.Drain(ctx)

@@ -130,7 +130,7 @@ func (p *pipeline) addLag(r *report) {
 		partitions = topics.Partitions()
 	}
 	for _, partition := range partitions {
-		extent, last := topics.Extents[partition], p.stored(partition)
+		extent, last := topics.Extents[partition], p.settled(partition)
 		lag := extent.Lag(last)
 		for _, a := range []*arrivals{&p.lag.fetched, &p.lag.listed} {
 			waiting, at := a.since(partition, extent.Next(last))

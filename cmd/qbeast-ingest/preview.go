@@ -33,6 +33,7 @@ func previewCommand() *cobra.Command {
 	s := newSettings(cmd)
 	s.kafkaFlags()
 	s.schemaFlag()
+	s.envelopeFlag()
 	s.flag("schema-registry", "schema_registry.url", "`URL` of the schema registry")
 	location := cmd.Flags().String("table", "", "`TABLE` whose schema and settings to take (default: a new table, and the first pipeline)")
 	limit := cmd.Flags().Int("limit", 100, "`NUMBER` of records to read")

@@ -87,10 +87,14 @@ func (s *settings) partitionFlag() {
 	s.list("partition-by", "partition_by", "partition `COLUMNS` of a new table, with commas between them")
 }
 
+func (s *settings) envelopeFlag() {
+	s.flag("envelope", "envelope", "`ENVELOPE` of the records: debezium, or none (default none)")
+}
+
 func (s *settings) keyFlags() {
 	s.list("key", "key.columns", "`COLUMNS` that identify a row, with commas between them")
 	s.flag("order-by", "key.order_by", "`COLUMN` whose higher value wins among the rows of one key")
-	s.flag("keep", "key.keep", "`WHICH` row of a key stays: last or first (default last)")
+	s.flag("keep", "key.keep", "`WHICH` row of a key stays: last or first, or all of Debezium's changes (default last)")
 }
 
 func (s *settings) daemonFlags() {
@@ -100,7 +104,7 @@ func (s *settings) daemonFlags() {
 	s.partitionFlag()
 	s.schemaFlag()
 	s.formatFlags()
-	s.flag("envelope", "envelope", "`ENVELOPE` of the records: debezium, or none (default none)")
+	s.envelopeFlag()
 	s.keyFlags()
 	s.flag("flush-interval", "staging.flush_interval", "`DURATION` that a record may wait for its commit (default 10s)")
 	s.memoryFlag()

@@ -21,6 +21,22 @@ type Envelope struct {
 	Placeholder *debezium.Placeholder
 	// IsLog makes a row of each change, with the [debezium.LogFields].
 	IsLog bool
+	// checkTruncate is nil unless it was set by [Layout.WithTruncateCheck].
+	checkTruncate func(*kgo.Record) error
+}
+
+// HaltError is about a record that is no misfit, and yet cannot be passed: without it, the later ones would give a wrong table.
+type HaltError struct{ error }
+
+func (e *HaltError) Unwrap() error { return e.error }
+
+// WithTruncateCheck returns l with a check of each record that would empty the table. Its error becomes a [*HaltError].
+func (l Layout) WithTruncateCheck(check func(*kgo.Record) error) Layout {
+	if l.envelope != nil {
+		e := *l.envelope
+		e.checkTruncate, l.envelope = check, &e
+	}
+	return l
 }
 
 // WithEnvelope returns l for Debezium's events, whose paths start in the row. It must follow

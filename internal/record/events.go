@@ -75,7 +75,8 @@ func (e *envelopeReader) read(r *kgo.Record, observed bool) (_ event, size int64
 	case opened.Op == debezium.Notice:
 		return event{noticeEvent, noKey}, 0, nil
 	case opened.Op == debezium.Truncate:
-		return event{truncateEvent, noKey}, 0, nil
+		truncation, err := e.truncate(r)
+		return truncation, 0, err
 	default:
 		deletion, err := e.delete(r, opened, observed)
 		return deletion, int64(len(r.Key) + len(opened.Before.Data)), err
@@ -148,6 +149,15 @@ func (e *envelopeReader) delete(r *kgo.Record, opened debezium.Event, observed b
 	}
 	deletion.key = int32(place)
 	return deletion, nil
+}
+
+func (e *envelopeReader) truncate(r *kgo.Record) (event, error) {
+	if e.checkTruncate != nil {
+		if err := e.checkTruncate(r); err != nil {
+			return event{}, &HaltError{err}
+		}
+	}
+	return event{truncateEvent, noKey}, nil
 }
 
 // excuse lets a placeholder be a null in a column that cannot hold it.

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -109,7 +110,7 @@ func (b *Buffer) Schema() *schema.Schema {
 }
 
 // Add takes over records of one partition, which account for its offsets up to last.
-// Its only error is a [*MisfitError], after which [Buffer.Seal] returns what came before.
+// Its only errors are a [*MisfitError] and a [*record.HaltError], after which [Buffer.Seal] returns what came before.
 func (b *Buffer) Add(partition offsets.Partition, records []*kgo.Record, last int64) error {
 	if b.stopped != nil {
 		return b.stopped
@@ -174,6 +175,10 @@ func (b *Buffer) reject(r *kgo.Record, cause error) {
 	if errors.Is(cause, decode.ErrNoColumn) {
 		cause = cmp.Or(b.refusals[r], cause)
 	}
+	if _, halts := errors.AsType[*record.HaltError](cause); halts {
+		b.stopped, b.queue = cause, queue{}
+		return
+	}
 	if b.options.StopOnMisfit {
 		b.stopped, b.queue = Misfit{Record: r, Cause: cause}.Err(), queue{}
 		return
@@ -187,7 +192,7 @@ func (b *Buffer) reject(r *kgo.Record, cause error) {
 // Queued records add their columns to table, the table's schema if it has one.
 //
 // If they give no schema at all, the error wraps [decode.ErrNoColumns], and they stay
-// for another interval. With a [*MisfitError], the batch has what came before that record.
+// for another interval. With an error of [Buffer.Add], the batch has what came before that record.
 func (b *Buffer) Seal(table *schema.Schema) (*Batch, error) {
 	var wider *record.Writer
 	if len(b.queue.runs) > 0 && b.writer != nil {
@@ -262,6 +267,16 @@ func (b *Buffer) Forget(p offsets.Partition) {
 	if b.writer == nil {
 		delete(b.batch.Last, p)
 	}
+}
+
+// TakeSkipped is about the notices that were skipped while there was no schema, and so no table to keep their offsets.
+// It returns the last such offset of each partition, or nil, and the counts since it was last called. No batch has those.
+func (b *Buffer) TakeSkipped() (last map[offsets.Partition]int64, counts record.Counts) {
+	if b.writer != nil || len(b.batch.Last) == 0 {
+		return nil, counts
+	}
+	counts, b.batch.Counts = b.batch.Counts, counts
+	return maps.Clone(b.batch.Last), counts
 }
 
 // HoldsRows reports whether any record with a value is still queued.

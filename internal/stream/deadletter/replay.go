@@ -173,6 +173,10 @@ func (r *Replay) flush(ctx context.Context, likely []*table.File) error {
 		if err != nil {
 			return err
 		}
+		if batch == nil { // The letters are all notices, and have given the table no key to commit them under.
+			r.pending, r.Left = nil, r.Left+int64(len(r.pending))
+			break
+		}
 		fitting, refused := r.sort(batch)
 		err = r.move(ctx, batch, direct, fitting, refused, likely)
 		if err == nil && len(refused) > 0 {

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
@@ -289,6 +290,11 @@ func (s *Sink) Schemaless() error {
 		return nil
 	}
 	return s.schemaless
+}
+
+// TakeSkipped is [buffer.Buffer.TakeSkipped].
+func (s *Sink) TakeSkipped() (map[offsets.Partition]int64, record.Counts) {
+	return s.buffer.TakeSkipped()
 }
 
 // wait returns once no batch is in flight.
