@@ -227,6 +227,8 @@ func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], findin
 	}
 	if errors.Is(err, decode.ErrNoColumns) && refusal != nil {
 		return nil, fmt.Errorf("%w; the first was refused: %w", err, refusal)
+	} else if errors.Is(err, decode.ErrNoColumns) && l.envelope != nil {
+		return nil, fmt.Errorf("%w, and deletes and truncates wait for the table's first row", err)
 	} else if err != nil {
 		return nil, err
 	}
