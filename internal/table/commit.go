@@ -171,6 +171,9 @@ func (d *Draft) rebase(c Change, tags hooks.Tags, commit *Commit) (*txn.Transact
 		return nil, ErrStale
 	}
 	effect, err := c.Rebase(d, now)
+	if err == nil {
+		err = d.declareFieldIDs(now, effect.Properties)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/columnmapping"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/fieldid"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/partition"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
@@ -69,6 +70,9 @@ type Draft struct {
 	// mapping is the one that Schema was fitted to. takesIDs is set if that gave it IDs which the table has not used.
 	mapping  columnmapping.Mapping
 	takesIDs bool
+	// numbered is Schema with fieldIDs. Both are nil unless the files are written for Iceberg too.
+	numbered *schema.Schema
+	fieldIDs fieldid.Set
 	// mu guards the rest while files are being written.
 	mu    sync.Mutex
 	files []*File
@@ -222,7 +226,7 @@ func (d *Draft) write(ctx context.Context, batch *column.Batch, file qbeast.File
 	}
 	encoder, _ := encoders.Get().(*datafile.Encoder)
 	defer encoders.Put(encoder)
-	encoded, err := encoder.Encode(d.stored(batch), file.Runs)
+	encoded, err := encoder.Encode(d.inFile(batch, values), file.Runs)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,9 @@ func (d *Draft) SetSchema(s *schema.Schema) (err error) {
 	}
 	s, hasNew := d.Base.Mapping.Assign(s, d.Base.Schema, d.Schema)
 	d.Schema, d.mapping, d.takesIDs = s, d.Base.Mapping, d.takesIDs || hasNew
+	if err := d.numberFields(); err != nil {
+		return err
+	}
 
 	names := d.Base.PartitionColumns
 	if given := d.Table.options.PartitionBy; !d.Base.Exists() || d.StartsAfresh && len(given) > 0 {
@@ -44,7 +47,7 @@ func (d *Draft) suitsMapping(now *Snapshot) bool {
 	return now.Mapping.Mode == d.mapping.Mode && (!d.takesIDs || now.Mapping.LastID == d.mapping.LastID)
 }
 
-// stored returns a view of a batch as data files have it: with physical names, and without the partition columns.
+// stored returns a view of a batch with physical names, and without the partition columns.
 func (d *Draft) stored(batch *column.Batch) *column.Batch { return batch.View(d.partitions.Stored) }
 
 // checkPartitionBy refuses the user's partition columns if the table exists and has others.

@@ -34,6 +34,8 @@ type Options struct {
 	Schema *schema.Schema
 	// PartitionBy names the partition columns of a table that does not exist yet, or is overwritten. Any other must have them.
 	PartitionBy []string
+	// ForIceberg has a table that does not exist yet record field IDs from its first commit.
+	ForIceberg bool
 	// ReadOnly accepts a table with features that only its writers need.
 	ReadOnly bool
 	// IndexesKey says that the rows will have a key, which a new table is indexed on unless Index says otherwise.

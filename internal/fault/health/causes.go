@@ -13,10 +13,11 @@ var (
 	Retention   = Cause{"retention", "expired rows are not being deleted", "check the retention settings, and run 'qbeast-ingest verify'", true}
 	Vacuum      = Cause{"vacuum", "old files are not being deleted", "grant the right to delete, or set vacuum to never", true}
 	Refresh     = Cause{"table", "the table or its dead letters cannot be brought up to date", "'qbeast-ingest verify' says what is wrong with them", true}
+	Publishing  = Cause{"iceberg", "the Iceberg table is not being brought up to date", "check the catalog; 'qbeast-ingest publish' tries once, and says what is wrong", true}
 	Tables      = Cause{"tables", "some topics are not being consumed", "raise limits.tables, or memory_limit to 16 MiB a topic or more", false}
 	// Progress catches whatever the others miss.
 	Progress = Cause{"progress", "records are waiting, and none is being committed", "the log says what this replica last tried", false}
 )
 
 // Causes lists them all, so that each has its metrics from the start.
-var Causes = []Cause{Kafka, Transaction, Registry, Schema, Hook, Store, Indexing, Merging, Retention, Vacuum, Refresh, Tables, Progress}
+var Causes = []Cause{Kafka, Transaction, Registry, Schema, Hook, Store, Indexing, Merging, Retention, Vacuum, Refresh, Publishing, Tables, Progress}

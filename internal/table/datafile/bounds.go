@@ -113,6 +113,9 @@ func (b bounds) encoded(t *schema.Type) (low, high []byte) {
 		return nil, nil
 	case t.Kind == schema.String:
 		return lowerBound(b.min.bytes), upperBound(b.max.bytes)
+	case t.IsWide():
+		size := DecimalSize(t.Precision)
+		return bytes.Clone(narrow(b.min.bytes, size)), bytes.Clone(narrow(b.max.bytes, size))
 	case t.IsBytes():
 		return append([]byte{}, b.min.bytes...), append([]byte{}, b.max.bytes...)
 	}

@@ -1,12 +1,13 @@
 package datafile
 
 import (
+	"math"
+
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
@@ -56,7 +57,7 @@ func annotate(e *format.SchemaElement, t *schema.Type) {
 		e.LogicalType.Value = &format.DecimalType{Scale: int32(t.Scale), Precision: int32(t.Precision)}
 		e.ConvertedType = thrift.New(deprecated.Decimal)
 		if t.IsWide() {
-			e.TypeLength = thrift.New[int32](column.WideSize)
+			e.TypeLength = thrift.New(int32(DecimalSize(t.Precision)))
 		}
 	case schema.Array:
 		e.LogicalType.Value, e.ConvertedType = &format.ListType{}, thrift.New(deprecated.List)
@@ -67,6 +68,14 @@ func annotate(e *format.SchemaElement, t *schema.Type) {
 		e.LogicalType, e.ConvertedType = *as.Type().LogicalType(), thrift.New(*as.Type().ConvertedType())
 	}
 }
+
+// DecimalSize is the fewest bytes that hold every decimal of a precision. Iceberg allows no more.
+func DecimalSize(precision int) int {
+	return int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
+}
+
+// narrow returns a wide decimal as it is stored.
+func narrow(wide []byte, size int) []byte { return wide[len(wide)-size:] }
 
 func physicalType(t *schema.Type) format.Type {
 	switch t.Kind {

@@ -106,8 +106,9 @@ func (v *values) appendPlain(dst []byte, t *schema.Type) []byte {
 			dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(s))), s...)
 		}
 	case format.FixedLenByteArray:
+		size := DecimalSize(t.Precision)
 		for _, s := range v.strings {
-			dst = append(dst, s...)
+			dst = append(dst, narrow(s, size)...)
 		}
 	default:
 		for _, word := range v.words {

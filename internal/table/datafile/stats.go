@@ -13,7 +13,7 @@ import (
 )
 
 // Stats returns the file's Delta statistics for the given columns, which are
-// primitives, arrays or maps with only structs above them.
+// primitives, arrays or maps with only structs above them. They may be of another schema, with which the file's starts.
 //
 // If a column has no bounds that every reader would take correctly, the result
 // is the row count alone: delta-rs finds no rows in a file that bounds some of
@@ -23,16 +23,16 @@ func (f *File) Stats(columns []*schema.Node) string {
 	lows, highs, nulls := statsTree{}, statsTree{}, statsTree{}
 	for _, n := range columns {
 		if n.Type.IsRepeated() {
-			nulls[n] = strconv.Itoa(f.nullCollections(n))
+			nulls[n.FirstLeaf] = strconv.Itoa(f.nullCollections(n))
 			continue
 		}
 		b := f.columns[n.FirstLeaf]
-		nulls[n] = strconv.FormatInt(b.nulls, 10)
+		nulls[n.FirstLeaf] = strconv.FormatInt(b.nulls, 10)
 		if !b.hasValues || n.Type.Kind == schema.Boolean || n.Type.Kind == schema.Binary {
 			continue
 		}
-		lows[n], highs[n] = b.json(&n.Type)
-		if lows[n] == "" || highs[n] == "" {
+		lows[n.FirstLeaf], highs[n.FirstLeaf] = b.json(&n.Type)
+		if lows[n.FirstLeaf] == "" || highs[n.FirstLeaf] == "" {
 			return rows + "}"
 		}
 	}
@@ -52,14 +52,14 @@ func (f *File) nullCollections(n *schema.Node) (count int) {
 	return count
 }
 
-// statsTree holds one JSON value for each of some columns.
-type statsTree map[*schema.Node]string
+// statsTree holds one JSON value for each of some columns, by their first leaves.
+type statsTree map[int]string
 
 // json nests the values like the schema, leaving out structs that have none.
 func (s statsTree) json(parent *schema.Node) string {
 	object := []byte{'{'}
 	for _, n := range parent.Children {
-		text := s[n]
+		text := s[n.FirstLeaf]
 		if n.Type.Kind == schema.Struct {
 			text = s.json(n)
 		}

@@ -14,6 +14,9 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
+// ErrCleanedUp means that a version is older than all that the log still has.
+var ErrCleanedUp = errors.New("has been cleaned up from the log")
+
 // Open returns t as it was at a version, for reading.
 func Open(ctx context.Context, t *table.Table, version int64) (*table.Table, error) {
 	if newest := t.Snapshot().Version; version < 0 || version > newest {
@@ -25,7 +28,7 @@ func Open(ctx context.Context, t *table.Table, version int64) (*table.Table, err
 		return old, nil
 	}
 	if _, first := txn.ReadCommit(ctx, past, 0); err == nil || errors.Is(first, fs.ErrNotExist) {
-		return nil, fmt.Errorf("version %d has been cleaned up from the log; delta.logRetentionDuration says how long versions are kept", version)
+		return nil, fmt.Errorf("version %d %w; delta.logRetentionDuration says how long versions are kept", version, ErrCleanedUp)
 	}
 	return nil, err
 }
