@@ -14,6 +14,7 @@ type Config struct {
 	Azure          Azure          `key:"azure"`
 	GCS            GCS            `key:"gcs"`
 	KeyCache       KeyCache       `key:"key_cache"`
+	Catalog        Catalog        `key:"catalog"`
 	Log            Log            `key:"log"`
 	Listen         string         `key:"listen" default:"127.0.0.1:9464" help:"Address of the status page, /metrics, /healthz and /readyz. Port 0 picks a free one."`
 	Profiling      bool           `key:"profiling" help:"Also serve Go's profiles, at /debug/pprof/."`
@@ -137,6 +138,7 @@ type Pipeline struct {
 	Staging         Staging           `key:"staging"`
 	Retention       Retention         `key:"retention"`
 	Vacuum          string            `key:"vacuum" default:"auto" oneof:"auto,always,never" help:"Whether files and log entries past the table's retention are deleted. auto means only in tables that qbeast-ingest created."`
+	Iceberg         Iceberg           `key:"iceberg"`
 	Hooks           []Hook            `key:"hooks"`
 
 	// given names the keys that were set, even to their defaults. inherited means that the stored ones have had their say.

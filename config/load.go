@@ -53,17 +53,22 @@ func LoadFor(table string, sources Sources) (Config, error) {
 	if topic, _ := p.writes(table); topic != "" {
 		p.Topics, p.TopicPattern, p.DeadLetters.Table = []string{topic}, "", route.WithTopic(p.DeadLetters.Table, topic)
 	}
+	template := p.Table
 	l.overrideAll(sources)
-	p.Table = table
+	p.Table, p.Iceberg.Name = table, route.NameFor(p.Iceberg.Name, absolute(template), absolute(table))
 	return l.finish(false)
 }
 
 // writes reports whether a table is the pipeline's, or one of them, and for which topic if each has its own.
 func (p Pipeline) writes(table string) (topic string, ok bool) {
-	template, templateErr := filepath.Abs(p.Table)
-	table, err := filepath.Abs(table)
-	topic, ok = route.Match(template, table)
-	return topic, ok && err == nil && templateErr == nil
+	return route.Match(absolute(p.Table), absolute(table))
+}
+
+func absolute(table string) string {
+	if path, err := filepath.Abs(table); err == nil {
+		return path
+	}
+	return table
 }
 
 func sameTable(a, b string) bool {

@@ -81,6 +81,7 @@ func (c Config) check(daemon bool) []mistake {
 	k.url("azure.endpoint", c.Azure.Endpoint)
 	k.require(!strings.Contains(c.Azure.Endpoint, "?"), "azure.endpoint", "azure.endpoint cannot hold a SAS token; set azure.sas_token")
 	k.url("gcs.endpoint", c.GCS.Endpoint)
+	k.catalog(c.Catalog)
 	k.require(isAddress(c.Listen), "listen", "listen address %q is not host:port", c.Listen)
 	k.require(len(c.Pipelines) > 0, pipelinesKey, "no pipeline is given")
 	k.require(c.StuckAfter > 0, "stuck_after", "stuck_after must be above 0")
@@ -114,6 +115,7 @@ func (c Config) check(daemon bool) []mistake {
 		k.debezium(p.Debezium)
 		k.require(p.Table != "" || !daemon, "table", "no table is given; set --table or table")
 		k.destination(p)
+		k.iceberg(c.Catalog, p, c.Pipelines[:i])
 	}
 	return k.mistakes
 }

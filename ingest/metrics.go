@@ -104,6 +104,7 @@ func registerGauges(factory promauto.Factory, policy func() staging.Policy, stat
 	gauge("pipeline_ready", "0 while the pipeline is starting, stopped, stuck, or waiting out an outage.", func(s report) float64 { return oneIf(s.Problem == nil) })
 	gauge("open_transaction_records", "Offsets of this replica's partitions that wait behind an open transaction.", func(s report) float64 { return float64(s.heldBack) })
 	gauge("open_transaction_seconds", "How long the oldest such transaction has been seen open.", func(s report) float64 { return age(s.heldSince).Seconds() })
+	gauge("iceberg_lag_seconds", "How long a Delta commit has waited for this replica to publish it as Iceberg.", func(s report) float64 { return age(s.unpublishedSince).Seconds() })
 	for _, cause := range health.Causes {
 		byCause := func(name, help string, holds func(health.Problem) bool) {
 			factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: prometheus.Labels{"cause": cause.Name}}, func() float64 {

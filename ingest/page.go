@@ -10,11 +10,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inspect"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/indexmap"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/statuspage"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
 const (
@@ -64,11 +66,14 @@ func (p *pipeline) show(ctx context.Context, axes indexmap.Options) statuspage.P
 		StagedAge: age(s.OldestStaged), Policy: p.policy.Get(), NoMap: errors.New("the pipeline has not started"),
 	}
 	shown.HeldBack, shown.HeldBackAge = s.heldBack, age(s.heldSince)
+	if wiring.IsPublished(p.settings) {
+		shown.Iceberg = &statuspage.Iceberg{Name: p.settings.Iceberg.Name, IsOwn: s.published > 0, Lag: age(s.unpublishedSince)}
+	}
 	for _, problem := range s.problems {
 		if text := withoutRecord(problem); text != shown.Problem && !slices.Contains(shown.OtherProblems, text) {
 			shown.OtherProblems = append(shown.OtherProblems, text)
 		}
-		shown.Stuck = shown.Stuck || problem.Stuck
+		shown.Stuck = shown.Stuck || problem.Stuck && problem.Cause != health.Publishing
 	}
 	shown.Commits, shown.RowsPerSecond, shown.Counts = p.history.recent()
 	d := p.destination.get()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"slices"
 	"time"
 
@@ -46,6 +47,8 @@ type environment struct {
 	logger *slog.Logger
 	// keys is shared by the pipelines. If it is nil, each has its own.
 	keys *keyindex.Cache
+	// catalog carries the requests to the Iceberg catalog. If it is nil, the network does.
+	catalog http.RoundTripper
 }
 
 func realStores(c config.Config, account *health.Account) wiring.Opener {
@@ -79,6 +82,7 @@ type pipeline struct {
 	assigned    latest[[]offsets.Partition]
 	stopped     latest[error]
 	lag         lag
+	publishing  publishing
 	// These are for the status page.
 	history history
 	reasons latest[reasons]
@@ -90,13 +94,14 @@ func newPipeline(c config.Config, settings config.Pipeline, env environment, m *
 	p.history.since, p.openStore = time.Now(), env.stores(c, p.health)
 	p.lag.transactions, p.lag.progress = p.health.Check(health.Transaction), p.health.Check(health.Progress)
 
-	var errs [5]error
+	var errs [6]error
 	var layout record.Layout
 	p.subscription, errs[0] = wiring.Subscription(settings)
 	p.start, errs[1] = kafka.ParsePoint(settings.Start)
 	layout, errs[2] = wiring.Layout(c, settings, nil, nil)
 	p.store, errs[3] = p.openStore(route.OwnTable(settings.Table))
 	p.tableOptions, errs[4] = wiring.TableOptions(c, settings, logger)
+	p.publishing.iceberg, errs[5] = wiring.NewIceberg(c, settings.Iceberg, env.catalog)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -138,6 +143,7 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 	var upkeeps errgroup.Group
 	finish := make(chan struct{})
 	p.startUpkeep(func(u upkeep.Upkeep) { upkeeps.Go(func() error { return u.Run(background, finish) }) })
+	p.startPublishing(background)
 
 	err = p.consume(consuming, writing, goal)
 	if r := p.destination.get().Route; r != nil && err == nil && consuming.Err() == nil {
@@ -151,6 +157,8 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 	if upkeepErr := upkeeps.Wait(); background.Err() == nil {
 		err = upkeepErr
 	}
+	stopBackground()
+	err = cmp.Or(err, p.finishPublishing(writing, err == nil && consuming.Err() == nil))
 	if fault.IsUsage(err) && !p.destination.get().Table.Snapshot().Exists() {
 		return &setupError{err} // An inferred schema shows a wrong column only now.
 	}

@@ -71,6 +71,9 @@ type report struct {
 	fullest int64
 	// deadRows are still in the files, behind deletion vectors.
 	deadRows int64
+	// published counts the tables that this replica publishes, which have all commits from before unpublishedSince.
+	published        int
+	unpublishedSince time.Time
 }
 
 func (p *pipeline) report() report {
@@ -88,12 +91,15 @@ func (p *pipeline) report() report {
 		r.add(totalsOf(t.Snapshot()))
 	}
 	p.addLag(&r)
+	p.addPublishing(&r)
 	return r
 }
 
 func (r *report) noteProblems(account *health.Account) {
 	r.problems = account.Problems()
-	if i := slices.IndexFunc(r.problems, func(p health.Problem) bool { return p.Stuck || !p.Cause.Background }); i >= 0 {
+	// A catalog's outage must not hold up a rollout.
+	counts := func(p health.Problem) bool { return p.Stuck && p.Cause != health.Publishing || !p.Cause.Background }
+	if i := slices.IndexFunc(r.problems, counts); i >= 0 {
 		r.Problem = r.problems[i]
 	}
 }
@@ -121,6 +127,7 @@ func (r *report) add(o report) {
 	r.IndexedRows, r.IndexedFiles, r.Revisions, r.fullest = r.IndexedRows+o.IndexedRows, r.IndexedFiles+o.IndexedFiles, max(r.Revisions, o.Revisions), max(r.fullest, o.fullest)
 	r.deadRows += o.deadRows
 	r.OldestWaiting, r.OldestStaged, r.heldSince = earlier(r.OldestWaiting, o.OldestWaiting), earlier(r.OldestStaged, o.OldestStaged), earlier(r.heldSince, o.heldSince)
+	r.published, r.unpublishedSince = r.published+o.published, earlier(r.unpublishedSince, o.unpublishedSince)
 }
 
 func (p *pipeline) addLag(r *report) {

@@ -53,7 +53,7 @@ func checkConfigCommand() *cobra.Command {
 		Example: "  qbeast-ingest config check ingest.yaml --connect",
 	}
 	load := daemonSettings(cmd)
-	connect := cmd.Flags().Bool("connect", false, "also try the brokers, the registry and the stores")
+	connect := cmd.Flags().Bool("connect", false, "also try the brokers, the registry, the stores and the catalog")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := load(args)
 		if err != nil {

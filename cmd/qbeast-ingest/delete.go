@@ -97,6 +97,7 @@ func (c *correction) purge(ctx context.Context, t *target, condition string, tex
 	}
 	fmt.Fprintf(c.cmd.ErrOrStderr(), "%s the old copies of these rows. Time travel to the versions that had them %s.\n", c.verb("Erasing", "Would erase"), c.verb("ends", "would end"))
 	v := vacuum.Vacuum{Table: t.Table, DryRun: c.dryRun, Searched: func(done, total int64) { c.bars.set("purging", done, total) }}
+	v.Release = func(ctx context.Context) error { return t.tidyIceberg(ctx, 1) }
 	rows, err := v.Purge(ctx, where)
 	var replayed vacuum.Purged
 	c.bars.close()

@@ -43,7 +43,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.AddCommand(
 		demoCommand(), brokerCommand(), runCommand(), previewCommand(), loadCommand(), convertCommand(), optimizeCommand(), deleteCommand(), deduplicateCommand(), reindexCommand(),
 		restoreCommand(), historyCommand(), inspectCommand(),
-		queryCommand(), chartCommand(), histogramCommand(), tuneCommand(), verifyCommand(), vacuumCommand(), offsetsCommand(), deadLettersCommand(), schemaCommand(), configCommand(),
+		queryCommand(), chartCommand(), histogramCommand(), tuneCommand(), verifyCommand(), vacuumCommand(), publishCommand(), offsetsCommand(), deadLettersCommand(), schemaCommand(), configCommand(),
 	)
 	tighten(root)
 	root.SetArgs(args)

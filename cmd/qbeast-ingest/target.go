@@ -57,6 +57,7 @@ func (s *settings) open(location string, open opener) (*target, error) {
 	if err := errors.Join(storeErr, err); err != nil {
 		return nil, err
 	}
+	s.publishAfterwards(t)
 	t.Table, err = open(s.cmd.Context(), objects, t.options)
 	return t, err
 }

@@ -36,6 +36,10 @@ func vacuumCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		var icebergErr error
+		if !*dryRun { // If its snapshots cannot expire, their files are spared.
+			icebergErr = t.tidyIceberg(ctx, t.pipeline.Iceberg.MaxSnapshots)
+		}
 		var all table.Totals
 		for _, v := range []vacuum.Vacuum{{Table: t.Table}, vacuum.Vacuum{}.OfLetters(letters)} {
 			if *dryRun {
@@ -53,6 +57,9 @@ func vacuumCommand() *cobra.Command {
 			fmt.Fprintf(out, "%s %s, %s.\n", verb, count(all.Files, "file"), humanize.IBytes(uint64(all.Bytes)))
 		} else if err == nil {
 			fmt.Fprintln(out, "Nothing is past its retention.")
+		}
+		if cmd.PostRunE = nil; err == nil && icebergErr != nil {
+			return fmt.Errorf("no Iceberg snapshot has expired, so their files stay: %w", icebergErr)
 		}
 		return err
 	}

@@ -19,8 +19,8 @@ func verifyCommand() *cobra.Command {
 		Use:   "verify TABLE",
 		Short: "Check a table's log against its files",
 		Long: "Read every row of a table and of its dead letters, and check sizes, row counts, statistics,\n" +
-			"the index, and that all dead letters are published. Each fault is printed, and makes the exit code 1.\n" +
-			"It writes nothing, and is safe beside the daemon.",
+			"the index, that all dead letters are published, and that any Iceberg table has the same files.\n" +
+			"Each fault is printed, and makes the exit code 1. It writes nothing, and is safe beside the daemon.",
 		Example: "  qbeast-ingest verify s3://lake/events",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -48,10 +48,20 @@ func verifyCommand() *cobra.Command {
 		for _, fault := range faults {
 			fmt.Fprintln(cmd.OutOrStdout(), printable(fault.String()))
 		}
-		if err != nil || len(faults) > 0 {
-			return cmp.Or(err, fmt.Errorf("found %s in %s", count(int64(len(faults)), "fault"), t.Location()))
+		var differences, compared []string
+		if err == nil {
+			differences, compared, err = t.verifyIceberg(cmd.Context())
+		}
+		for _, difference := range differences {
+			fmt.Fprintln(cmd.OutOrStdout(), printable(difference))
+		}
+		if found := len(faults) + len(differences); err != nil || found > 0 {
+			return cmp.Or(err, fmt.Errorf("found %s in %s", count(int64(found), "fault"), t.Location()))
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "No faults: checked %s, counting any dead letters.\n", describe(checked))
+		for _, name := range compared {
+			fmt.Fprintf(cmd.OutOrStdout(), "The Iceberg table %s has the same rows.\n", printable(name))
+		}
 		return nil
 	}
 	return cmd

@@ -95,7 +95,7 @@ alerts:
   enabled: false
   labels: {}
   runbookURL: https://github.com/qbeast-ingest/qbeast-ingest/blob/main/docs/runbook.md
-  # How old the oldest waiting record must be for growing lag to count.
+  # How old the oldest waiting record must be for growing lag to count, and a commit that Iceberg lacks for that to.
   lagSeconds: 300
   # The share of records that may become dead letters.
   deadLetterRatio: 0.01

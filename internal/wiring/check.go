@@ -73,23 +73,24 @@ func checkPipeline(ctx context.Context, c config.Config, p config.Pipeline, open
 	options, optionsErr := TableOptions(c, p, nil)
 	subscription, subscriptionErr := Subscription(p)
 	if errs := []error{storeErr, optionsErr, subscriptionErr}; !connect || errors.Join(errs...) != nil {
-		return errs
+		return append(errs, checkIceberg(ctx, c, p, nil, connect))
 	}
 	t, tableErr := table.Open(ctx, objects, options)
 	if tableErr == nil {
 		tableErr = store.Probe(ctx, objects)
 	}
+	icebergErr := checkIceberg(ctx, c, p, t, true)
 	brokers, topics, err := Describe(ctx, c, subscription)
 	if err != nil {
-		return []error{tableErr, err}
+		return []error{tableErr, icebergErr, err}
 	}
 	defer brokers.Close()
 	if tableErr != nil {
-		return []error{tableErr}
+		return []error{tableErr, icebergErr}
 	}
 	job, err := resume.New(ctx, t, offsets.App(p.AppID), brokers, topics)
 	_, rulesErr := p.Inherit(t.Snapshot().Property(change.RulesProperty))
-	return []error{cmp.Or(err, job.Check()), rulesErr}
+	return []error{cmp.Or(err, job.Check()), rulesErr, icebergErr}
 }
 
 // checkTopics checks the table of each topic. Without connecting, a pattern has one that is made up.
@@ -106,6 +107,7 @@ func checkTopics(ctx context.Context, c config.Config, p config.Pipeline, open O
 		}
 	}
 	if len(topics) == 0 {
+		errs = append(errs, checkIceberg(ctx, c, p, nil, connect))
 		topics, connect = []string{"topic"}, false
 	}
 	if most := MostTopics(c, p); len(topics) > most {

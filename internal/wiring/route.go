@@ -22,6 +22,7 @@ func ForTopic(c config.Config, p config.Pipeline, topic string, shares int) (con
 	c.MemoryLimit /= config.Size(shares)
 	p.Name, p.Topics, p.TopicPattern = p.Name+"/"+topic, []string{topic}, ""
 	p.Table, p.DeadLetters.Table = route.WithTopic(p.Table, topic), route.WithTopic(p.DeadLetters.Table, topic)
+	p.Iceberg.Name = route.WithName(p.Iceberg.Name, "{topic}", topic)
 	return c, p
 }
 

@@ -69,7 +69,7 @@ func Policy(c config.Config, p config.Pipeline) staging.Policy {
 
 // TableOptions returns the options of a pipeline's table.
 func TableOptions(c config.Config, p config.Pipeline, logger *slog.Logger) (o table.Options, err error) {
-	o = table.Options{BatchSize: batchSize(c), Properties: map[string]string{}, PartitionBy: p.PartitionBy, Logger: logger}
+	o = table.Options{BatchSize: batchSize(c), Properties: map[string]string{}, PartitionBy: p.PartitionBy, ForIceberg: IsPublished(p), Logger: logger}
 	o.IndexesKey, o.KeyCache = isKeyed(p), KeyCache(c)
 	maps.Copy(o.Properties, p.TableProperties)
 	var errs [4]error

@@ -106,4 +106,13 @@ spec:
           annotations:
             summary: {{ $pipeline }} has staged rows that are long due to be indexed.
             runbook_url: {{ $runbook }}#qbeastingeststagingnotindexed
+
+        - alert: QbeastIngestIcebergBehind
+          expr: max {{ $byPipeline }} (qbeast_ingest_iceberg_lag_seconds{{ $ours }}) > {{ .Values.alerts.lagSeconds }}
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: {{ $pipeline }} has commits that its Iceberg table lacks.
+            runbook_url: {{ $runbook }}#qbeastingesticebergbehind
 {{- end }}

@@ -247,3 +247,21 @@ tests:
             exp_annotations:
               summary: Pipeline bad has staged rows that are long due to be indexed.
               runbook_url: http://runbook#qbeastingeststagingnotindexed
+
+  - name: the catalog is down, and only one replica publishes
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_iceberg_lag_seconds{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0+60x15 0x5
+      - series: 'qbeast_ingest_iceberg_lag_seconds{namespace="data", job="qbeast-ingest", pod="b", pipeline="bad"}'
+        values: 0x21
+    alert_rule_test:
+      - { alertname: QbeastIngestIcebergBehind, eval_time: 10m, exp_alerts: [] }
+      - alertname: QbeastIngestIcebergBehind
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: data, job: qbeast-ingest, pipeline: bad }
+            exp_annotations:
+              summary: Pipeline bad has commits that its Iceberg table lacks.
+              runbook_url: http://runbook#qbeastingesticebergbehind
+      - { alertname: QbeastIngestIcebergBehind, eval_time: 17m, exp_alerts: [] }

@@ -80,11 +80,23 @@ func (r *Route) listed() (names []string) {
 
 // Sync opens the tables that other replicas have added, and finishes a replay that was cut off.
 func (r *Route) Sync(ctx context.Context) error {
-	unopened := slices.DeleteFunc(r.listed(), func(name string) bool { return r.opened(name) != nil })
-	if err := r.forEach(ctx, unopened, func(context.Context, string, *table.Table) error { return nil }); err != nil {
+	if err := r.OpenListed(ctx); err != nil {
 		return err
 	}
 	return r.deliverParcel(ctx)
+}
+
+// OpenListed opens the tables that the route's own table was last seen to list.
+func (r *Route) OpenListed(ctx context.Context) error {
+	unopened := slices.DeleteFunc(r.listed(), func(name string) bool { return r.opened(name) != nil })
+	return r.forEach(ctx, unopened, func(context.Context, string, *table.Table) error { return nil })
+}
+
+// NameOf returns the value that names one of the route's tables.
+func (r *Route) NameOf(t *table.Table) string {
+	own := r.Own.Location()
+	i := strings.LastIndex(own, ownName)
+	return strings.TrimSuffix(strings.TrimPrefix(t.Location(), own[:i]), own[i+len(ownName):])
 }
 
 func (r *Route) opened(name string) *table.Table {

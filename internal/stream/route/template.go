@@ -58,6 +58,33 @@ func Check(template string) error {
 
 // Match reports whether a template can give a location, and for which topic if it has {topic}.
 func Match(template, location string) (topic string, ok bool) {
+	values, ok := valuesIn(template, location)
+	return values[topicPlaceholder], ok
+}
+
+// Placeholders returns those of a template, sorted, each once.
+func Placeholders(template string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(placeholder.FindAllString(template, -1))))
+}
+
+// WithName puts a value in the template of a name in a catalog. A dot would part the name, and many catalogs refuse a hyphen.
+func WithName(name, placeholder, value string) string {
+	return strings.ReplaceAll(name, placeholder, strings.NewReplacer(".", "_", "-", "_").Replace(value))
+}
+
+// NameFor fills the template of a name in a catalog as a table's template was filled to give a location.
+func NameFor(name, template, location string) string {
+	values, _ := valuesIn(template, location)
+	for placeholder, value := range values {
+		if value != placeholder {
+			name = WithName(name, placeholder, value)
+		}
+	}
+	return name
+}
+
+// valuesIn returns what stands in a location for each placeholder of its template.
+func valuesIn(template, location string) (_ map[string]string, ok bool) {
 	var pattern strings.Builder
 	names := placeholder.FindAllString(template, -1)
 	for i, text := range placeholder.Split(template, -1) {
@@ -66,9 +93,9 @@ func Match(template, location string) (topic string, ok bool) {
 			pattern.WriteString(`([\w.-]+|` + regexp.QuoteMeta(names[i]) + `)`)
 		}
 	}
-	values := regexp.MustCompile("^" + pattern.String() + "$").FindStringSubmatch(location)
-	if i := slices.Index(names, topicPlaceholder); values != nil && i >= 0 {
-		topic = values[i+1]
+	found, values := regexp.MustCompile("^"+pattern.String()+"$").FindStringSubmatch(location), map[string]string{}
+	for i := 1; i < len(found); i++ {
+		values[names[i-1]] = found[i]
 	}
-	return topic, values != nil
+	return values, found != nil
 }

@@ -122,6 +122,14 @@ func (f *Follower) Run(ctx context.Context) {
 	}
 }
 
+// Finish publishes the last commits, if the work was this replica's when [Follower.Run] returned.
+func (f *Follower) Finish(ctx context.Context) error {
+	if !f.Status().IsOwn || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return f.Publisher.Publish(ctx)
+}
+
 func (f *Follower) explain(err error) error {
 	if err == nil {
 		return nil

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/retry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/history"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/iceberg"
@@ -262,8 +263,17 @@ func (p *Publisher) Sweep(ctx context.Context, head *iceberg.Table) error {
 	return p.Files.Sweep(ctx, head)
 }
 
-// Tidy is [Publisher.Expire] and [Publisher.Sweep], for the table as it is now.
+// patience is how long somebody who is waiting lets the catalog fail.
+const patience = 10 * time.Second
+
+// Tidy is [Publisher.Expire] and [Publisher.Sweep], for the table as it is now. It waits out a short outage.
 func (p *Publisher) Tidy(ctx context.Context, keep int) error {
+	policy := retry.Outage
+	policy.Patience = patience
+	return policy.While(ctx, func(err error) bool { return !fault.IsPermanent(err) }, func() error { return p.tidy(ctx, keep) })
+}
+
+func (p *Publisher) tidy(ctx context.Context, keep int) error {
 	if _, err := p.Table.Refresh(ctx); err != nil {
 		return err
 	}

@@ -18,6 +18,12 @@ import (
 
 const lookInterval = 250 * time.Millisecond
 
+// Exists reports whether the Iceberg table is there, and was published from this Delta table at this location.
+func (p *Publisher) Exists(ctx context.Context) (bool, error) {
+	head, err := p.Catalog.Load(ctx)
+	return head != nil && p.Table.Snapshot().Exists() && head.Properties[sourceProperty] == p.source(), err
+}
+
 // Check fails unless the catalog answers, and the table's name is free or is its own. It writes nothing.
 func (p *Publisher) Check(ctx context.Context) error {
 	head, err := p.Catalog.Load(ctx)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletionvector"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/iceberg"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -20,6 +21,8 @@ type garbage struct {
 	orphans map[string]time.Duration
 	// expired has the partition values of those that it does.
 	expired map[string]txn.StringMap
+	// hasIceberg is set if the table's folder has Iceberg's.
+	hasIceberg bool
 }
 
 // readLog returns the base names of the files that must stay, so that no other spelling of a live
@@ -71,6 +74,7 @@ func (v Vacuum) findGarbage(ctx context.Context, now time.Time, atOnce bool) (fo
 	if err != nil {
 		return found, err
 	}
+	found.hasIceberg = slices.ContainsFunc(listings[""], func(o fs.FileInfo) bool { return o.Name() == iceberg.Root })
 	found.orphans = map[string]time.Duration{}
 	for dir := range listings {
 		dirs[dir] = true
@@ -97,6 +101,31 @@ func (v Vacuum) findGarbage(ctx context.Context, now time.Time, atOnce bool) (fo
 		}
 	}
 	return found, nil
+}
+
+// findUnnamed lists what is past its retention, and in no Iceberg snapshot.
+func (v Vacuum) findUnnamed(ctx context.Context, now time.Time) (found garbage, err error) {
+	found, err = v.findGarbage(ctx, now, false)
+	if err == nil && found.hasIceberg {
+		found.files, _, err = v.withoutNamed(ctx, found.files)
+	}
+	return found, err
+}
+
+// withoutNamed leaves out the files that an Iceberg manifest names. It returns the folder of one such manifest, or "".
+func (v Vacuum) withoutNamed(ctx context.Context, files []txn.Expired) (_ []txn.Expired, folder string, _ error) {
+	if len(files) == 0 {
+		return nil, "", nil
+	}
+	named, err := iceberg.Files{Store: v.Table.Store()}.Named(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	return slices.DeleteFunc(files, func(f txn.Expired) bool {
+		in, isNamed := named[path.Base(f.Name)]
+		folder = max(folder, in)
+		return isNamed
+	}), folder, nil
 }
 
 // listUploads lists the folders that writers upload to: the table's own, and those of its partitions.

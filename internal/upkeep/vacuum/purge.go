@@ -2,6 +2,8 @@ package vacuum
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/url"
 	"path"
 	"regexp"
@@ -21,6 +23,9 @@ var (
 	fencedUpload  = regexp.MustCompile(`^(?:(?:staged-)?[0-9a-f-]{36}\.parquet|\.[A-Z2-7]{26}\.tmp)$`)
 	lettersUpload = regexp.MustCompile(`^dead-\d+\.parquet$`)
 )
+
+// ErrPublished means that a purge has left some files, since an Iceberg table would break without them.
+var ErrPublished = errors.New("some are in snapshots of an Iceberg table")
 
 // Purged is what a purge did.
 type Purged struct {
@@ -61,6 +66,10 @@ func (v Vacuum) Purge(ctx context.Context, where *filter.Filter) (p Purged, _ er
 		}
 		return isSpared
 	})
+	var releaseErr error
+	if v.Release != nil && len(copies) > 0 && !v.DryRun {
+		releaseErr = v.Release(ctx)
+	}
 	// An upload that was listed began before the fence. Either it is committed by then, or it never will be.
 	// And after the fence, no restore goes back to a version before it.
 	if !v.DryRun {
@@ -77,8 +86,21 @@ func (v Vacuum) Purge(ctx context.Context, where *filter.Filter) (p Purged, _ er
 		}
 		copies = slices.DeleteFunc(copies, func(f txn.Expired) bool { return !garbage[f] })
 	}
+	var holder string
+	if found.hasIceberg && !v.DryRun {
+		if copies, holder, err = v.withoutNamed(ctx, copies); err != nil {
+			return p, err
+		}
+	}
 	p.Erased, err = v.erase(ctx, copies)
-	return p, err
+	switch {
+	case err != nil || holder == "":
+		return p, err
+	case releaseErr != nil:
+		return p, fmt.Errorf("%w, and cannot be expired: %w", ErrPublished, releaseErr)
+	default:
+		return p, fmt.Errorf("%w; give the settings that publish to %s/%s with --config, or delete that folder if nobody reads it", ErrPublished, v.Table.Location(), holder)
+	}
 }
 
 // copiesOf returns the files that may hold a match.

@@ -22,6 +22,9 @@ type Vacuum struct {
 	// Letters is set if Table holds these dead letters. Their main table names their uploads before they do.
 	Letters *deadletter.Table
 
+	// Release, if set, expires the Iceberg snapshots that name files which a purge is about to erase.
+	Release func(context.Context) error
+
 	DryRun bool
 	// Deleted, if set, hears of each object.
 	Deleted func(name string)
@@ -31,7 +34,7 @@ type Vacuum struct {
 
 // OfLetters returns the same vacuum for the table's dead letters.
 func (v Vacuum) OfLetters(letters *deadletter.Table) Vacuum {
-	v.Table, v.Letters = letters.Table, letters
+	v.Table, v.Letters, v.Release = letters.Table, letters, nil
 	return v
 }
 
@@ -45,13 +48,13 @@ func (v Vacuum) Run(ctx context.Context) (table.Totals, error) {
 	if err != nil {
 		return table.Totals{}, err
 	}
-	found, err := v.findGarbage(ctx, now, false)
+	found, err := v.findUnnamed(ctx, now)
 	if err == nil && len(found.files) > 0 && !v.DryRun {
 		// A commit that names one of them, as a slow writer or a restore may, shows in the second look if it came before the fence.
 		// If it comes later, it has seen the fence.
 		err = v.fence(ctx, "VACUUM START", table.VacuumApp, func(cutoff int64) int64 { return max(cutoff, now.Add(-table.OrphanAge).UnixMilli()) })
 		if err == nil {
-			found, err = v.findGarbage(ctx, now, false)
+			found, err = v.findUnnamed(ctx, now)
 		}
 	}
 	if err != nil {

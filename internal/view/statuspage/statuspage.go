@@ -43,7 +43,9 @@ type Pipeline struct {
 	Key *inspect.KeyReport
 	// Routed are the tables of a route, which Staged and Indexed sum up.
 	Routed []Routed
-	Counts Counts
+	// Iceberg is nil unless the tables are published.
+	Iceberg *Iceberg
+	Counts  Counts
 	// Commits are the latest first.
 	Commits []Commit
 	// DeadLetters counts them all, and Reasons the latest.
@@ -52,6 +54,15 @@ type Pipeline struct {
 	Map         *indexmap.Map
 	// NoReasons and NoMap say why those are missing, if they are.
 	NoReasons, NoMap error
+}
+
+// Iceberg is how far the tables are published.
+type Iceberg struct {
+	// Name is "" without a catalog.
+	Name string
+	// IsOwn is set if this replica publishes any of them. Only then is Lag known.
+	IsOwn bool
+	Lag   time.Duration
 }
 
 // Routed is one table of a route.
