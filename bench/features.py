@@ -4,6 +4,7 @@
   baseline  the plain benchmark with another binary, such as the last release
   shape     a filter, two derived columns and a drop
   route     200 tables, which all get rows in every flush
+  iceberg   the table is published as Iceberg too, by its path
   load      the same rows from 200 gzipped files, with the files and the table on the `minio` of the PATH
 
 Run it as compare.py. A run counts only if its tables have the right number of rows.
@@ -119,6 +120,14 @@ class Cases:
         expect_rows(self.args.rows, [DeltaTable(folder / f"events_{shard}") for shard in range(TABLES)])
         return figures
 
+    def iceberg(self, folder: Path) -> Figures:
+        figures = self.into_one_table(self.binary, folder, ["iceberg.enabled=true"], self.args.rows)
+        newest = (folder / "metadata/version-hint.text").read_text()
+        summary = json.loads((folder / f"metadata/v{newest}.metadata.json").read_text())["snapshots"][-1]["summary"]
+        if int(summary["total-records"]) != self.args.rows:
+            raise SystemExit(f"the Iceberg table has {summary['total-records']} rows, not {self.args.rows}")
+        return figures
+
     def load(self, folder: Path) -> Figures:
         table = f"s3://lake/{folder.name}"
         env = {"AWS_ENDPOINT_URL": self.minio, "AWS_REGION": REGION, "AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
@@ -139,7 +148,7 @@ def report(medians: dict[str, Figures], memory_limit: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tools", type=Path, help="folder with events.py and produce.py")
-    parser.add_argument("cases", nargs="+", choices=["baseline", "shape", "route", "load"])
+    parser.add_argument("cases", nargs="+", choices=["baseline", "shape", "route", "iceberg", "load"])
     parser.add_argument("--baseline", type=Path, help="the binary of that case")
     parser.add_argument("--binary", type=Path, help="the binary of the other cases (default: built from this folder)")
     parser.add_argument("--memory-limit", default="1GiB")

@@ -215,7 +215,7 @@ func TestASecretsFileIsReadEachTime(t *testing.T) {
 }
 
 func TestNoSecretIsPrinted(t *testing.T) {
-	settings := []string{"kafka.sasl.mechanism=plain", "kafka.sasl.username=u", "schema_registry.url=https://u:hush@registry", "hooks.h.url=https://hush", "hooks.h.token=hush"}
+	settings := []string{"kafka.sasl.mechanism=plain", "kafka.sasl.username=u", "schema_registry.url=https://u:hush@registry", "hooks.h.url=https://hush", "hooks.h.token=hush", "catalog.client_id=c"}
 	for _, k := range keysOf(new(Config)) {
 		if k.value.Type() == reflect.TypeFor[Secret]() && !k.isFile {
 			settings = append(settings, k.name+"=hush")

@@ -75,7 +75,8 @@ func (w *world) runCommand(random *rand.Rand, c command) *process {
 	return p
 }
 
-func vacuumBoth(ctx context.Context, _ *process, main *table.Table, letters *deadletter.Table) error {
+func vacuumBoth(ctx context.Context, p *process, main *table.Table, letters *deadletter.Table) error {
+	_ = p.tidyIceberg(ctx, main, 3) // If the catalog fails, the files of its snapshots are spared.
 	_, err := vacuum.Vacuum{}.OfLetters(letters).Run(ctx)
 	if err == nil {
 		_, err = vacuum.Vacuum{Table: main}.Run(ctx)
@@ -138,7 +139,10 @@ func deleteRows(ctx context.Context, p *process, main *table.Table, letters *dea
 	}
 	where, err := filter.Compile(condition, main.Schema())
 	if err == nil {
-		_, err = vacuum.Vacuum{Table: main}.Purge(ctx, where)
+		_, err = vacuum.Vacuum{Table: main, Release: func(ctx context.Context) error { return p.tidyIceberg(ctx, main, 1) }}.Purge(ctx, where)
+	}
+	if errors.Is(err, vacuum.ErrPublished) { // It has said that it is not done.
+		return nil
 	}
 	if err == nil {
 		_, err = vacuum.Vacuum{}.OfLetters(letters).Purge(ctx, filter.All)

@@ -78,9 +78,12 @@ func (w *world) caughtUp(stored txn.AppVersions) bool {
 
 // settle has one healthy replica catch up and index everything, and then holds the tables against the model.
 func (w *world) settle() {
+	if w.iceberg != nil {
+		time.Sleep(time.Until(w.iceberg.since))
+	}
 	healthy := w.spawn("healthy", noFaults, replica())
 	<-w.spawn("judge", noFaults, func(ctx context.Context, p *process) error {
-		err := p.awaitRest(ctx)
+		err := cmp.Or(p.awaitRest(ctx), p.awaitIceberg(ctx))
 		// What is past its grace by now must go at the next pass, which a dead correction's pause can delay.
 		overdue := w.trueTime().Add(-w.maxAge*11/10 - time.Second)
 		if w.maxAge > 0 {
@@ -88,7 +91,7 @@ func (w *world) settle() {
 		}
 		healthy.kill()
 		<-healthy.done
-		if err != nil {
+		if err := cmp.Or(err, p.checkIceberg(ctx)); err != nil {
 			return err
 		}
 		if w.keying != unkeyed {

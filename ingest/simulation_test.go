@@ -61,6 +61,7 @@ func (w *world) chooseSettings(random *rand.Rand) {
 	}
 	w.stallsFirstWriter, w.isRouted = random.IntN(3) == 0, random.IntN(3) == 0
 	w.chooseKey()
+	w.chooseIceberg()
 	w.history.note("world", "writes %s with the settings %q", w.template(), w.settings)
 }
 

@@ -53,6 +53,8 @@ type world struct {
 	// isRouted gives each shop a table of its own.
 	isRouted bool
 	keying   keying
+	// iceberg is nil unless the tables are published.
+	iceberg *icebergSide
 	// commandConfig is read once, to save time.
 	commandConfig func() config.Config
 	// running counts every goroutine of the world.
@@ -212,6 +214,7 @@ func (p *process) opener(_ config.Config, account *health.Account) wiring.Opener
 				return storetest.Outcome{Err: errInjected}
 			}
 			p.checkDeletion(ctx, call, inner)
+			p.checkIcebergKeeps(ctx, call, inner)
 			outcome := p.fault(p, p.random(purpose), call, inner)
 			p.note("%s: %+v", purpose, outcome)
 			return outcome
@@ -227,7 +230,7 @@ func (w *world) config(settings ...string) config.Config {
 		"kafka.brokers=simulated", "topics=" + topic, "table=" + w.template(), "memory_limit=16MiB", "stuck_after=9999d",
 		"index.columns=at,price", "index.cube_size=40", "staging.size=6000", "staging.max_age=20s", "staging.flush_interval=3s",
 	}
-	for _, setting := range slices.Concat(common, w.settings, settings) {
+	for _, setting := range slices.Concat(common, w.settings, w.icebergSettings(), settings) {
 		key, value, _ := strings.Cut(setting, "=")
 		sources.Overrides = append(sources.Overrides, config.Override{Key: key, Value: value})
 	}
@@ -258,7 +261,7 @@ func (w *world) tableOf(shop string) string { return strings.Replace(w.template(
 func replica(settings ...string) program {
 	return func(ctx context.Context, p *process) error {
 		c := p.config(settings...)
-		env := environment{stores: p.opener, logger: p.logger(ctx)}
+		env := environment{stores: p.opener, logger: p.logger(ctx), catalog: p}
 		pipeline, err := newPipeline(c, c.Pipelines[0], env, newMetrics(promauto.With(nil)))
 		if err != nil {
 			return err
@@ -282,7 +285,7 @@ func (p *process) open(ctx context.Context, location string) (*table.Table, *dea
 	return main, letters, err
 }
 
-// logger writes to the history. For as long as ctx lasts, an error, or any failure of upkeep, fails the test.
+// logger writes to the history. For as long as ctx lasts, an error, or any failure of upkeep but the catalog's, fails the test.
 func (p *process) logger(ctx context.Context) *slog.Logger {
 	withoutTime := func(_ []string, a slog.Attr) slog.Attr {
 		if a.Key == slog.TimeKey {
@@ -295,7 +298,7 @@ func (p *process) logger(ctx context.Context) *slog.Logger {
 			return
 		}
 		p.note("%s", strings.TrimSpace(line))
-		isUpkeep := func(c health.Cause) bool { return c.Background && strings.Contains(line, c.What) }
+		isUpkeep := func(c health.Cause) bool { return c.Background && c != health.Publishing && strings.Contains(line, c.What) }
 		if strings.HasPrefix(line, "level=ERROR") || slices.ContainsFunc(health.Causes, isUpkeep) {
 			p.t.Errorf("%s: %s", p.name, line)
 		}
