@@ -215,16 +215,18 @@ func TestASecretsFileIsReadEachTime(t *testing.T) {
 }
 
 func TestNoSecretIsPrinted(t *testing.T) {
-	settings := []string{"kafka.sasl.mechanism=plain", "kafka.sasl.username=u", "schema_registry.url=https://u:hush@registry", "hooks.h.url=https://hush", "hooks.h.token=hush", "catalog.client_id=c"}
+	settings := []string{"kafka.sasl.mechanism=plain", "kafka.sasl.username=u", "schema_registry.url=https://u:hush@registry", "hooks.h.url=https://hush", "hooks.h.token=hush"}
 	for _, k := range keysOf(new(Config)) {
 		if k.value.Type() == reflect.TypeFor[Secret]() && !k.isFile {
 			settings = append(settings, k.name+"=hush")
 		}
 	}
-	c := mustLoad(t, minimal, settings...)
-	text, err := yaml.Marshal(c)
-	if printed := fmt.Sprintf("%s %v %+v %#v", text, c.Kafka, c.S3, c.Pipelines); err != nil || strings.Contains(printed, "hush") {
-		t.Errorf("got %v and %s", err, printed)
+	for _, signIn := range [][]string{{"catalog.client_secret="}, {"catalog.token=", "catalog.client_id=c"}} { // A catalog takes one or the other.
+		c := mustLoad(t, minimal, append(settings, signIn...)...)
+		text, err := yaml.Marshal(c)
+		if printed := fmt.Sprintf("%s %v %+v %#v %v", text, c.Kafka, c.S3, c.Pipelines, c.Catalog); err != nil || strings.Contains(printed, "hush") {
+			t.Errorf("got %v and %s", err, printed)
+		}
 	}
 }
 

@@ -83,7 +83,7 @@ func (w *world) icebergSettings() []string {
 // RoundTrip is a process's way to the catalog, which fails, stalls, drops its answers, and acts on requests that were given up.
 func (p *process) RoundTrip(r *http.Request) (*http.Response, error) {
 	purpose := fmt.Sprint("catalog ", r.Method, " ", r.URL.Path, r.Header.Get("X-Amz-Target"))
-	body, err := io.ReadAll(cmp.Or(r.Body, http.NoBody))
+	body, err := io.ReadAll(r.Body)
 	if err != nil || !p.awake(purpose) || r.Context().Err() != nil {
 		return nil, errInjected
 	}

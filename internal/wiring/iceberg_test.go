@@ -1,4 +1,4 @@
-package wiring_test
+package wiring
 
 import (
 	"net/http"
@@ -15,7 +15,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/iceberg/icebergtest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/publish"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
 // publisherOf makes a table of one row in objects. Its settings are written as for --set.
@@ -30,7 +29,7 @@ func publisherOf(t *testing.T, objects store.Store, settings ...string) *publish
 	if err != nil {
 		t.Fatal(err)
 	}
-	options, _ := wiring.TableOptions(c, c.Pipelines[0], nil)
+	options, _ := TableOptions(c, c.Pipelines[0], nil)
 	options.Schema = rowtest.Schema(t, "id:long")
 	delta, err := table.Open(t.Context(), objects, options)
 	if err == nil {
@@ -39,7 +38,7 @@ func publisherOf(t *testing.T, objects store.Store, settings ...string) *publish
 	if err != nil {
 		t.Fatal(err)
 	}
-	publishers, err := wiring.NewIceberg(c, c.Pipelines[0].Iceberg, nil)
+	publishers, err := NewIceberg(c, c.Pipelines[0].Iceberg, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -108,7 +107,7 @@ func TestIcebergNamesFilesAsQueryEnginesDo(t *testing.T) {
 		"az://container/events/": "abfss://container@account.dfs.core.windows.net/events",
 		"abfss://container@account.dfs.core.windows.net/events": "abfss://container@account.dfs.core.windows.net/events",
 	} {
-		named, err := wiring.Store(c, location, nil)
+		named, err := Store(c, location, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

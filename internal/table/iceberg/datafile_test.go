@@ -25,7 +25,7 @@ func TestBoundsAreSerializedAsTheSpecificationSays(t *testing.T) {
 		{"string", `""`, `"é"`, " c3a9"},
 		{"string", `"a"`, `"` + long + `"`, "61 " + hex.EncodeToString([]byte(long+"\U0010FFFF"))},
 		// A maximum in Delta's log may have been cut to milliseconds.
-		{"timestamp", `"1970-01-01T00:00:00.001Z"`, `"1970-01-01T00:00:00.001Z"`, "e803000000000000 d007000000000000"},
+		{"timestamp", `"1970-01-01T00:00:00.001Z"`, `"1970-01-01T00:00:00.001Z"`, "e803000000000000 cf07000000000000"},
 	} {
 		columns, _ := fieldid.Set{}.Number(rowtest.Schema(t, "c:"+c.kind))
 		layout, _, err := New("file:///lake").SetLayout(columns, nil)

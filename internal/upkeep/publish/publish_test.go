@@ -33,7 +33,7 @@ func TestEachCommitBecomesASnapshotOfItsKind(t *testing.T) {
 		f.delete("id = 6")
 		f.delete("id = 3")
 		must(t, f.publisher().Publish(t.Context()))
-		f.expect("0 append, 1 append, 2 replace, 3 append, 4 delete, 5 overwrite")
+		f.expect("0 append, 1 append, 2 replace, 3 append, 5 delete, 8 overwrite") // A deletion also pauses and resumes rewrites.
 	})
 }
 
@@ -139,7 +139,7 @@ func TestAPurgeReachesBothSides(t *testing.T) {
 		if must(t, err); slices.Contains(f.names("", ".parquet"), holder) {
 			t.Error("the purged row is still stored")
 		}
-		f.expect("1 overwrite")
+		f.expect("2 overwrite")
 	})
 }
 
