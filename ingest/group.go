@@ -44,6 +44,7 @@ func (s *session) rebalance(change func() error) error {
 	if assigned := s.sink.Partitions(); !slices.Equal(assigned, s.assigned.get()) {
 		s.logger.Info("the assignment changed", "partitions", fmt.Sprint(assigned))
 		s.assigned.set(assigned)
+		s.publishing.noteAssignment()
 	}
 	return nil
 }

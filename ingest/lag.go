@@ -81,6 +81,7 @@ func (s *session) noteSkipped() bool {
 // noteTopics makes the brokers' latest answer the measure of the lag.
 func (p *pipeline) noteTopics(topics *offsets.Metadata) {
 	p.topics.set(topics)
+	p.publishing.noteAssignment()
 	open, stalled := standstills{}, standstills{}
 	assigned := p.assigned.get()
 	for partition, extent := range topics.Extents {

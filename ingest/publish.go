@@ -35,6 +35,28 @@ type publishing struct {
 
 	mu        sync.Mutex
 	followers []*publish.Follower
+	// dealt is nil while nobody waits for it.
+	dealt chan struct{}
+}
+
+// reassigned is closed by the next call of noteAssignment.
+func (g *publishing) reassigned() <-chan struct{} {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.dealt == nil {
+		g.dealt = make(chan struct{})
+	}
+	return g.dealt
+}
+
+// noteAssignment follows any change to this replica's partitions, or to those of the topics.
+func (g *publishing) noteAssignment() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.dealt != nil {
+		close(g.dealt)
+		g.dealt = nil
+	}
 }
 
 func (g *publishing) all() []*publish.Follower {
@@ -51,7 +73,8 @@ func (p *pipeline) startPublishing(ctx context.Context) {
 	g, d, slots := &p.publishing, p.destination.get(), semaphore.NewWeighted(tablesAtOnce)
 	g.iceberg.Health = p.health.Check(health.Publishing)
 	follow := func(t *table.Table) {
-		f := &publish.Follower{Publisher: g.iceberg.Publisher(t, d.Route), Health: p.health, Slots: slots, Owns: func() bool { return p.publishes(t) }}
+		f := &publish.Follower{Publisher: g.iceberg.Publisher(t, d.Route), Health: p.health, Slots: slots}
+		f.Owns, f.Reassigned = func() bool { return p.publishes(t) }, g.reassigned
 		if d.Route != nil {
 			f.Herald = d.Table
 		}
@@ -78,7 +101,12 @@ func (p *pipeline) publishes(t *table.Table) bool { return p.owns(t.Location() +
 func (p *pipeline) pollLog(ctx context.Context) {
 	d := p.destination.get()
 	for retry.Sleep(ctx, chance.Around(pollInterval)) {
+		reassigned := p.publishing.reassigned()
 		if isAlone := len(p.assigned.get()) == len(p.topics.get().Partitions()); isAlone || d.Route == nil && !p.publishes(d.Table) {
+			select {
+			case <-reassigned:
+			case <-ctx.Done():
+			}
 			continue
 		}
 		// Upkeep reads the table too, and reports what fails.
@@ -90,14 +118,15 @@ func (p *pipeline) pollLog(ctx context.Context) {
 	}
 }
 
-// finishPublishing waits for the followers, whose context has ended, and publishes the last commits.
+// finishPublishing waits for the followers, whose context has ended, and publishes the last commits. Every replica
+// does, since the one whose work that was may have stopped first.
 // Only a run that has caught up fails for that: nothing else would publish them.
 func (p *pipeline) finishPublishing(writing context.Context, hasCaughtUp bool) error {
 	p.publishing.running.Wait()
 	if !hasCaughtUp {
 		ctx, cancel := context.WithTimeout(writing, lastPublishTimeout)
 		defer cancel()
-		_ = p.publishing.each(func(f *publish.Follower) error { return f.Finish(ctx) }) // The next start does the rest.
+		_ = p.publishing.each(func(f *publish.Follower) error { return f.Publisher.Publish(ctx) }) // The next start does the rest.
 		return nil
 	}
 	err := p.publishing.each(func(f *publish.Follower) error {

@@ -21,8 +21,6 @@ import (
 )
 
 const (
-	// recheckInterval is how soon a replica notices that the work has become its own.
-	recheckInterval = 500 * time.Millisecond
 	// refusalPause is how long it waits after a failure that somebody has to mend.
 	refusalPause = 15 * time.Second
 	// A sweep follows each sweepAfter snapshots, so that its cost for each is constant. An idle table has one each tidyInterval.
@@ -38,6 +36,8 @@ type Follower struct {
 	Health    *health.Account
 	// Owns reports whether the work falls to this replica. That only saves work.
 	Owns func() bool
+	// Reassigned returns a channel that is closed when the answer of Owns may have changed.
+	Reassigned func() <-chan struct{}
 	// Herald, if set, is a table whose new versions say that this one may have some too, as a route's own table does.
 	Herald *table.Table
 	// Slots is held while it publishes, by all the tables of a pipeline.
@@ -84,12 +84,17 @@ func (f *Follower) Run(ctx context.Context) {
 	var tidied time.Time
 	var swept int
 	for pause := gatherTime; retry.Sleep(ctx, chance.Around(pause)); {
+		reassigned := f.Reassigned()
 		if !f.Owns() {
 			p.Forget()
 			f.update(func(s *Status) { *s = Status{} })
 			publishing.Report(nil)
 			sweeping.Report(nil)
-			pause, tidied = recheckInterval, time.Time{}
+			pause, tidied = gatherTime, time.Time{}
+			select {
+			case <-reassigned:
+			case <-ctx.Done():
+			}
 			continue
 		}
 		seen, news := p.Table.Snapshot(), cmp.Or(f.Herald, p.Table).Snapshot()
@@ -116,18 +121,11 @@ func (f *Follower) Run(ctx context.Context) {
 		select {
 		case <-seen.Outdated():
 		case <-news.Outdated():
-		case <-time.After(chance.Around(tidyInterval / 10)):
+		case <-reassigned:
+		case <-time.After(chance.Around(tidyInterval)):
 		case <-ctx.Done():
 		}
 	}
-}
-
-// Finish publishes the last commits, if the work was this replica's when [Follower.Run] returned.
-func (f *Follower) Finish(ctx context.Context) error {
-	if !f.Status().IsOwn || ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return f.Publisher.Publish(ctx)
 }
 
 func (f *Follower) explain(err error) error {
