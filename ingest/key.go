@@ -12,6 +12,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 )
 
 // checkKey holds the key that a pipeline's rows will have against the table's, before any rule is stored that could not be met.
@@ -33,7 +34,7 @@ func (p *pipeline) checkKey(ctx context.Context, t *table.Table, now *table.Snap
 			"'qbeast-ingest load COPY TABLE' makes a table without them")
 	}
 	if key.IsSet() && !key.HasColumnsOf(now.Key) {
-		return dropsKey, t.CheckUnique(ctx, now, key)
+		return dropsKey, change.RetryConflicts(ctx, func() error { return t.CheckUnique(ctx, t.Snapshot(), key) })
 	}
 	return dropsKey, nil
 }

@@ -181,7 +181,9 @@ func TestRewritesCarryDeletionsOver(t *testing.T) {
 			f.upsert(byID, orders(0, 102, 1)...)
 			var rivals []func()
 			for i := range 3 {
-				rivals = append(rivals, func() { f.upsert(byID, order(i, 2), order(0, 5+i), "-"+order(10+i, 0), "-"+order(100, 0), "-"+order(101, 0)) })
+				rivals = append(rivals, func() {
+					f.upsert(byID, order(i, 2), order(0, 5+i), "-"+order(10+i, 0), "-"+order(100, 0), "-"+order(101, 0))
+				})
 			}
 			if name != "index" { // Its first commit is the pause.
 				rivals = slices.Insert(rivals, 0, func() {})

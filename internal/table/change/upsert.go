@@ -3,6 +3,7 @@ package change
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -55,7 +56,19 @@ func SetAside(ctx context.Context, t *table.Table, changes *keyed.Changes, rule 
 }
 
 // Write implements [table.Change].
-func (u *Upsert) Write(ctx context.Context, d *table.Draft) (err error) {
+func (u *Upsert) Write(ctx context.Context, d *table.Draft) error {
+	return staleIfVacuumed(u.write(ctx, d))
+}
+
+// staleIfVacuumed starts over if a file that was to be searched has gone. The table has been refreshed by then.
+func staleIfVacuumed(err error) error {
+	if errors.Is(err, txn.ErrConflict) {
+		return table.ErrStale
+	}
+	return err
+}
+
+func (u *Upsert) write(ctx context.Context, d *table.Draft) (err error) {
 	if err := d.Base.CheckFits(u.rows.Rows.Schema); err != nil {
 		return err
 	}
@@ -85,7 +98,7 @@ func (u *Upsert) CatchUp(ctx context.Context, d *table.Draft) error {
 		return err
 	}
 	if err := u.decide(ctx, now); err != nil {
-		return err
+		return staleIfVacuumed(err)
 	}
 	hasOtherValue := func(c keyed.Copy) bool {
 		before, after := places[c.From], u.places[c.From]
