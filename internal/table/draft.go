@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
 	"runtime"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
-	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
@@ -20,7 +18,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/columnmapping"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/fieldid"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/partition"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/qbeast"
@@ -29,11 +26,6 @@ import (
 
 // packingTag is shared by the files that were indexed together. Each of them is sound alone.
 const packingTag = "qbeast.ingest.packing"
-
-// stagedPrefix starts the name of each staged file that we write.
-const stagedPrefix = "staged-"
-
-var encoders = sync.Pool{New: func() any { return new(datafile.Encoder) }}
 
 // Draft is a commit in the making: files that are written, but that no reader sees yet.
 // A change first says where its rows go, with one of the methods whose names start with To.
@@ -190,19 +182,6 @@ func (d *Draft) writeIndexed(ctx context.Context, batch *column.Batch, files []q
 	return d.writeAll(ctx, batch, files, packing)
 }
 
-func (d *Draft) writeAll(ctx context.Context, batch *column.Batch, files []qbeast.File, packing string) error {
-	if err := d.checkRows(batch); err != nil {
-		return err
-	}
-	ids := make([]uuid.UUID, len(files))
-	for i := range ids { // They are drawn here, so that a seeded run gives each file the same name every time.
-		ids[i] = uuid.New()
-	}
-	return InParallel(ctx, files, func(ctx context.Context, i int, file qbeast.File) error {
-		return d.write(ctx, batch, file, ids[i], packing)
-	})
-}
-
 // InParallel does work that takes both the processors and the store, for each item.
 func InParallel[T any](ctx context.Context, items []T, do func(context.Context, int, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
@@ -215,38 +194,6 @@ func InParallel[T any](ctx context.Context, items []T, do func(context.Context, 
 
 // NewPacking returns a name for files that are indexed together.
 func NewPacking() string { return strconv.FormatInt(chance.ID(), 36) }
-
-func (d *Draft) write(ctx context.Context, batch *column.Batch, file qbeast.File, id uuid.UUID, packing string) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	values, err := d.partitions.Values(batch, int(file.Runs[0][0]))
-	if err != nil {
-		return fault.Permanent(err)
-	}
-	encoder, _ := encoders.Get().(*datafile.Encoder)
-	defer encoders.Put(encoder)
-	encoded, err := encoder.Encode(d.inFile(batch, values), file.Runs)
-	if err != nil {
-		return err
-	}
-	f := &File{Placement: file.Placement, Rows: int64(encoded.Rows), Add: &txn.Add{
-		PartitionValues: txn.StringMap(values), Size: int64(len(encoded.Data)), ModificationTime: time.Now().UnixMilli(),
-		Stats: encoded.Stats(d.statsColumns()), Tags: file.AsTags(),
-	}}
-	name := id.String() + ".parquet"
-	if f.IsIndexed() {
-		f.Tags[packingTag] = packing
-	} else {
-		name = stagedPrefix + name
-	}
-	name = d.partitions.Folder(values) + name
-	f.Path = (&url.URL{Path: name}).EscapedPath()
-	d.mu.Lock()
-	d.Add(f)
-	d.mu.Unlock()
-	return d.Put(ctx, name, encoded.Data)
-}
 
 // Put stores an object that the commit will name. It is deleted again if the commit is not made.
 func (d *Draft) Put(ctx context.Context, name string, data []byte) error {

@@ -40,27 +40,40 @@ func events(tb testing.TB, rows int) *column.Batch {
 	return batch
 }
 
-// scattered returns n runs of 8,000 rows, each drawn in order from the whole batch as a cube's are.
-func scattered(batch *column.Batch, n int) [][]uint32 {
-	runs, r := make([][]uint32, n), rand.New(rand.NewPCG(2, 2))
+// scattered deals the rows out to files of six runs, each of which is drawn in order from the whole batch as a cube's is.
+func scattered(batch *column.Batch) [][][]uint32 {
+	runs, r := make([][]uint32, batch.Rows()/8000), rand.New(rand.NewPCG(2, 2))
 	for row := range uint32(batch.Rows()) {
-		if run := r.IntN(batch.Rows() / 8000); run < n {
-			runs[run] = append(runs[run], row)
-		}
+		run := r.IntN(len(runs))
+		runs[run] = append(runs[run], row)
 	}
-	return runs
+	return slices.Collect(slices.Chunk(runs, 6))
+}
+
+// encodeAll returns the files that a batch is written as.
+func encodeAll(tb testing.TB, batch *column.Batch, files [][][]uint32) (encoded []*datafile.File) {
+	tb.Helper()
+	shortcuts, err := datafile.FindShortcuts(batch, files[0][0])
+	must(tb, err)
+	bodies, err := datafile.EncodeBodies(batch, files, shortcuts)
+	must(tb, err)
+	for _, body := range bodies {
+		file, err := new(datafile.Encoder).Assemble(body)
+		must(tb, err)
+		encoded = append(encoded, file)
+	}
+	return encoded
 }
 
 func BenchmarkEncode(b *testing.B) {
 	batch := events(b, 500_000)
-	runs := scattered(batch, 6)
-	var encoder datafile.Encoder
-	var file *datafile.File
+	files := scattered(batch)
+	var size int
 	for b.Loop() {
-		var err error
-		file, err = encoder.Encode(batch, runs)
-		must(b, err)
+		for _, file := range encodeAll(b, batch, files) {
+			size += len(file.Data)
+		}
 	}
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N*file.Rows), "ns/row")
-	b.ReportMetric(float64(len(file.Data))/float64(file.Rows), "bytes/row")
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*batch.Rows()), "ns/row")
+	b.ReportMetric(float64(size)/float64(b.N*batch.Rows()), "bytes/row")
 }

@@ -11,10 +11,8 @@ const (
 	// A dictionary that outgrows either limit leaves the chunk's later pages PLAIN.
 	maxDictionaryEntries = 1 << 14
 	maxDictionaryBytes   = 1 << 20
-	// A column gets no dictionary if its first trialValues are nearly all different.
-	trialValues = 512
-
-	slotBits = 15 // Twice the entries, so that probes are short.
+	// A column gets no dictionary if too few of its first trialValues are repeats.
+	trialValues = 1024
 )
 
 var stringSeed = maphash.MakeSeed()
@@ -25,9 +23,14 @@ type dictionary struct {
 	// used counts the entries that pages refer to. Later ones came from a page that did not fit.
 	used int
 
-	// slots is an open-addressed table of entry numbers plus one.
-	slots [1 << slotBits]uint16
-	words []int64
+	// values is about how many the chunk has.
+	values int
+
+	// slots is an open-addressed table of entry numbers plus one. It is at most a quarter full, so that few probes miss.
+	slots [4 * maxDictionaryEntries]uint16
+	// claimed has the slot of each entry.
+	claimed []uint16
+	words   []int64
 	// String i is data[ends[i]:ends[i+1]].
 	data []byte
 	ends []uint32
@@ -39,11 +42,13 @@ type dictionary struct {
 	distinct values
 }
 
-func (d *dictionary) reset(t *schema.Type) {
-	d.open, d.used, d.page = t.Kind != schema.Boolean, 0, 0
-	clear(d.slots[:])
+func (d *dictionary) reset(t *schema.Type, values int) {
+	d.open, d.used, d.page, d.values = t.Kind != schema.Boolean, 0, 0, values
+	for _, slot := range d.claimed {
+		d.slots[slot] = 0
+	}
+	d.claimed = d.claimed[:0]
 	d.words, d.data, d.ends, d.lastPage = d.words[:0], d.data[:0], append(d.ends[:0], 0), d.lastPage[:0]
-	clear(d.distinct.strings[:cap(d.distinct.strings)])
 }
 
 // index returns the entry number of each of a page's values, and the distinct
@@ -57,11 +62,18 @@ func (d *dictionary) index(v *values) (indexes []int32, distinct *values, ok boo
 	d.indexes = resize(d.indexes, v.len())
 
 	trial := min(trialValues, v.len())
-	d.open = d.insert(v, 0, trial) && (d.used > 0 || len(d.lastPage) <= trial*7/8) && d.insert(v, trial, v.len())
+	d.open = d.insert(v, 0, trial) && (d.used > 0 || d.isPromising(trial)) && d.insert(v, trial, v.len())
 	if d.open {
 		d.used = len(d.lastPage)
 	}
 	return d.indexes, &d.distinct, d.open
+}
+
+// isPromising reports whether the chunk seems to have each value at least twice, and no more than a dictionary holds.
+// Of n values drawn from k, about n²/2k are repeats.
+func (d *dictionary) isPromising(n int) bool {
+	k := max(min(d.values/2, maxDictionaryEntries), 1)
+	return n-len(d.lastPage) >= max(min(n*n/(2*k), n/8), 1)
 }
 
 func (d *dictionary) insert(v *values, from, to int) bool {
@@ -74,9 +86,9 @@ func (d *dictionary) insert(v *values, from, to int) bool {
 func (d *dictionary) insertWords(words []int64, indexes []int32) bool {
 	for i, word := range words {
 		hash := uint64(word) * 0x9e3779b97f4a7c15
-		slot := (hash ^ hash>>32) * 0x9e3779b97f4a7c15 >> (64 - slotBits)
+		slot := uint16((hash ^ hash>>32) * 0x9e3779b97f4a7c15 >> 48)
 		for d.slots[slot] != 0 && d.words[d.slots[slot]-1] != word {
-			slot = (slot + 1) % (1 << slotBits)
+			slot++
 		}
 		if d.slots[slot] == 0 {
 			if !d.claim(slot) {
@@ -94,18 +106,10 @@ func (d *dictionary) insertWords(words []int64, indexes []int32) bool {
 
 func (d *dictionary) insertStrings(strings [][]byte, indexes []int32) bool {
 	for i, s := range strings {
-		slot := maphash.Bytes(stringSeed, s) % (1 << slotBits)
-		for d.slots[slot] != 0 && !bytes.Equal(d.string(int(d.slots[slot]-1)), s) {
-			slot = (slot + 1) % (1 << slotBits)
+		indexes[i] = int32(d.findString(s))
+		if indexes[i] < 0 {
+			return false
 		}
-		if d.slots[slot] == 0 {
-			if len(d.data)+len(s) > maxDictionaryBytes || !d.claim(slot) {
-				return false
-			}
-			d.data = append(d.data, s...)
-			d.ends = append(d.ends, uint32(len(d.data)))
-		}
-		indexes[i] = int32(d.slots[slot] - 1)
 		if d.firstInPage(indexes[i]) {
 			d.distinct.strings = append(d.distinct.strings, s)
 		}
@@ -113,11 +117,24 @@ func (d *dictionary) insertStrings(strings [][]byte, indexes []int32) bool {
 	return true
 }
 
-func (d *dictionary) claim(slot uint64) bool {
+// findString returns the entry of s, which may be new, or -1 if there is no room for it.
+func (d *dictionary) findString(s []byte) int {
+	slot := uint16(maphash.Bytes(stringSeed, s))
+	for d.slots[slot] != 0 && !bytes.Equal(d.string(int(d.slots[slot]-1)), s) {
+		slot++
+	}
+	if d.slots[slot] == 0 && len(d.data)+len(s) <= maxDictionaryBytes && d.claim(slot) {
+		d.data = append(d.data, s...)
+		d.ends = append(d.ends, uint32(len(d.data)))
+	}
+	return int(d.slots[slot]) - 1
+}
+
+func (d *dictionary) claim(slot uint16) bool {
 	if len(d.lastPage) == maxDictionaryEntries {
 		return false
 	}
-	d.lastPage = append(d.lastPage, 0)
+	d.lastPage, d.claimed = append(d.lastPage, 0), append(d.claimed, slot)
 	d.slots[slot] = uint16(len(d.lastPage))
 	return true
 }
@@ -130,14 +147,15 @@ func (d *dictionary) firstInPage(entry int32) bool {
 
 func (d *dictionary) string(entry int) []byte { return d.data[d.ends[entry]:d.ends[entry+1]] }
 
-// appendPlain writes the body of the dictionary page.
-func (d *dictionary) appendPlain(dst []byte, t *schema.Type) []byte {
-	if !t.IsBytes() {
-		return (&values{words: d.words[:d.used]}).appendPlain(dst, t)
-	}
+// entries returns the values of the dictionary page.
+func (d *dictionary) entries() *values {
 	d.distinct.reset()
+	if len(d.words) > 0 {
+		d.distinct.words = append(d.distinct.words, d.words[:d.used]...)
+		return &d.distinct
+	}
 	for entry := range d.used {
 		d.distinct.strings = append(d.distinct.strings, d.string(entry))
 	}
-	return d.distinct.appendPlain(dst, t)
+	return &d.distinct
 }

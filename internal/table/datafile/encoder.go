@@ -9,7 +9,6 @@ package datafile
 import (
 	"bytes"
 	"encoding/binary"
-	"slices"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -21,21 +20,11 @@ const (
 	magic = "PAR1"
 	// Readers parse this as "name version number (build id)".
 	createdBy = "qbeast-ingest version 1.0.0 (build datafile)"
-
-	// A page holds at most pageRows rows, and about pageBytes of the widest column.
-	pageRows  = 20_000
-	pageBytes = 1 << 20
-	// A row group ends with the first page that reaches either of these.
-	groupRows  = 128_000
-	groupBytes = 128 << 20
 )
 
 // Encoder writes Parquet files, reusing its memory from one to the next. The
 // zero value is ready; it is not safe for concurrent use.
-type Encoder struct {
-	chunk chunkEncoder
-	out   bytes.Buffer
-}
+type Encoder struct{ out bytes.Buffer }
 
 // File is an encoded file and what is known of its rows. It is valid until the
 // encoder's next call, and while the batch is unchanged.
@@ -48,32 +37,35 @@ type File struct {
 	columns []bounds
 }
 
-// Encode writes the rows of batch that runs name, in that order. No page holds
-// rows of two runs, so runs of similar rows give pages tight bounds.
-// A field is written under its physical name, with its ID if it has one.
+// Encode writes the rows of batch that runs name, in that order, as [EncodeBodies] does.
 func (e *Encoder) Encode(batch *column.Batch, runs [][]uint32) (*File, error) {
-	file := &File{batch: batch, runs: runs, columns: make([]bounds, len(batch.Columns))}
+	bodies, err := EncodeBodies(batch, [][][]uint32{runs}, Shortcuts{})
+	if err != nil {
+		return nil, err
+	}
+	return e.Assemble(bodies[0])
+}
+
+// Assemble makes a file of a body, and uses that up. A field is written under its physical name, with its ID if it has one.
+func (e *Encoder) Assemble(body Body) (*File, error) {
+	batch := body.batch
+	file := &File{batch: batch, runs: body.runs, columns: make([]bounds, len(batch.Columns))}
 	footer := format.FileMetaData{Version: 1, Schema: schemaElements(batch.Schema), CreatedBy: createdBy, KeyValueMetadata: prolepticGregorian}
 	e.out.Reset()
+	e.out.Grow(body.size() * 17 / 16)
 	e.out.WriteString(magic)
 
 	var chunks []chunk
-	for ordinal, pages := range paginate(batch, runs) {
-		group := format.RowGroup{Ordinal: int16(ordinal), FileOffset: int64(e.out.Len())}
-		for i, c := range batch.Columns {
-			written, err := e.chunk.encode(&e.out, c, pages)
-			if err != nil {
-				return nil, err
-			}
-			file.columns[i].merge(&c.Leaf.Type, written.bounds)
-			group.Columns = append(group.Columns, format.ColumnChunk{MetaData: written.metadata})
-			group.TotalByteSize += written.metadata.TotalUncompressedSize
-			chunks = append(chunks, written)
+	for ordinal, g := range body.groups {
+		group := format.RowGroup{Ordinal: int16(ordinal), FileOffset: int64(e.out.Len()), NumRows: int64(g.rows)}
+		for i, c := range g.chunks {
+			c.writeTo(&e.out)
+			file.columns[i].merge(&batch.Columns[i].Leaf.Type, c.bounds)
+			group.Columns = append(group.Columns, format.ColumnChunk{MetaData: c.metadata})
+			group.TotalByteSize += c.metadata.TotalUncompressedSize
+			chunks = append(chunks, c)
 		}
-		for _, rows := range pages {
-			group.NumRows += int64(len(rows))
-		}
-		group.TotalCompressedSize = int64(e.out.Len()) - group.FileOffset
+		g.chunks, group.TotalCompressedSize = nil, int64(e.out.Len())-group.FileOffset
 		footer.NumRows += group.NumRows
 		footer.RowGroups = append(footer.RowGroups, group)
 	}
@@ -85,28 +77,6 @@ func (e *Encoder) Encode(batch *column.Batch, runs [][]uint32) (*File, error) {
 	}
 	file.Data, file.Rows = e.out.Bytes(), int(footer.NumRows)
 	return file, nil
-}
-
-// paginate returns the rows of each page of each row group.
-func paginate(batch *column.Batch, runs [][]uint32) (groups [][][]uint32) {
-	count, widest := max(batch.Rows(), 1), 1
-	for _, c := range batch.Columns {
-		widest = max(widest, (len(c.Data)+8*len(c.Words))/count)
-	}
-	perPage := min(max(pageBytes/widest, 1), pageRows)
-	perGroup := min(groupBytes/max(int(batch.Size())/count, 1), groupRows)
-
-	var room int
-	for _, run := range runs {
-		for page := range slices.Chunk(run, perPage) {
-			if room <= 0 {
-				groups, room = append(groups, nil), perGroup
-			}
-			groups[len(groups)-1] = append(groups[len(groups)-1], page)
-			room -= len(page)
-		}
-	}
-	return groups
 }
 
 // finish writes the page indexes and the footer.

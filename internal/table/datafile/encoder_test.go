@@ -81,6 +81,29 @@ func roundTrip(t *testing.T, encoder *datafile.Encoder, batch *column.Batch, run
 	t.Helper()
 	file, err := encoder.Encode(batch, runs)
 	must(t, err)
+	return checkFile(t, file, batch, runs)
+}
+
+func TestShortcutsChangeNoValueAndAddFewBytes(t *testing.T) {
+	batches := []*column.Batch{events(t, 48_000)}
+	for seed := range uint64(4) {
+		g := newGenerator(seed)
+		batches = append(batches, g.batch(rowtest.Schema(t, "n:long,s:string,d:decimal(30,2),l:array<string>,b:binary,f:double"), 16_000))
+	}
+	for _, batch := range batches {
+		files := [][][]uint32{slices.Concat(scattered(batch)...)}
+		file := encodeAll(t, batch, files)[0]
+		checkFile(t, file, batch, files[0])
+		searched, err := new(datafile.Encoder).Encode(batch, files[0])
+		must(t, err)
+		if bytes.Equal(file.Data, searched.Data) || len(file.Data) > len(searched.Data)*11/10 {
+			t.Errorf("%s takes %d bytes with shortcuts, and %d without", batch.Schema.Root.Type, len(file.Data), len(searched.Data))
+		}
+	}
+}
+
+func checkFile(t *testing.T, file *datafile.File, batch *column.Batch, runs [][]uint32) *parquet.File {
+	t.Helper()
 	order := slices.Concat(runs...)
 
 	back, err := read(file.Data, nil)
