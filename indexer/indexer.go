@@ -12,7 +12,11 @@
 // and appends, rewrites and other writers need no order among themselves.
 package indexer
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/cores"
+)
 
 // File is some of the points, to be stored together.
 type File struct {
@@ -88,12 +92,12 @@ func (ix *Indexer) files(s *space, planned map[CubeID]Weight, pack func(rows []u
 	add := func(r *Revision, tree *Tree, planned map[CubeID]Weight, rows []uint32) {
 		placer := newPlacer(r, tree, s)
 		placer.planned = planned
-		placer.place(rows)
-		scratch := make([]Block, len(placer.cubes))
-		for _, runs := range pack(rows) {
-			blocks := placer.blocks(runs, scratch)
+		var packed [][][]uint32
+		steps := []func(){func() { placer.place(rows) }, func() { packed = pack(rows) }}
+		cores.Each(len(steps), cores.For(len(rows)), func(i int) { steps[i]() })
+		for i, blocks := range placer.blocksOf(packed) {
 			tree.Add(blocks)
-			files = append(files, File{r.ID, blocks, runs})
+			files = append(files, File{r.ID, blocks, packed[i]})
 		}
 	}
 	if len(s.inside) > 0 {

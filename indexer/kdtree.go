@@ -1,6 +1,11 @@
 package indexer
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/cores"
+)
 
 // kdTree sorts rows into leaves: first into tiers by weight, then by their keys.
 type kdTree struct {
@@ -28,6 +33,23 @@ func (t *kdTree) tierOf(w Weight) (tier int) {
 
 // route returns the rows of each leaf, in the order given.
 func (t *kdTree) route(p *space, rows []uint32) [][]uint32 {
+	// Deep in the tree a node's rows are far apart. Within one block their keys are still in the processor's cache.
+	blocks := slices.Collect(slices.Chunk(rows, max(blockRows, 16*t.leaves)))
+	routed := make([][][]uint32, len(blocks))
+	cores.Each(len(blocks), cores.For(len(rows)), func(i int) { routed[i] = t.routeBlock(p, blocks[i]) })
+
+	leaves, all := make([][]uint32, t.leaves), make([]uint32, 0, len(rows))
+	for leaf := range leaves {
+		start := len(all)
+		for _, block := range routed {
+			all = append(all, block[leaf]...)
+		}
+		leaves[leaf] = all[start:len(all):len(all)]
+	}
+	return leaves
+}
+
+func (t *kdTree) routeBlock(p *space, rows []uint32) [][]uint32 {
 	tierOf, sorted, spare := make([]uint16, len(rows)), make([]uint32, len(rows)), make([]uint32, len(rows))
 	for i, row := range rows {
 		tierOf[i] = uint16(t.tierOf(p.weights[row]))

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/cores"
 )
 
 // placer makes a domain-driven append: it gives each row of a batch a cube.
@@ -125,6 +127,18 @@ func groupBy(dst, rows []uint32, groups []uint16, count int) (ends []int) {
 		ends[g]++
 	}
 	return ends
+}
+
+// blocksOf describes files of the rows that were placed.
+func (p *placer) blocksOf(files [][][]uint32) [][]Block {
+	blocks, workers := make([][]Block, len(files)), cores.For(len(p.halves))
+	cores.Each(workers, workers, func(worker int) {
+		scratch := make([]Block, len(p.cubes))
+		for i := worker; i < len(files); i += workers {
+			blocks[i] = p.blocks(files[i], scratch)
+		}
+	})
+	return blocks
 }
 
 // blocks describes a file of these rows. scratch has a zero Block for each cube.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/cores"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/sortkey"
 	"github.com/qbeast-ingest/qbeast-ingest/transform"
 )
@@ -37,6 +39,23 @@ func (p Points) check(transformers []transform.Transformer) error {
 	return nil
 }
 
+// blockRows are worked on at a time, by one core.
+const blockRows = 1 << 14
+
+// slice returns the columns of the rows from first up to end.
+func (p Points) slice(first, end int) []transform.Values {
+	columns := slices.Clone(p.Columns)
+	for d := range columns {
+		v := &columns[d]
+		v.Ints, v.Floats, v.Strings = within(v.Ints, first, end), within(v.Floats, first, end), within(v.Strings, first, end)
+		v.WideInts, v.Nulls = within(v.WideInts, first, end), within(v.Nulls, first, end)
+	}
+	return columns
+}
+
+// within leaves a slice that is not in use as it is.
+func within[T any](s []T, first, end int) []T { return s[min(first, len(s)):min(end, len(s))] }
+
 // space is some points as one revision sees them.
 type space struct {
 	weights []Weight
@@ -58,27 +77,25 @@ func (ix *Indexer) locate(points Points, prefixes []string) (*space, error) {
 	if err := cmp.Or(r.Validate(), points.check(r.Transformers)); err != nil {
 		return nil, err
 	}
-	p := &space{weights: points.Weights, prefixes: prefixes}
-	if p.weights == nil {
-		p.weights = Weigh(points.Columns)
+	rows := points.Columns[0].Len()
+	p, isOutside := &space{weights: points.Weights, prefixes: prefixes}, make([]bool, rows)
+	if points.Weights == nil {
+		p.weights = make([]Weight, rows)
 	}
-	coordinates, isOutside := make([]float64, len(p.weights)), make([]bool, len(p.weights))
 	for d := range points.Columns {
-		c := &points.Columns[d]
 		if prefixes == nil {
-			p.prefixes = append(p.prefixes, sortkey.SharedPrefix(c))
+			p.prefixes = append(p.prefixes, sortkey.SharedPrefix(&points.Columns[d]))
 		}
-		r.Transformations[d].Coordinates(coordinates, c)
-		cells := make([]uint32, len(coordinates))
-		for row, x := range coordinates {
-			if x >= 0 && x <= 1 {
-				cells[row] = cell(x)
-			} else {
-				isOutside[row] = true
-			}
-		}
-		p.cells, p.keys = append(p.cells, cells), append(p.keys, sortkey.Of(c, p.prefixes[d], coordinates))
+		p.cells, p.keys = append(p.cells, make([]uint32, rows)), append(p.keys, make([]uint64, rows))
 	}
+	cores.Each((rows+blockRows-1)/blockRows, cores.For(rows), func(i int) {
+		first := i * blockRows
+		block := points.slice(first, min(first+blockRows, rows))
+		if points.Weights == nil {
+			weigh(p.weights[first:][:block[0].Len()], block)
+		}
+		p.locateBlock(r, block, first, isOutside[first:])
+	})
 	p.inside = make([]uint32, 0, len(isOutside))
 	for row, outside := range isOutside {
 		if outside {
@@ -88,4 +105,21 @@ func (ix *Indexer) locate(points Points, prefixes []string) (*space, error) {
 		}
 	}
 	return p, nil
+}
+
+// locateBlock finds the points from first on.
+func (p *space) locateBlock(r *Revision, block []transform.Values, first int, isOutside []bool) {
+	coordinates := make([]float64, block[0].Len())
+	for d := range block {
+		r.Transformations[d].Coordinates(coordinates, &block[d])
+		cells := p.cells[d][first:]
+		for row, x := range coordinates {
+			if x >= 0 && x <= 1 {
+				cells[row] = cell(x)
+			} else {
+				isOutside[row] = true
+			}
+		}
+		sortkey.Fill(p.keys[d][first:], &block[d], p.prefixes[d], coordinates)
+	}
 }

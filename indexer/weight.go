@@ -2,7 +2,6 @@ package indexer
 
 import (
 	"math"
-	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/murmur"
 	"github.com/qbeast-ingest/qbeast-ingest/transform"
@@ -28,7 +27,15 @@ func (w Weight) Fraction() float64 { return (float64(w) - math.MinInt32) / math.
 // Weigh returns the weight of each row, as Spark's hash function computes it. There
 // must be at least one column, and all must be valid and equally long.
 func Weigh(columns []transform.Values) []Weight {
-	weights := slices.Repeat([]Weight{weightSeed}, columns[0].Len())
+	weights := make([]Weight, columns[0].Len())
+	weigh(weights, columns)
+	return weights
+}
+
+func weigh(weights []Weight, columns []transform.Values) {
+	for i := range weights {
+		weights[i] = weightSeed
+	}
 	for d := range columns {
 		v := &columns[d]
 		hash := hasher(v)
@@ -38,7 +45,6 @@ func Weigh(columns []transform.Values) []Weight {
 			}
 		}
 	}
-	return weights
 }
 
 func hasher(v *transform.Values) func(seed uint32, row int) uint32 {

@@ -16,13 +16,19 @@ import (
 // by what follows prefix. scratch has a place for each row.
 func Of(v *transform.Values, prefix string, scratch []float64) []uint64 {
 	keys := make([]uint64, v.Len())
+	Fill(keys, v, prefix, scratch)
+	return keys
+}
+
+// Fill is [Of] into keys that are zero.
+func Fill(keys []uint64, v *transform.Values, prefix string, scratch []float64) {
 	if v.Type != transform.String {
 		v.Numbers(scratch, 0, math.Inf(-1))
 		for i, number := range scratch {
 			bits := math.Float64bits(number)
 			keys[i] = bits ^ (uint64(int64(bits)>>63) | 1<<63)
 		}
-		return keys
+		return
 	}
 	for i, s := range v.Strings {
 		switch rest, ok := strings.CutPrefix(s, prefix); {
@@ -35,7 +41,6 @@ func Of(v *transform.Values, prefix string, scratch []float64) []uint64 {
 			keys[i] = math.MaxUint64
 		}
 	}
-	return keys
 }
 
 // SharedPrefix returns what all of a column's strings start with, which keys need not hold.
