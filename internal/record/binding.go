@@ -19,7 +19,9 @@ import (
 
 // binding is shaping for one schema of decoded records.
 type binding struct {
-	shaper *shape.Shaper
+	// table and seen are what was bound.
+	table, seen *schema.Schema
+	shaper      *shape.Shaper
 	// enforcer is nil unless the table has constraints.
 	enforcer *constraint.Enforcer
 	// filler gives their defaults to the columns of dropped fields.
@@ -42,7 +44,7 @@ const placeholder = "_qbeast_ingest_no_field"
 
 func (l Layout) bind(table, seen *schema.Schema) (p plan, err error) {
 	s := l.shaping
-	p.binding = &binding{texts: map[int]*decode.Rule{}}
+	p.binding = &binding{table: table, seen: seen, texts: map[int]*decode.Rule{}}
 	p.decoded, err = s.Input(l.constraints.Relax(table), seen)
 	if err != nil {
 		return p, err

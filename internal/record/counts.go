@@ -23,6 +23,12 @@ func (c *Counts) Total() int64 {
 	return c.Written + c.Filtered + c.Markers + c.Tombstones + c.Deletes + c.Notices
 }
 
+func (c *Counts) add(more Counts) {
+	c.Written, c.Rescued, c.Filtered = c.Written+more.Written, c.Rescued+more.Rescued, c.Filtered+more.Filtered
+	c.Markers, c.Tombstones = c.Markers+more.Markers, c.Tombstones+more.Tombstones
+	c.Deletes, c.Notices = c.Deletes+more.Deletes, c.Notices+more.Notices
+}
+
 // rescuedLeaf returns the leaf of s that has rescued values, or a negative number.
 func (l Layout) rescuedLeaf(s *schema.Schema) int {
 	if !l.Format.Options().Rescues() {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -37,8 +38,9 @@ func (l Layout) pieceBytes() int64 { return int64(l.Format.Options().WithDefault
 
 // Writer adds the rows of records to a batch. It is not safe for concurrent use.
 type Writer struct {
-	plan plan
-	rows *column.Batch
+	layout Layout
+	plan   plan
+	rows   *column.Batch
 	// decoder fills rows, or with shaping a chunk.
 	decoder     *decoder
 	rescuedLeaf int
@@ -52,6 +54,9 @@ type Writer struct {
 	// changes is nil unless records are more than rows. ofRows has the change that each row of the last Write makes.
 	changes *changeReader
 	ofRows  []keyed.Change
+
+	// forks are those that are not in use.
+	forks sync.Pool
 }
 
 func (l Layout) newWriter(p plan, rows *column.Batch) *Writer {
@@ -60,7 +65,7 @@ func (l Layout) newWriter(p plan, rows *column.Batch) *Writer {
 		decoded = column.NewBatch(p.decoded)
 	}
 	w := &Writer{
-		plan: p, rows: rows, decoder: l.newDecoder(p, decoded), rescuedLeaf: l.rescuedLeaf(p.decoded),
+		layout: l, plan: p, rows: rows, decoder: l.newDecoder(p, decoded), rescuedLeaf: l.rescuedLeaf(p.decoded),
 		pieceBytes: l.pieceBytes(), chunkRecords: chunkRecords,
 	}
 	if l.IsKeyed() || l.envelope != nil {

@@ -117,21 +117,36 @@ func (c *Column) appendColumn(src *Column, levels []uint8) error {
 			return nullError(c.Leaf)
 		}
 	}
-	for _, start := range src.starts {
-		c.starts = append(c.starts, uint32(c.Len())+start)
-	}
-	for _, def := range src.Def {
-		c.Def = append(c.Def, levels[def])
-	}
-	c.Rep = append(c.Rep, src.Rep...)
-	c.Words = append(c.Words, src.Words...)
-	if c.Offsets != nil {
-		for _, end := range src.Offsets[1:] {
-			c.Offsets = append(c.Offsets, uint32(len(c.Data))+end)
-		}
-		c.Data = append(c.Data, src.Data...)
+	first := c.Len()
+	c.appendSame(src)
+	for i, def := range src.Def {
+		c.Def[first+i] = levels[def]
 	}
 	return nil
+}
+
+// AppendSame adds the rows of a batch that has an equal schema.
+func (b *Batch) AppendSame(src *Batch) {
+	for i, c := range b.Columns {
+		c.appendSame(src.Columns[i])
+	}
+}
+
+func (c *Column) appendSame(src *Column) {
+	c.starts = appendShifted(c.starts, src.starts, c.Len())
+	c.Def, c.Rep, c.Words = append(c.Def, src.Def...), append(c.Rep, src.Rep...), append(c.Words, src.Words...)
+	if c.Offsets != nil {
+		c.Offsets, c.Data = appendShifted(c.Offsets, src.Offsets[1:], len(c.Data)), append(c.Data, src.Data...)
+	}
+}
+
+func appendShifted(dst, places []uint32, by int) []uint32 {
+	first := len(dst)
+	dst = append(dst, places...)
+	for i := range dst[first:] {
+		dst[first+i] += uint32(by)
+	}
+	return dst
 }
 
 func nullError(n *schema.Node) error {

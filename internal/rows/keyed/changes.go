@@ -38,6 +38,27 @@ type Changes struct {
 	Unchanged []Cell
 }
 
+// Footprint is the memory that the changes take. c may be nil.
+func (c *Changes) Footprint() int64 {
+	if c == nil {
+		return 0
+	}
+	return ChangeBytes * int64(len(c.List)+len(c.Unchanged))
+}
+
+// Append adds the changes of a batch that comes after so many rows and records.
+func (c *Changes) Append(later *Changes, rows, records uint32) {
+	for _, change := range later.List {
+		if change.Record += records; change.Op == Put || change.Op == Delete {
+			change.Row += rows
+		}
+		c.List = append(c.List, change)
+	}
+	for _, cell := range later.Unchanged {
+		c.Unchanged = append(c.Unchanged, Cell{cell.Row + rows, cell.Column})
+	}
+}
+
 // Cell is a top-level column of one row.
 type Cell struct {
 	Row    uint32

@@ -127,11 +127,7 @@ func (b *Buffer) used() int64 {
 	if b.writer == nil {
 		return 0
 	}
-	used := b.writer.Rows().Footprint() + b.misfitMemory
-	if c := b.batch.Changes; c != nil {
-		used += keyed.ChangeBytes * int64(len(c.List)+len(c.Unchanged))
-	}
-	return used
+	return b.writer.Rows().Footprint() + b.batch.Changes.Footprint() + b.misfitMemory
 }
 
 // fill decodes queued records until the batch has no room, or one of them needs a new column.
@@ -143,21 +139,36 @@ func (b *Buffer) fill() error {
 		}
 		b.advance(taken)
 	}
-	for len(b.queue.runs) > 0 && b.writer != nil && !b.lacksColumn {
-		room := b.options.Memory - b.used() - min(b.queue.memory, b.options.Memory/2)
-		if room <= 0 {
-			break
-		}
-		run := &b.queue.runs[0]
-		taken, cause := b.write(run, room)
-		b.advance(taken)
-		if errors.Is(cause, decode.ErrNoColumn) && !run.observed && (b.options.Layout.Evolves || b.options.Layout.Shapes()) {
-			b.lacksColumn = true
-		} else if cause != nil {
-			b.reject(run.records[0], cause)
-		}
+	for b.canWrite() {
+		b.fillPieces()
 	}
 	return b.stopped
+}
+
+// room is the memory that the batch at hand may still take.
+func (b *Buffer) room() int64 {
+	return b.options.Memory - b.used() - min(b.queue.memory, b.options.Memory/2)
+}
+
+func (b *Buffer) canWrite() bool {
+	return len(b.queue.runs) > 0 && b.writer != nil && !b.lacksColumn && b.room() > 0
+}
+
+// writeNext takes up to n records from the first run, and counts them.
+func (b *Buffer) writeNext(n int) int {
+	run := &b.queue.runs[0]
+	taken, cause := b.write(run.records[:n], run.observed)
+	b.advance(taken)
+	switch {
+	case cause == nil:
+		return taken
+	case errors.Is(cause, decode.ErrNoColumn) && !run.observed && (b.options.Layout.Evolves || b.options.Layout.Shapes()):
+		b.lacksColumn = true
+		return taken
+	default:
+		b.reject(run.records[0], cause)
+		return taken + 1
+	}
 }
 
 // advance accounts for the first n records of the queue.
