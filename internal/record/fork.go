@@ -1,6 +1,8 @@
 package record
 
 import (
+	"errors"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
@@ -10,6 +12,9 @@ import (
 
 // forkRowBytes is the largest row that a fork makes. The writer's limit allows for one row at a time.
 const forkRowBytes = 1 << 20
+
+// errNotApart ends a fork at a truncate, whose check asks the broker and must see what came before it.
+var errNotApart = errors.New("the record is for the writer")
 
 // Fork is rows that were made beside a [Writer]'s, on another goroutine. Nothing of them is counted until they are added.
 type Fork struct {
@@ -50,6 +55,7 @@ func (w *Writer) newFork() *Fork {
 		o.MaxRowBytes = min(o.WithDefaults().MaxRowBytes, forkRowBytes)
 		o.OnIgnored, o.OnUntyped = func(n int) { f.ignored += n }, func(n int) { f.untyped += n }
 	})
+	l = l.WithTruncateCheck(func(*kgo.Record) error { return errNotApart })
 	if l.IsKeyed() {
 		f.changes = &keyed.Changes{}
 	}
