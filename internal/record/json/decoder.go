@@ -197,9 +197,9 @@ func (d *decoder) finish(outcome error) error {
 }
 
 func (d *decoder) value(f *field, rep uint8) error {
+	var word int64
+	var isPlain bool
 	switch c, kind := d.peek(), f.kind; {
-	case kind == schema.Long && d.plainLong(f, rep):
-		return nil
 	case kind == schema.String && c == '"':
 		text, err := d.string()
 		if err == nil {
@@ -207,6 +207,33 @@ func (d *decoder) value(f *field, rep uint8) error {
 			d.batch.Columns[f.FirstLeaf].AppendBytes(text, rep)
 		}
 		return err
+	case kind == schema.Long:
+		word, isPlain = d.plainLong()
+	case kind == schema.Double:
+		word, isPlain = d.plainDouble()
+	case kind == schema.Timestamp && c == '"':
+		word, isPlain = d.plainTime(f.parser)
+	}
+	if !isPlain {
+		return d.otherValue(f, rep)
+	}
+	d.batch.Columns[f.FirstLeaf].AppendWord(word, rep)
+	return nil
+}
+
+// plainTime reads a string that is a time in UTC, spelt as most producers do.
+func (d *decoder) plainTime(p *literal.Parser) (micros int64, ok bool) {
+	text := d.in[d.pos+1:]
+	micros, length := p.LeadingUTC(text)
+	if length == 0 || length == len(text) || text[length] != '"' {
+		return 0, false
+	}
+	d.pos += length + 2
+	return micros, true
+}
+
+func (d *decoder) otherValue(f *field, rep uint8) error {
+	switch c, kind := d.peek(), f.kind; {
 	case kind == unread:
 		d.ignored++
 		_, err := d.skipValue(f.depth)
@@ -270,23 +297,6 @@ func (d *decoder) misfit(f *field, text []byte, cause error, rep uint8) error {
 		text = nil
 	}
 	return decode.Misfit(f.Node, text, cause)
-}
-
-// plainLong takes the commonest value, bare digits, in one pass.
-func (d *decoder) plainLong(f *field, rep uint8) bool {
-	in, i := d.in, d.pos
-	var n uint64
-	for ; i < len(in) && in[i]-'0' <= 9; i++ {
-		n = n*10 + uint64(in[i]-'0')
-	}
-	digits := i - d.pos
-	if digits == 0 || digits > 19 || int64(n) < 0 || digits > 1 && in[d.pos] == '0' ||
-		i == len(in) || in[i] == '.' || in[i]|0x20 == 'e' {
-		return false
-	}
-	d.pos = i
-	d.batch.Columns[f.FirstLeaf].AppendWord(int64(n), rep)
-	return true
 }
 
 func (d *decoder) null(f *field, rep uint8) error {

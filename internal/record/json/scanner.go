@@ -13,6 +13,9 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/literal"
 )
 
+// ones has 1 in each byte of a word, and highs the top bit.
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
 // scanner reads the tokens of one JSON text (RFC 8259) without allocating.
 type scanner struct {
 	in         []byte
@@ -198,14 +201,16 @@ func (s *scanner) skipNumber() bool {
 
 // string reads the string at hand. The result is valid until the next one is read.
 func (s *scanner) string() ([]byte, error) {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	in, start := s.in, s.pos+1
 	i := start
 	// Eight bytes at a time, find the first quote, backslash, control or non-ASCII byte.
 	for ; i+8 <= len(in); i += 8 {
 		w := binary.LittleEndian.Uint64(in[i:])
 		if special := ((w ^ ones*'"' - ones) | (w ^ ones*'\\' - ones) | (w - ones*' ') | w) & highs; special != 0 {
-			i += bits.TrailingZeros64(special) / 8
+			if i += bits.TrailingZeros64(special) / 8; in[i] == '"' {
+				s.pos = i + 1
+				return in[start:i], nil
+			}
 			break
 		}
 	}

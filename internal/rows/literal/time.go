@@ -50,18 +50,26 @@ type timeParser struct {
 	days int64
 }
 
+// turnTo makes date the last one, if it is one.
+func (p *timeParser) turnTo(date [dateLength]byte) bool {
+	if date == p.date && date[0] != 0 {
+		return true
+	}
+	days, err := parseDate(date[:])
+	if err == nil {
+		p.date, p.days = date, days
+	}
+	return err == nil
+}
+
 // parse returns microseconds since 1970, and whether text named its zone.
 // A time without one is read as UTC. Digits finer than a microsecond are dropped.
 func (p *timeParser) parse(text []byte) (micros int64, zoned bool, err error) {
 	if len(text) < len("2006-01-02T15:04") || text[dateLength]|0x20 != 't' && text[dateLength] != ' ' || text[13] != ':' {
 		return 0, false, errNotTime
 	}
-	if date := [dateLength]byte(text); date != p.date || date[0] == 0 {
-		days, err := parseDate(date[:])
-		if err != nil {
-			return 0, false, errNotTime
-		}
-		p.date, p.days = date, days
+	if !p.turnTo([dateLength]byte(text)) {
+		return 0, false, errNotTime
 	}
 	hour, minute, second, rest := twoDigits(text, 11), twoDigits(text, 14), 0, text[16:]
 	if len(rest) >= 3 && rest[0] == ':' {
@@ -83,6 +91,26 @@ func (p *timeParser) parse(text []byte) (micros int64, zoned bool, err error) {
 	}
 	seconds := p.days*secondsPerDay + int64(hour*3600+minute*60+second-offset)
 	return seconds*microsPerSecond + micros, len(rest) > 0, nil
+}
+
+// LeadingUTC reads the start of text, if that is a time such as 2026-01-31T23:59:00Z with up to six places. Otherwise length is 0.
+func (p *Parser) LeadingUTC(text []byte) (micros int64, length int) {
+	const shortest = len("2006-01-02T15:04:05Z")
+	if len(text) < shortest || text[dateLength] != 'T' || text[13] != ':' || text[16] != ':' || !p.times.turnTo([dateLength]byte(text)) {
+		return 0, 0
+	}
+	hour, minute, second, end := twoDigits(text, 11), twoDigits(text, 14), twoDigits(text, 17), shortest-1
+	if text[end] == '.' {
+		unit := int64(microsPerSecond)
+		for end++; end < len(text) && text[end]-'0' <= 9 && unit > 1; end++ {
+			unit /= 10
+			micros += unit * int64(text[end]-'0')
+		}
+	}
+	if end == shortest || end == len(text) || text[end] != 'Z' || uint(hour) > 23 || uint(minute) > 59 || uint(second) > 59 {
+		return 0, 0
+	}
+	return (p.times.days*secondsPerDay+int64(hour*3600+minute*60+second))*microsPerSecond + micros, end + 1
 }
 
 // parseZone reads Z, UTC, GMT, or an offset that may follow the last two, as seconds east of UTC.
