@@ -88,7 +88,7 @@ func TestShortcutsChangeNoValueAndAddFewBytes(t *testing.T) {
 	batches := []*column.Batch{events(t, 48_000)}
 	for seed := range uint64(4) {
 		g := newGenerator(seed)
-		batches = append(batches, g.batch(rowtest.Schema(t, "n:long,s:string,d:decimal(30,2),l:array<string>,b:binary,f:double"), 16_000))
+		batches = append(batches, g.batch(rowtest.Schema(t, "n:long,s:string,d:decimal(38,2),l:array<string>,b:binary,f:double"), 16_000))
 	}
 	for _, batch := range batches {
 		files := [][][]uint32{slices.Concat(scattered(batch)...)}
