@@ -126,6 +126,7 @@ func (l *loader) overrideAll(sources Sources) {
 func (l *loader) finish(daemon bool) (Config, error) {
 	for i := range l.config.Pipelines {
 		l.config.Pipelines[i].Name = l.config.Pipelines[i].name()
+		l.config.Pipelines[i].settleStaging()
 	}
 	for _, m := range l.config.check(daemon) {
 		if !l.unreadable {

@@ -67,7 +67,7 @@ func TestDefaults(t *testing.T) {
 	p := c.Pipelines[0]
 	expect(t, fmt.Sprintln(c.Listen, c.Kafka.SessionTimeout, c.Profiling), "127.0.0.1:9464 45s false\n")
 	expect(t, []string{p.Name, p.Format, p.Start, p.AppID, p.OnError}, []string{"events", "json", "earliest", "qbeast-ingest", "dead_letter"})
-	expect(t, p.Staging, Staging{256 << 20, 15 * time.Minute, 10 * time.Second})
+	expect(t, p.Staging, Staging{Size: 256 << 20, MaxAge: 15 * time.Minute, MaxPercent: 1, FlushInterval: 10 * time.Second})
 	expect(t, p.Limits, Limits{16 << 20, 64, 1000, 500})
 	expect(t, p.Index.CubeSize, 0) // A default never overrides the table.
 }
@@ -264,4 +264,13 @@ func TestWhatIsPrintedLoadsAsTheSame(t *testing.T) {
 		again.Pipelines[i].given = c.Pipelines[i].given
 	}
 	expect(t, again, c)
+}
+
+func TestAGivenSizeOrAgeDecidesAloneWhenRowsAreIndexed(t *testing.T) {
+	for settings, want := range map[string]int{
+		"staging.flush_interval=1s": 1, "staging.size=256MiB": 0, "staging.max_age=0": 0, "staging.size=1GiB staging.max_percent=5": 5,
+	} {
+		c := mustLoad(t, "kafka: {brokers: [localhost:9092]}\npipelines: [{topics: [a], table: b}]", strings.Fields(settings)...)
+		expect(t, c.Pipelines[0].Staging.MaxPercent, want)
+	}
 }

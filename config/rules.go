@@ -74,11 +74,15 @@ func (p Pipeline) Gives(key string) bool {
 	return slices.ContainsFunc(p.given, func(name string) bool { return strings.HasPrefix(name+".", key+".") })
 }
 
-// noteGiven leaves out the keys of staging, so that a pipeline is equal to itself after a reload that adds or removes one.
-func (p *Pipeline) noteGiven(name string) {
-	if !strings.HasPrefix(name, "staging") {
-		p.given = append(p.given, name)
+func (p *Pipeline) noteGiven(name string) { p.given = append(p.given, name) }
+
+// settleStaging lets a size or an age that was given decide alone when rows are indexed. It then forgets
+// which keys of staging were given, so that a pipeline is equal to itself after a reload that adds or removes one.
+func (p *Pipeline) settleStaging() {
+	if (p.Gives("staging.size") || p.Gives("staging.max_age")) && !p.Gives("staging.max_percent") {
+		p.Staging.MaxPercent = 0
 	}
+	p.given = append([]string(nil), slices.DeleteFunc(p.given, func(name string) bool { return strings.HasPrefix(name, "staging") })...)
 }
 
 // noteWritten notes a key that has a value in the file. The steps of shape make sense only together, so one that is written stands for all.

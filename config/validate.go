@@ -208,6 +208,7 @@ func (k *checker) destination(p Pipeline) {
 	k.require(p.Retention.Column != "" || p.Retention.MaxAge == 0, "retention.max_age", "retention.max_age needs retention.column, which gives a row's age")
 	k.require(p.Retention.Column == "" || p.Retention.MaxAge > 0, "retention.column", "retention.column needs a retention.max_age above 0")
 	k.require(p.Staging.FlushInterval > 0, "staging.flush_interval", "the flush interval must be above 0")
+	k.require(p.Staging.MaxPercent >= 0 && p.Staging.MaxPercent <= 100, "staging.max_percent", "staging.max_percent must be from 0 to 100")
 
 	auto := strings.EqualFold(p.Index.Columns, "auto")
 	if p.Index.Columns != "" && !auto {

@@ -68,10 +68,15 @@ func (s spread) span(low, high uint64) float64 {
 	return s.coverage * float64(to-from) / float64(len(s.sorted))
 }
 
-// tierBounds returns the weights at which that many rows are split into tiers. A tier is worth a file if it has a sixteenth of a file's rows.
+// tierBounds returns the weights at which that many rows are split into tiers. A tier is worth a file if it has a sixteenth of
+// a file's rows. The tier that a sample of 1% opens is worth one far sooner, or each small batch would give the sample an eighth of its rows.
 func tierBounds(rows, fileRows int) (bounds []Weight) {
-	for share := 1.0; 2*share*float64(rows) >= float64(fileRows) && share*math.MaxUint32 > tierRatio; share /= tierRatio {
-		bounds = append(bounds, WeightAt(share/tierRatio))
+	const sampledShare, sampledRows = 1.0 / tierRatio / tierRatio, 1024
+	for share := 1.0 / tierRatio; share*math.MaxUint32 > 1; share /= tierRatio {
+		if 16*share*float64(rows) < float64(fileRows) && (share < sampledShare || sampledShare*float64(rows) < sampledRows) {
+			break
+		}
+		bounds = append(bounds, WeightAt(share))
 	}
 	return bounds
 }

@@ -6,8 +6,12 @@ import (
 	"time"
 )
 
-// unsizedRound is how many bytes are indexed at a time when there is no staging size.
-const unsizedRound = 256 << 20
+const (
+	// unsizedRound is how many bytes are indexed at a time when there is no staging size.
+	unsizedRound = 256 << 20
+	// negligible is the staged bytes that cost a query little, whatever share of the table they are.
+	negligible = 4 << 20
+)
 
 // File is a staged file.
 type File interface {
@@ -30,6 +34,12 @@ func (p Policy) IndexAt(oldest, now time.Time) (time.Time, bool) {
 func (p Policy) IsIndexDue(bytes int64, oldest, now time.Time) bool {
 	at, timed := p.IndexAt(oldest, now)
 	return bytes > 0 && (bytes >= p.Size || timed && !at.After(now))
+}
+
+// IsOverShare reports whether the staged bytes are more of their table than MaxPercent allows.
+// Every sample opens all of them, so then every round of [Split] is due.
+func (p Policy) IsOverShare(staged, indexed int64) bool {
+	return p.MaxPercent > 0 && staged > max(negligible, (staged+indexed)/100*int64(p.MaxPercent))
 }
 
 // Rounds returns the staged files, given oldest first, that are due to be

@@ -15,6 +15,8 @@ type Policy struct {
 	Size int64
 	// MaxAge is how long a file may stay staged. Zero means any time.
 	MaxAge time.Duration
+	// MaxPercent is the share of a table's bytes that may be staged. Zero means any.
+	MaxPercent int
 	// FlushInterval is how long a record may stay in the buffer.
 	FlushInterval time.Duration
 	// BufferSize is the most memory that a buffer may take.

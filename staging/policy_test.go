@@ -59,3 +59,16 @@ func TestABufferIsFullByMemoryOrByParquetSize(t *testing.T) {
 		}
 	}
 }
+
+func TestAShareOfATableIsOverOnlyOnceItCostsAQuerySomething(t *testing.T) {
+	const MiB = 1 << 20
+	for _, c := range []struct {
+		percent         int
+		staged, indexed int64
+		want            bool
+	}{{1, 4 * MiB, 0, false}, {1, 5 * MiB, 0, true}, {1, 9 * MiB, 991 * MiB, false}, {1, 11 * MiB, 989 * MiB, true}, {0, 500 * MiB, 0, false}} {
+		if got := (staging.Policy{MaxPercent: c.percent}).IsOverShare(c.staged, c.indexed); got != c.want {
+			t.Errorf("%+v gave %t", c, got)
+		}
+	}
+}

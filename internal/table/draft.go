@@ -111,8 +111,16 @@ func (d *Draft) ToRevision(id int64, leaving []*File) (err error) {
 	d.Index, err = d.Base.Index.Rewrite(d.Schema, revision, d.Table.trees.of(d.Base, id))
 	if err == nil {
 		d.Index.Coverage = d.Base.Coverage(leaving)
+		d.sizeFiles(qbeast.Settings{})
 	}
 	return fault.Usage(err)
+}
+
+// sizeFiles lets files grow with the table, unless a cube size says how large they are, or partitions already cut them up.
+func (d *Draft) sizeFiles(changes qbeast.Settings) {
+	if changes.CubeSize == 0 && d.Table.options.Index.CubeSize == 0 && !d.isPartitioned() {
+		d.Index.GrowFilesWith(d.Base.Indexed.Rows + d.Base.Staged.Rows)
+	}
 }
 
 // ToNewIndex prepares for rows of s that fill an index without revisions, after changes to its settings.
@@ -131,6 +139,7 @@ func (d *Draft) to(s *schema.Schema, index *qbeast.Index, tree *qbeast.Tree, cha
 	if err != nil {
 		return fault.Usage(err)
 	}
+	d.sizeFiles(changes)
 	indexed, _ := d.Index.Choice()
 	return checkNotIndexed(d.partitions.Names, indexed)
 }

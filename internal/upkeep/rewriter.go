@@ -133,13 +133,22 @@ func (r *rewriter) commit(ctx context.Context, c change.Rewrite) error {
 	})
 }
 
+func (r *rewriter) dueRounds() [][]*table.File {
+	switch s, policy := r.Table.Snapshot(), r.Policy.Get(); {
+	case r.Table.AwaitsRows(s.Staged.Rows):
+		return nil
+	case policy.IsOverShare(s.Staged.Bytes, s.Indexed.Bytes):
+		return staging.Split(s.StagedFiles(), policy.Size)
+	case policy.IsIndexDue(s.Staged.Bytes, s.OldestStaged(), time.Now()):
+		return staging.Rounds(policy, s.StagedFiles(), time.Now())
+	default:
+		return nil
+	}
+}
+
 // indexDue reports whether a round that is due was left to, or lost to, another writer.
 func (r *rewriter) indexDue(ctx context.Context, owns func(string) bool) (waiting bool, failure error) {
-	s, policy := r.Table.Snapshot(), r.Policy.Get()
-	if !policy.IsIndexDue(s.Staged.Bytes, s.OldestStaged(), time.Now()) || r.Table.AwaitsRows(s.Staged.Rows) {
-		return false, nil
-	}
-	for _, round := range staging.Rounds(policy, s.StagedFiles(), time.Now()) {
+	for _, round := range r.dueRounds() {
 		if !owns(round[0].Path) {
 			waiting = true
 		} else if err := r.commit(ctx, change.Rewrite{Files: round}); isLostRace(err) {

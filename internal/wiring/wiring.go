@@ -64,7 +64,10 @@ func Health(c config.Config, logger *slog.Logger) *health.Account {
 
 // Policy returns a pipeline's staging rules.
 func Policy(c config.Config, p config.Pipeline) staging.Policy {
-	return staging.Policy{Size: int64(p.Staging.Size), MaxAge: p.Staging.MaxAge, FlushInterval: p.Staging.FlushInterval, BufferSize: bufferSize(c, p)}
+	return staging.Policy{
+		Size: int64(p.Staging.Size), MaxAge: p.Staging.MaxAge, MaxPercent: p.Staging.MaxPercent,
+		FlushInterval: p.Staging.FlushInterval, BufferSize: bufferSize(c, p),
+	}
 }
 
 // TableOptions returns the options of a pipeline's table.

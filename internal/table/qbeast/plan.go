@@ -14,10 +14,11 @@ type Plan struct {
 // Plan takes a sample, which needs only the indexed columns, and in which one
 // row stands for stride. A part has up to about partRows rows, unless equal rows make it larger.
 func (w *Writer) Plan(sample *column.Batch, stride, partRows int) (*Plan, error) {
-	ix, points, err := w.prepare(sample)
+	points, err := w.prepare(sample)
 	if err != nil {
 		return nil, err
 	}
+	ix := w.indexer(sample, sample.Rows()*stride)
 	plan, err := ix.Plan(points, stride, partRows)
 	ix.Coverage = nil // It has served its purpose, and would keep the sample in memory.
 	return &Plan{w, plan}, err

@@ -28,6 +28,9 @@ type Writer struct {
 	// ones, that lie within the range of c. Files are split where they span the most rows.
 	Coverage func(c *column.Column, rows int) float64
 
+	// tableRows, if set, are those of a table whose files grow with it.
+	tableRows int64
+
 	base     *Index
 	table    string
 	settings Settings
@@ -118,11 +121,11 @@ func (w *Writer) Index(batch *column.Batch) ([]File, error) {
 	if batch.Rows() == 0 {
 		return nil, nil
 	}
-	ix, points, err := w.prepare(batch)
+	points, err := w.prepare(batch)
 	if err != nil {
 		return nil, err
 	}
-	return w.record(ix.Index(points))
+	return w.record(w.indexer(batch, batch.Rows()).Index(points))
 }
 
 // IndexApart is [Writer.Index] for rows in groups, such as partitions, of which no file may hold two.
@@ -141,7 +144,7 @@ func (w *Writer) IndexApart(batch *column.Batch, groups [][]uint32) (files []Fil
 		for _, row := range rows {
 			group.AppendRow(keys, int(row))
 		}
-		placed, err := w.record(w.indexer(group).Index(w.points(group)))
+		placed, err := w.record(w.indexer(group, len(rows)).Index(w.points(group)))
 		if err != nil {
 			return nil, err
 		}
@@ -163,7 +166,7 @@ func (w *Writer) indexes(n *schema.Node) bool {
 
 // Fit starts a new revision if these rows, or a sample of those to come, have outgrown the current one.
 func (w *Writer) Fit(batch *column.Batch) error {
-	_, _, err := w.prepare(batch)
+	_, err := w.prepare(batch)
 	return err
 }
 
@@ -178,16 +181,16 @@ func (w *Writer) Columns(batch *column.Batch) (_ Columns, err error) {
 	return columnsOf(w.transformers), err
 }
 
-// prepare starts a new revision if batch or the settings have outgrown the current one, and returns an indexer for it.
-func (w *Writer) prepare(batch *column.Batch) (*indexer.Indexer, indexer.Points, error) {
+// prepare starts a new revision if batch or the settings have outgrown the current one, and returns its points.
+func (w *Writer) prepare(batch *column.Batch) (indexer.Points, error) {
 	if _, err := w.Columns(batch); err != nil {
-		return nil, indexer.Points{}, err
+		return indexer.Points{}, err
 	}
 	points := w.points(batch)
 	if !w.fixed {
 		next, err := indexer.Settings{Transformers: w.transformers, Hints: w.hints, CubeSize: w.settings.CubeSize}.Revise(w.revision, points)
 		if err != nil {
-			return nil, points, err
+			return points, err
 		}
 		if next != w.revision {
 			next.ID = w.nextID()
@@ -195,14 +198,15 @@ func (w *Writer) prepare(batch *column.Batch) (*indexer.Indexer, indexer.Points,
 		}
 		w.hints = nil
 	}
-	return w.indexer(batch), points, nil
+	return points, nil
 }
 
-func (w *Writer) indexer(batch *column.Batch) *indexer.Indexer {
+// indexer returns one for batch, which stands for that many rows.
+func (w *Writer) indexer(batch *column.Batch, rows int) *indexer.Indexer {
 	// An old revision may name another type than its column has now.
 	revision := *w.revision
 	revision.Transformers = w.transformers
-	ix := &indexer.Indexer{Revision: &revision, Tree: w.tree, FileRows: w.FileRows}
+	ix := &indexer.Indexer{Revision: &revision, Tree: w.tree, FileRows: w.fileRows(rows)}
 	if columns := indexedColumns(batch, w.transformers); w.Coverage != nil {
 		ix.Coverage = func(dimension, rows int) float64 { return w.Coverage(columns[dimension], rows) }
 	}
