@@ -55,6 +55,8 @@ func chartCommand() *cobra.Command {
 			layOut := c.Pivoted
 			if *long {
 				layOut = c.Long
+			} else if q.output == sheet.Aligned {
+				layOut = c.Timeline
 			}
 			if q.output == sheet.Aligned {
 				return c.Report, layOut().Print(out, terminalWidth(out))

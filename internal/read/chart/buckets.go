@@ -19,10 +19,7 @@ type buckets interface {
 }
 
 func newBuckets(s span, t schema.Type) buckets {
-	perWord := int64(1)
-	if t.Kind == schema.Date {
-		perWord = day
-	}
+	perWord := microsPerWord(t)
 	switch {
 	case s.months > 0:
 		return monthBuckets{t, s.months, perWord}
@@ -39,6 +36,13 @@ func newBuckets(s span, t schema.Type) buckets {
 		b.word = b.unscaled.Num().Int64()
 	}
 	return b
+}
+
+func microsPerWord(t schema.Type) int64 {
+	if t.Kind == schema.Date {
+		return day
+	}
+	return 1
 }
 
 func floorDivide(n, positive int64) int64 {

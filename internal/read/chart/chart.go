@@ -33,7 +33,7 @@ type Chart struct {
 	rows, columns []scalar.Cell
 	// gathered counts the last columns, which stand for null and for the others.
 	gathered int
-	// buckets has each row's index, if the rows have a span.
+	// buckets has each row's index, if the rows have a span or are times.
 	buckets []int64
 	// cells[row*len(columns)+column] has each measure's result, or nil if no row of the table fell there.
 	cells [][]scalar.Cell
@@ -161,7 +161,7 @@ func (c *Chart) fill(g *grid) error {
 	c.spec.row.sort(g.rows, rows)
 	for at, row := range rows {
 		rowAt[row], c.rows = at, append(c.rows, c.spec.row.label(g.rows, row))
-		if c.spec.row.buckets != nil {
+		if c.spec.row.buckets != nil || c.isOverTime() {
 			c.buckets = append(c.buckets, g.rows.words[row])
 		}
 	}

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -310,22 +308,10 @@ func TestPicturesAreXMLWithTheLabelsAsText(t *testing.T) {
 }
 
 func TestTheNumbersUnderHorizontalBarsDoNotTouch(t *testing.T) {
-	const digitWidth = 8.3 // At 13 pixels, in a wide font.
-	number := regexp.MustCompile(`<text x="(\d+)"[^>]*>(\d[\d,.e+M]*)</text>`)
 	for v := 1.0; v < 1e14; v *= 1.7 {
-		c, err := run(t, newTable(t, "s:string,v:double", fmt.Sprintf(`{"s":%q,"v":%.1f}`, strings.Repeat("long ", 10), v)), "sum(v) over s", query.Whole)
-		must(t, err)
-		var svg strings.Builder
-		must(t, c.WriteSVG(&svg))
-		ticks, end := number.FindAllStringSubmatch(svg.String(), -1), 0.0
-		for _, tick := range ticks {
-			x, _ := strconv.ParseFloat(tick[1], 64)
-			if x < end {
-				t.Errorf("a bar of %.1f: %s starts at %v, before %v", v, tick[2], x, end)
-			}
-			end = x + digitWidth*float64(len(tick[2]))
-		}
-		if len(ticks) < 3 {
+		_, d := draw(t, newTable(t, "s:string,v:double", fmt.Sprintf(`{"s":%q,"v":%.1f}`, strings.Repeat("long ", 10), v)), "sum(v) over s")
+		checkTexts(t, d)
+		if ticks := slices.DeleteFunc(d.Texts, func(e element) bool { return e.Anchor != "middle" }); len(ticks) < 3 {
 			t.Errorf("a bar of %.1f has %d ticks", v, len(ticks))
 		}
 	}

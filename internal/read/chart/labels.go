@@ -63,15 +63,15 @@ func commonPrefix(a, b string) string {
 	return a
 }
 
-// simplify makes labels printable, shows the empty string as "", and takes from timestamps the parts that are zero in all of them.
+// simplify makes labels printable, puts blank ones in quotes, and takes from timestamps the parts that are zero in all of them.
 func simplify(labels []scalar.Cell) []scalar.Cell {
 	labels = slices.Clone(labels)
 	var times []*string
 	for i, label := range labels {
 		switch {
 		case label.IsNull():
-		case label.Text == "":
-			labels[i].Text = `""`
+		case strings.Trim(label.Text, " ") == "":
+			labels[i].Text = `"` + label.Text + `"`
 		case label.Kind == schema.Timestamp || label.Kind == schema.TimestampNTZ:
 			labels[i].Text = strings.Replace(strings.TrimSuffix(label.Text, "Z"), "T", " ", 1)
 			times = append(times, &labels[i].Text)

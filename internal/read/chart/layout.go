@@ -23,10 +23,10 @@ type Table struct {
 }
 
 func (c *Chart) at(row, column, measure int) scalar.Cell {
-	if results := c.cells[row*len(c.columns)+column]; results != nil {
-		return results[measure]
+	if row == emptyRow || c.cells[row*len(c.columns)+column] == nil {
+		return c.spec.measures[measure].emptyResult()
 	}
-	return c.spec.measures[measure].emptyResult()
+	return c.cells[row*len(c.columns)+column][measure]
 }
 
 // Pivoted has a row for each value of the row split, and a column for each measure and value of the column split.
@@ -44,9 +44,37 @@ func (c *Chart) Pivoted() *Table {
 	}
 	t.addLabel(c.spec.row)
 	for row := range c.rows {
-		cells := slices.Clone(c.rows[row : row+t.labels])
-		for i, measure := range t.measures {
-			cells = append(cells, c.at(row, i%len(c.columns), measure))
+		t.addPivoted(row, c.rows[row:row+t.labels]...)
+	}
+	return t
+}
+
+func (t *Table) addPivoted(row int, labels ...scalar.Cell) {
+	cells := slices.Clone(labels)
+	for i, measure := range t.measures {
+		cells = append(cells, t.chart.at(row, i%len(t.chart.columns), measure))
+	}
+	t.Rows = append(t.Rows, cells)
+}
+
+// longestGap is the most empty buckets in a run that each get a line.
+const longestGap = 12
+
+// Timeline is [Chart.Pivoted] for the eye. If the rows are times, it also has the empty buckets between them.
+func (c *Chart) Timeline() *Table {
+	t := c.Pivoted()
+	if !c.isOverTime() {
+		return t
+	}
+	rows := t.Rows
+	t.Rows = nil
+	for row, cells := range rows {
+		if empty := c.emptyBefore(row); empty > longestGap {
+			t.addPivoted(emptyRow, scalar.String(fmt.Sprintf("… %d empty", empty)))
+		} else {
+			for before := int64(empty); before > 0; before-- {
+				t.addPivoted(emptyRow, c.rowBuckets().lowerBound(c.buckets[row]-before))
+			}
 		}
 		t.Rows = append(t.Rows, cells)
 	}
