@@ -1,12 +1,7 @@
 package bench
 
 import (
-	"fmt"
-	"os"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -70,24 +65,11 @@ func TestIdle(t *testing.T) {
 	}
 	cmd, dir := r.run(brokertest.Topic)
 	check(t, cmd.Start())
-	proc := func(name string) string {
-		text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", cmd.Process.Pid, name))
-		check(t, err)
-		return string(text)
-	}
-	ticks := func() (sum int) {
-		for _, field := range strings.Fields(proc("stat"))[13:15] { // User and system time, in hundredths of a second.
-			n, err := strconv.Atoi(field)
-			check(t, err)
-			sum += n
-		}
-		return sum
-	}
 	time.Sleep(15 * time.Second)
-	before, version := ticks(), tabletest.Open(t, dir).Snapshot().Version
+	before, version := cpuTime(t, cmd), tabletest.Open(t, dir).Snapshot().Version
 	time.Sleep(time.Minute)
-	t.Logf("%.2f%% of a core, %s resident, %d commits", float64(ticks()-before)/60,
-		regexp.MustCompile(`VmRSS:\s*(.*)`).FindStringSubmatch(proc("status"))[1], tabletest.Open(t, dir).Snapshot().Version-version)
+	t.Logf("%.2f%% of a core, %s resident, %d commits", 100*(cpuTime(t, cmd)-before).Minutes(),
+		statusOf(t, cmd, "VmRSS"), tabletest.Open(t, dir).Snapshot().Version-version)
 	check(t, cmd.Process.Signal(syscall.SIGTERM))
 	check(t, cmd.Wait())
 }

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -15,8 +16,10 @@ import (
 
 const (
 	lastCheckpointPath = logDir + "/_last_checkpoint"
-	// checkpointRows is how many actions are converted at a time.
-	checkpointRows = 1024
+	// checkpointRows are in a row group, which is what a reader fetches at once and gives to one processor.
+	checkpointRows = 2048
+	// recordsAtOnce is how many actions are unpacked at a time.
+	recordsAtOnce = 128
 	// tombstoneGrace keeps an expired tombstone until a vacuum has seen it.
 	// Without one, its file looks like an upload that may yet be committed.
 	tombstoneGrace = 3 * time.Hour
@@ -32,7 +35,9 @@ type lastCheckpoint struct {
 type Checkpoint struct {
 	store   Store
 	version int64
+	// actions has all but the files.
 	actions []Action
+	files   []*File
 	// Tombstones may go after retention. expired tells the log up to which time they have.
 	retention time.Duration
 	expired   *atomic.Int64
@@ -47,7 +52,12 @@ func (l *Log) Checkpoint() *Checkpoint {
 	expired := l.tombstonesExpired.Swap(math.MinInt64)
 	maps.DeleteFunc(s.tombstones, func(_ logicalFile, remove *Remove) bool { return remove.DeletionTimestamp <= expired })
 	s.thinned = min(s.thinned, len(s.tombstones))
-	return &Checkpoint{l.store, s.Version, s.actions(), s.FileRetention() + tombstoneGrace, &l.tombstonesExpired}
+	return l.checkpointIn(l.store)
+}
+
+func (l *Log) checkpointIn(store Store) *Checkpoint {
+	s := l.snapshot
+	return &Checkpoint{store, s.Version, s.actions(), slices.Collect(maps.Values(s.files)), s.FileRetention() + tombstoneGrace, &l.tombstonesExpired}
 }
 
 // dropExpired leaves out the tombstones that are past their retention by both this machine's clock and the store's.
@@ -68,7 +78,7 @@ func (c *Checkpoint) dropExpired(ctx context.Context) error {
 	return nil
 }
 
-// actions returns what a replay needs to arrive at the snapshot.
+// actions returns what a replay needs to arrive at the snapshot, beside its files.
 func (s *Snapshot) actions() []Action {
 	actions := []Action{{Protocol: s.protocol}, {Metadata: s.Metadata}}
 	for _, txn := range s.txns {
@@ -76,9 +86,6 @@ func (s *Snapshot) actions() []Action {
 	}
 	for _, domain := range s.domains {
 		actions = append(actions, Action{DomainMetadata: domain})
-	}
-	for _, add := range s.files {
-		actions = append(actions, Action{Add: add})
 	}
 	for _, remove := range s.tombstones {
 		actions = append(actions, Action{Remove: remove})
@@ -92,29 +99,50 @@ func (c *Checkpoint) Write(ctx context.Context) error {
 	if err := c.dropExpired(ctx); err != nil {
 		return err
 	}
-	var file bytes.Buffer
-	w := parquet.NewGenericWriter[record](&file,
-		parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
-		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain))
-	var rows []record
-	for actions := range slices.Chunk(c.actions, checkpointRows) {
-		rows = rows[:0]
-		for _, action := range actions {
-			rows = append(rows, action.record())
-		}
-		if _, err := w.Write(rows); err != nil {
-			return err
-		}
-	}
-	if err := w.Close(); err != nil {
+	file, err := c.encode()
+	if err != nil {
 		return err
 	}
-	if err := c.store.Put(ctx, logDir+"/"+versionName(c.version)+".checkpoint.parquet", file.Bytes()); err != nil {
+	if err := c.store.Put(ctx, logDir+"/"+versionName(c.version)+".checkpoint.parquet", file); err != nil {
 		return err
 	}
-	hint, err := json.Marshal(lastCheckpoint{c.version, len(c.actions)})
+	hint, err := json.Marshal(lastCheckpoint{c.version, len(c.actions) + len(c.files)})
 	if err != nil {
 		return err
 	}
 	return c.store.Put(ctx, lastCheckpointPath, hint)
+}
+
+func (c *Checkpoint) encode() ([]byte, error) {
+	var file bytes.Buffer
+	w := parquet.NewGenericWriter[record](&file,
+		parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
+		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), parquet.MaxRowsPerRowGroup(checkpointRows))
+	if err := writeRecords(w, c.actions, Action.record); err != nil {
+		return nil, err
+	}
+	// The first files tell how much room the others need. A buffer that grew by doubling would take up to three times that.
+	unpack := func(f *File) record { return Action{Add: f.Add()}.record() }
+	first, start := min(len(c.files), 2*checkpointRows), file.Len()
+	err := writeRecords(w, c.files[:first], unpack)
+	if err == nil && first < len(c.files) {
+		err = w.Flush()
+		file.Grow((file.Len() - start) / first * (len(c.files) - first) * 21 / 20)
+	}
+	err = cmp.Or(err, writeRecords(w, c.files[first:], unpack), w.Close())
+	return file.Bytes(), err
+}
+
+func writeRecords[T any](w *parquet.GenericWriter[record], items []T, convert func(T) record) error {
+	var records []record
+	for items := range slices.Chunk(items, recordsAtOnce) {
+		records = records[:0]
+		for _, item := range items {
+			records = append(records, convert(item))
+		}
+		if _, err := w.Write(records); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -19,7 +19,11 @@ import (
 // state prints all that a checkpoint must keep.
 func state(t *testing.T, l *Log) []string {
 	t.Helper()
-	text, err := encodeActions(l.snapshot.actions())
+	actions := l.snapshot.actions()
+	for add := range l.snapshot.Files() {
+		actions = append(actions, Action{Add: add})
+	}
+	text, err := encodeActions(actions)
 	must(t, err)
 	var lines []string
 	for line := range bytes.Lines(text) {
@@ -148,9 +152,9 @@ func TestCheckpointWithNullsAndMissingColumns(t *testing.T) {
 	var file bytes.Buffer
 	must(t, parquet.Write(&file, []row{{}, {Protocol: &protocol{new(int32(1))}}, {Add: &add{new("a"), map[string]*string{"k": new("v"), "null": nil}}}}))
 	s := newSnapshot()
-	_, err := s.applyCheckpoint(file.Bytes())
+	_, err := s.applyCheckpoint(wholeSource(file.Bytes()))
 	must(t, err)
-	if got := s.files["a"]; len(s.files) != 1 || !reflect.DeepEqual(s.protocol, &Protocol{MinReaderVersion: 1}) || !reflect.DeepEqual(got.Tags, StringMap{"k": "v", "null": ""}) || len(got.PartitionValues) > 0 || got.DeletionVector != nil {
+	if got := s.files["a"].Add(); len(s.files) != 1 || !reflect.DeepEqual(s.protocol, &Protocol{MinReaderVersion: 1}) || !reflect.DeepEqual(got.Tags, StringMap{"k": "v", "null": ""}) || len(got.PartitionValues) > 0 || got.DeletionVector != nil {
 		t.Errorf("got %+v of %d files, and protocol %#v", got, len(s.files), s.protocol)
 	}
 }
@@ -209,14 +213,14 @@ func TestParsedStatisticsBecomeJSON(t *testing.T) {
 	var file bytes.Buffer
 	must(t, parquet.Write(&file, rows, parquet.MaxRowsPerRowGroup(500)))
 	s := newSnapshot()
-	_, err := s.applyCheckpoint(file.Bytes())
+	_, err := s.applyCheckpoint(wholeSource(file.Bytes()))
 	must(t, err)
 	for path, want := range map[string]string{
 		"both": `{"numRecords":1}`, "neither": "", "count": `{"numRecords":2}`,
 		"bounds": `{"numRecords":3,"minValues":{"text":"a\"","day":"1969-12-31","time":"1969-12-31T23:59:59.999999Z","local":"1970-01-01T00:00:01.5",` +
 			`"old":"1970-01-02T00:00:00.001Z","price":-0.05,"wide":-1844674407370955161.6,"nested":{"ratio":5e-01,"limit":"-Infinity"}}}`,
 	} {
-		if got := s.files[path].Stats; got != want {
+		if got := s.files[path].Stats(); got != want {
 			t.Errorf("%s: got %s, want %s", path, got, want)
 		}
 	}

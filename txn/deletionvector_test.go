@@ -44,7 +44,7 @@ func TestARewriteLosesToANewDeletionVector(t *testing.T) {
 	foreign(t, s, 2, `{"remove":{"path":"a"}}`, `{"add":{"path":"a",`+vectorJSON(1)+`}}`)
 	wantError(t, try(t, l, rearranging("a", "b")), ErrConflict)
 
-	must(t, try(t, l, &Transaction{Replaces: []*Add{l.snapshot.files["a"]}, Adds: []*Add{{Path: "b"}}}))
+	must(t, try(t, l, &Transaction{Replaces: []*Add{l.snapshot.files["a"].Add()}, Adds: []*Add{{Path: "b"}}}))
 	wantFiles(t, open(t, s), "b")
 }
 

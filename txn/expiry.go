@@ -56,7 +56,7 @@ func expiredSidecars(ctx context.Context, store Store, kept []fs.FileInfo, oldes
 		if len(sidecars) == 0 || match == nil || match[2] == "" || match[4] == "" && match[1] != versionName(oldest.checkpointVersion) {
 			continue
 		}
-		used, err := newSnapshot().readCheckpointFile(ctx, store, logDir+"/"+o.Name())
+		used, err := newSnapshot().readCheckpointFile(ctx, store, logDir+"/"+o.Name(), o.Size())
 		if err != nil {
 			return nil, err
 		}

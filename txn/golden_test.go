@@ -54,7 +54,7 @@ func TestTablesOfOtherWriters(t *testing.T) {
 				}
 			}
 			copied := storetest.NewMemory()
-			must(t, (&Checkpoint{store: copied, version: l.snapshot.Version, actions: l.snapshot.actions(), expired: &l.tombstonesExpired}).Write(t.Context()))
+			must(t, l.checkpointIn(copied).Write(t.Context()))
 			if !slices.Equal(state(t, open(t, copied)), state(t, l)) {
 				t.Error("our checkpoint of it differs")
 			}

@@ -58,9 +58,25 @@ func (l *Log) Snapshot() *Snapshot { return l.snapshot }
 // Changes yields each file that was added or removed since the last call, by
 // decoded path, with nil for one that is not in the table now.
 func (l *Log) Changes() iter.Seq2[string, *Add] {
+	changes := l.PackedChanges()
+	return func(yield func(string, *Add) bool) {
+		for path, f := range changes {
+			var add *Add
+			if f != nil {
+				add = f.Add()
+			}
+			if !yield(path, add) {
+				return
+			}
+		}
+	}
+}
+
+// PackedChanges is [Log.Changes] for a caller that keeps the files. A call of either counts as the last call of both.
+func (l *Log) PackedChanges() iter.Seq2[string, *File] {
 	s, changed := l.snapshot, l.snapshot.changed
 	s.changed = map[string]struct{}{}
-	return func(yield func(string, *Add) bool) {
+	return func(yield func(string, *File) bool) {
 		for path := range changed {
 			if !yield(path, s.files[path]) {
 				return

@@ -22,17 +22,17 @@ func parsedStatsColumn(file *parquet.File) *parquet.Column {
 	return nil
 }
 
-// columnAsJSON returns a column's value in each of the given rows, which ascend. It gives "" for null.
-func columnAsJSON(c *parquet.Column, rows []int) ([]string, error) {
+// columnAsJSON returns a column's value in each of the given rows of a group, which ascend. It gives "" for null.
+func columnAsJSON(group parquet.RowGroup, c *parquet.Column, rows []int) ([]string, error) {
 	if c.Leaf() {
-		return leafAsJSON(c, rows)
+		return leafAsJSON(group, c, rows)
 	}
 	objects := make([]string, len(rows))
 	for _, child := range c.Columns() {
 		if child.Repeated() {
 			continue
 		}
-		values, err := columnAsJSON(child, rows)
+		values, err := columnAsJSON(group, child, rows)
 		if err != nil {
 			return nil, err
 		}
@@ -51,8 +51,8 @@ func columnAsJSON(c *parquet.Column, rows []int) ([]string, error) {
 	return objects, nil
 }
 
-func leafAsJSON(c *parquet.Column, rows []int) ([]string, error) {
-	pages := c.Pages()
+func leafAsJSON(group parquet.RowGroup, c *parquet.Column, rows []int) ([]string, error) {
+	pages := group.ColumnChunks()[c.Index()].Pages()
 	defer pages.Close()
 	texts := make([]string, 0, len(rows))
 	for row := 0; len(texts) < len(rows); {

@@ -1,20 +1,20 @@
 package txn
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"slices"
-
-	"github.com/parquet-go/parquet-go"
 )
 
-const sidecarDir = logDir + "/_sidecars"
+const (
+	sidecarDir = logDir + "/_sidecars"
+	// A checkpoint up to this size is fetched in one request.
+	wholeCheckpointBytes = 4 << 20
+)
 
 // checkpointRecord is a row of a checkpoint. A v2 checkpoint may leave its adds and removes to sidecar files.
 type checkpointRecord struct {
@@ -47,30 +47,36 @@ func (l *Log) checkpointHint(ctx context.Context) (int64, error) {
 
 // readCheckpoint applies one part of a checkpoint, and its sidecars.
 func (s *Snapshot) readCheckpoint(ctx context.Context, store Store, part fs.FileInfo) error {
-	sidecars, err := s.readCheckpointFile(ctx, store, logDir+"/"+part.Name())
+	sidecars, err := s.readCheckpointFile(ctx, store, logDir+"/"+part.Name(), part.Size())
 	if err != nil {
 		return err
 	}
 	for _, name := range sidecars {
-		if _, err := s.readCheckpointFile(ctx, store, sidecarDir+"/"+name); err != nil {
+		if _, err := s.readCheckpointFile(ctx, store, sidecarDir+"/"+name, 0); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Snapshot) readCheckpointFile(ctx context.Context, store Store, name string) (sidecars []string, _ error) {
-	data, err := store.Get(ctx, name)
-	if err != nil {
-		return nil, err
+// readCheckpointFile fetches a large Parquet file a row group at a time. Its size is 0 if it is not known.
+func (s *Snapshot) readCheckpointFile(ctx context.Context, store Store, name string, size int64) (sidecars []string, err error) {
+	isJSON := path.Ext(name) == ".json"
+	source := &checkpointSource{size: size, fetch: func(p []byte, offset int64) error { return store.ReadAt(ctx, name, p, offset) }}
+	var data []byte
+	if isJSON || size <= wholeCheckpointBytes {
+		if data, err = store.Get(ctx, name); err != nil {
+			return nil, err
+		}
+		source = wholeSource(data)
 	}
-	if path.Ext(name) == ".json" {
+	if isJSON {
 		err = decodeLines(data, func(r checkpointRecord) {
 			s.apply(r.action())
 			sidecars = r.Sidecar.appendName(sidecars)
 		})
 	} else {
-		sidecars, err = s.applyCheckpoint(data)
+		sidecars, err = s.applyCheckpoint(source)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot be read: %w", name, err)
@@ -78,47 +84,21 @@ func (s *Snapshot) readCheckpointFile(ctx context.Context, store Store, name str
 	return sidecars, nil
 }
 
-func (s *Snapshot) applyCheckpoint(data []byte) (sidecars []string, err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // parquet-go panics on a schema that it cannot convert.
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)), parquet.SkipPageIndex(true))
+func (s *Snapshot) applyCheckpoint(source *checkpointSource) (sidecars []string, _ error) {
+	groups, err := readRowGroups(source)
 	if err != nil {
 		return nil, err
 	}
-	r := parquet.NewGenericReader[checkpointRecord](file)
-	defer r.Close()
-	var withoutStats []*Add
-	var theirRows []int
-	records := make([]checkpointRecord, min(file.NumRows()+1, checkpointRows))
-	for row, atEnd := 0, false; !atEnd; clear(records) {
-		n, err := r.Read(records)
-		atEnd = errors.Is(err, io.EOF)
-		if err != nil && !atEnd {
-			return nil, err
-		}
-		for _, stored := range records[:n] {
-			stored.dropPlaceholders()
-			action := stored.action()
+	for _, group := range groups {
+		for _, action := range group.others {
 			s.apply(action)
-			sidecars = stored.Sidecar.appendName(sidecars)
-			if action.Add != nil && action.Add.Stats == "" {
-				withoutStats, theirRows = append(withoutStats, action.Add), append(theirRows, row)
-			}
-			row++
 		}
+		for _, file := range group.files {
+			s.add(file)
+		}
+		sidecars = append(sidecars, group.sidecars...)
 	}
-	parsed := parsedStatsColumn(file)
-	if parsed == nil {
-		return sidecars, nil
-	}
-	stats, err := columnAsJSON(parsed, theirRows)
-	for i, text := range stats {
-		withoutStats[i].Stats = text
-	}
-	return sidecars, err
+	return sidecars, nil
 }
 
 // dropPlaceholders undoes a habit of parquet-go, which reads a map or list

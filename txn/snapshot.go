@@ -19,7 +19,7 @@ type Snapshot struct {
 
 	protocol *Protocol
 	// files are keyed by decoded path. A path may also have tombstones, for its earlier deletion vectors.
-	files      map[string]*Add
+	files      map[string]*File
 	tombstones map[logicalFile]*Remove
 	// thinned counts the tombstones that were left by the last thinning.
 	thinned int
@@ -35,7 +35,7 @@ type Snapshot struct {
 
 func newSnapshot() *Snapshot {
 	return &Snapshot{
-		Version: -1, files: map[string]*Add{}, tombstones: map[logicalFile]*Remove{},
+		Version: -1, files: map[string]*File{}, tombstones: map[logicalFile]*Remove{},
 		txns: map[string]*AppTxn{}, domains: map[string]*DomainMetadata{}, changed: map[string]struct{}{},
 	}
 }
@@ -43,9 +43,7 @@ func newSnapshot() *Snapshot {
 func (s *Snapshot) apply(a Action) {
 	switch {
 	case a.Add != nil:
-		file := a.Add.logicalFile()
-		s.files[file.path], s.changed[file.path] = a.Add, struct{}{}
-		delete(s.tombstones, file)
+		s.add(Pack(a.Add))
 	case a.Remove != nil:
 		file := a.Remove.logicalFile()
 		s.tombstones[file], s.changed[file.path] = a.Remove, struct{}{}
@@ -63,6 +61,12 @@ func (s *Snapshot) apply(a Action) {
 	case a.DomainMetadata != nil:
 		s.domains[a.DomainMetadata.Domain] = a.DomainMetadata
 	}
+}
+
+func (s *Snapshot) add(f *File) {
+	path := DecodePath(f.Path)
+	s.files[path], s.changed[path] = f, struct{}{}
+	delete(s.tombstones, logicalFile{path, f.DeletionVector.ID()})
 }
 
 func (s *Snapshot) has(file logicalFile) bool {
@@ -86,8 +90,16 @@ func (s *Snapshot) applyCommit(c commit) {
 	s.Version++
 }
 
-// Files yields the table's data files, in no order.
-func (s *Snapshot) Files() iter.Seq[*Add] { return maps.Values(s.files) }
+// Files yields the table's data files, in no order. It unpacks each as it goes.
+func (s *Snapshot) Files() iter.Seq[*Add] {
+	return func(yield func(*Add) bool) {
+		for _, f := range s.files {
+			if !yield(f.Add()) {
+				return
+			}
+		}
+	}
+}
 
 // Tombstones yields the files that were removed, in no order. Those past [Snapshot.FileRetention] may be missing.
 // A file whose deletion vector has changed is among them, with its old vector, and among [Snapshot.Files] too.

@@ -181,7 +181,7 @@ func (d *Draft) rebase(c Change, tags hooks.Tags, commit *Commit) (*txn.Transact
 	adds, replaced := d.withHidden()
 	transaction := &txn.Transaction{
 		Operation: effect.Operation, Parameters: effect.Parameters, Metrics: effect.Metrics, Tags: tags,
-		Rearranges: effect.Rearranges, Advances: effect.Advances, Adds: addsOf(adds), Replaces: addsOf(append(replaced, effect.Removes...)),
+		Rearranges: effect.Rearranges, Advances: effect.Advances, Adds: addsOf(adds), Replaces: namesOf(append(replaced, effect.Removes...)),
 	}
 	transaction.Metadata, err = now.metadataAfter(effect)
 	return transaction, err
@@ -190,7 +190,16 @@ func (d *Draft) rebase(c Change, tags hooks.Tags, commit *Commit) (*txn.Transact
 func addsOf(files []*File) []*txn.Add {
 	adds := make([]*txn.Add, len(files))
 	for i, f := range files {
-		adds[i] = f.Add
+		adds[i] = f.Add()
+	}
+	return adds
+}
+
+// namesOf leaves out the statistics and tags, which the removal of a file does not need.
+func namesOf(files []*File) []*txn.Add {
+	adds := make([]*txn.Add, len(files))
+	for i, f := range files {
+		adds[i] = &txn.Add{Path: f.Path, PartitionValues: f.PartitionValues, Size: f.Size, DeletionVector: f.DeletionVector}
 	}
 	return adds
 }

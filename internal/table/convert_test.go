@@ -85,7 +85,7 @@ func TestConvertUpgradesTagsFromBefore060(t *testing.T) {
 	}
 	var old []txn.Action
 	for _, file := range f.files() {
-		add, b := *file.Add, file.Blocks[slices.IndexFunc(file.Blocks, func(b qbeast.Block) bool { return b.Rows > 0 })]
+		add, b := *file.Add(), file.Blocks()[slices.IndexFunc(file.Blocks(), func(b qbeast.Block) bool { return b.Rows > 0 })]
 		add.Tags = txn.StringMap{
 			"revision": strconv.FormatInt(file.Revision, 10), "cube": string(b.Cube), "state": "FLOODED",
 			"minWeight": fmt.Sprint(b.MinWeight), "maxWeight": fmt.Sprint(b.MaxWeight), "elementCount": "1",
@@ -99,8 +99,8 @@ func TestConvertUpgradesTagsFromBefore060(t *testing.T) {
 		t.Errorf("got %+v", done)
 	}
 	for _, file := range after.files() {
-		if len(file.Tags) != 2 || file.Tags["blocks"] == "" {
-			t.Errorf("got the tags %v", file.Tags)
+		if len(file.Add().Tags) != 2 || file.Add().Tags["blocks"] == "" {
+			t.Errorf("got the tags %v", file.Add().Tags)
 		}
 	}
 	f.wantRows(rows...)
@@ -120,10 +120,10 @@ func TestTablesOfQbeastSparkTakeAppendsAndRewrites(t *testing.T) {
 			f.stage(added[150:]...)
 			// Their files rely on each other's cuts. The ones that stay must not miss those of the ones that go.
 			f.optimize(slices.DeleteFunc(theirs, func(file *table.File) bool {
-				return !slices.ContainsFunc(file.Blocks, func(b qbeast.Block) bool { return b.Cube == "" })
+				return !slices.ContainsFunc(file.Blocks(), func(b qbeast.Block) bool { return b.Cube == "" })
 			}))
 			for _, file := range f.files() {
-				if missing := f.Snapshot().Index.MissingCuts(file.Blocks); missing != nil {
+				if missing := f.Snapshot().Index.MissingCuts(file.Blocks()); missing != nil {
 					t.Fatalf("%s is left without the cuts %v", file.Path, missing)
 				}
 			}

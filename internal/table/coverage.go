@@ -33,7 +33,7 @@ func (s *Snapshot) Coverage(leaving []*File) func(*column.Column, int) float64 {
 	}
 	ranges := sync.OnceValue(func() (ranges []stats.Ranges) {
 		for _, f := range files {
-			ranges = append(ranges, stats.Summarize(s.Schema, f.Stats))
+			ranges = append(ranges, stats.Summarize(s.Schema, f.Stats()))
 		}
 		return ranges
 	})

@@ -90,18 +90,19 @@ func (d *Draft) write(ctx context.Context, body datafile.Body, at qbeast.Placeme
 	if err != nil {
 		return err
 	}
-	f := &File{Placement: at, Rows: int64(encoded.Rows), Add: &txn.Add{
+	add := &txn.Add{
 		PartitionValues: txn.StringMap(values), Size: int64(len(encoded.Data)), ModificationTime: time.Now().UnixMilli(),
 		Stats: encoded.Stats(d.statsColumns()), Tags: at.AsTags(),
-	}}
+	}
 	name := id.String() + ".parquet"
-	if f.IsIndexed() {
-		f.Tags[packingTag] = packing
+	if at.Revision != qbeast.Staging {
+		add.Tags[packingTag] = packing
 	} else {
 		name = stagedPrefix + name
 	}
 	name = d.partitions.Folder(values) + name
-	f.Path = (&url.URL{Path: name}).EscapedPath()
+	add.Path = (&url.URL{Path: name}).EscapedPath()
+	f := &File{File: txn.Pack(add), Revision: at.Revision, Rows: int64(encoded.Rows)}
 	d.mu.Lock()
 	d.Add(f)
 	d.mu.Unlock()

@@ -18,30 +18,45 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
-// File is a data file of the table. It is immutable.
+// File is a data file of the table. It is immutable. A table may have very
+// many, so a file's statistics and blocks stay packed until they are asked for.
 type File struct {
-	*txn.Add
-	qbeast.Placement
+	*txn.File
+	Revision int64
 	// Rows leaves out those that are deleted. It is 0 if the file's writer recorded no count.
 	Rows int64
 }
 
 // newFile takes a file whose tags cannot be read as staged, so that indexing mends it.
-func newFile(add *txn.Add) *File {
-	f := &File{Add: add}
-	if placement, err := qbeast.ParseTags(add.Tags); err == nil {
-		f.Placement = placement
+func newFile(packed *txn.File) *File {
+	f := &File{File: packed}
+	if placement, err := qbeast.ParseTags(f.Tag); err == nil {
+		f.Revision = placement.Revision
+		for _, b := range placement.Blocks {
+			f.Rows += b.Rows
+		}
 	}
-	for _, b := range f.Blocks {
-		f.Rows += b.Rows
-	}
-	var stats struct{ NumRecords int64 }
-	if f.Rows == 0 && json.Unmarshal([]byte(add.Stats), &stats) == nil {
-		f.Rows = stats.NumRecords
+	if f.Rows == 0 {
+		var stats struct{ NumRecords int64 }
+		if json.Unmarshal([]byte(f.Stats()), &stats) == nil {
+			f.Rows = stats.NumRecords
+		}
 	}
 	f.Rows = max(f.Rows-f.Deleted(), 0)
 	return f
 }
+
+// Placement parses the file's place in the index.
+func (f *File) Placement() qbeast.Placement {
+	if !f.IsIndexed() {
+		return qbeast.Placement{}
+	}
+	placement, _ := qbeast.ParseTags(f.Tag) // Otherwise the file would count as staged.
+	return placement
+}
+
+// Blocks parses those of an indexed file.
+func (f *File) Blocks() []qbeast.Block { return f.Placement().Blocks }
 
 // Deleted counts the rows that the file still holds, but that its deletion vector takes out of the table.
 func (f *File) Deleted() int64 {
@@ -55,21 +70,21 @@ func (f *File) Deleted() int64 {
 // A change adds the result to its draft, and removes f.
 func (f *File) WithVector(v *txn.DeletionVector, stored int64) *File {
 	stats := map[string]json.RawMessage{}
-	if json.Unmarshal([]byte(f.Stats), &stats) != nil || stats == nil {
+	if json.Unmarshal([]byte(f.Stats()), &stats) != nil || stats == nil {
 		stats = map[string]json.RawMessage{}
 	}
 	stats["numRecords"], stats["tightBounds"] = strconv.AppendInt(nil, stored, 10), json.RawMessage("false")
 	text, _ := json.Marshal(stats) // Each part is valid JSON.
-	add := *f.Add
+	add := f.Add()
 	add.DeletionVector, add.Stats = v, string(text)
-	return &File{Add: &add, Placement: f.Placement, Rows: stored - v.Cardinality}
+	return &File{File: txn.Pack(add), Revision: f.Revision, Rows: stored - v.Cardinality}
 }
 
 // WithDeleted returns the file as it is stored, for reading the rows that its deletion vector hides too.
 func (f *File) WithDeleted() *File {
-	add := *f.Add
-	add.DeletionVector = nil
-	return &File{Add: &add, Placement: f.Placement}
+	stored := *f.File
+	stored.DeletionVector = nil
+	return &File{File: &stored, Revision: f.Revision}
 }
 
 // Partition has the file's partition values.
@@ -79,7 +94,10 @@ func (f *File) Partition() partition.Values { return partition.Values(f.Partitio
 func (f *File) IsIndexed() bool { return f.Revision != qbeast.Staging }
 
 // Packing names the files that were indexed together with this one. It is "" for another program's file.
-func (f *File) Packing() string { return f.Tags[packingTag] }
+func (f *File) Packing() string {
+	packing, _ := f.Tag(packingTag)
+	return packing
+}
 
 // ClaimsSoundAlone reports whether the file's writer promises that it needs no other file's cuts.
 func (f *File) ClaimsSoundAlone() bool { return f.Packing() != "" }
@@ -87,7 +105,7 @@ func (f *File) ClaimsSoundAlone() bool { return f.Packing() != "" }
 // Ranges reads what the file's partition values and statistics say of a filter's columns. Spark and we put
 // NaN in a maximum, but delta-rs leaves it out, so that of a file which neither is known to have written is open.
 func (f *File) Ranges(where *filter.Filter) stats.Ranges {
-	stated := where.Ranges(f.Stats)
+	stated := where.Ranges(f.Stats())
 	hasNaNLast := f.IsIndexed() || strings.HasPrefix(path.Base(f.Path), stagedPrefix)
 	if hasNaNLast && len(f.PartitionValues) == 0 {
 		return stated

@@ -200,6 +200,6 @@ func TestIndexedColumnsHaveStatisticsWhereverTheyStand(t *testing.T) {
 func columnsWithStats(t *testing.T, f *table.File) []string {
 	t.Helper()
 	var stats struct{ NullCount map[string]int }
-	must(t, json.Unmarshal([]byte(f.Stats), &stats))
+	must(t, json.Unmarshal([]byte(f.Stats()), &stats))
 	return slices.Sorted(maps.Keys(stats.NullCount))
 }

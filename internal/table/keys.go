@@ -127,7 +127,7 @@ func (k *Keys) Holders(s *Snapshot, ids []keyed.ID) (holders []*File) {
 		if isKnown && known.identity == k.identity {
 			delete(before, f.Path)
 		} else {
-			bounds := stats.Summarize(k.columns, f.Stats)(k.lead)
+			bounds := stats.Summarize(k.columns, f.Stats())(k.lead)
 			file = knownFile{k.identityOf(f), keyed.Lead(k.lead.Type, bounds.Min), keyed.Lead(k.lead.Type, bounds.Max)}
 		}
 		known.byPath[f.Path] = file

@@ -9,6 +9,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 const stream = "at:long,x:long,y:long,name:string,tags:array<string>"
@@ -26,10 +27,10 @@ func opened(t *testing.T, files []*table.File) (byX, bySample float64) {
 	var rows float64
 	for _, f := range files {
 		var stats struct{ MinValues, MaxValues struct{ X float64 } }
-		must(t, json.Unmarshal([]byte(f.Stats), &stats))
+		must(t, json.Unmarshal([]byte(f.Stats()), &stats))
 		rows += float64(f.Rows)
 		byX += float64(f.Rows) * (stats.MaxValues.X - stats.MinValues.X) / 1000
-		for _, b := range f.Blocks {
+		for _, b := range f.Blocks() {
 			if float64(b.MinWeight) < math.MinInt32+0.01*math.MaxUint32 {
 				bySample += float64(f.Rows)
 				break
@@ -49,7 +50,7 @@ func TestABatchThatIsNarrowInTimeIsCutByOtherColumns(t *testing.T) {
 	var last []*table.File
 	for _, action := range f.lastCommit() {
 		if action.Add != nil {
-			last = append(last, &table.File{Add: action.Add, Rows: 1})
+			last = append(last, &table.File{File: txn.Pack(action.Add), Rows: 1})
 		}
 	}
 	// Eight files are slices of x, and the two light ones span it.
@@ -74,7 +75,7 @@ func TestRowsBeyondMemoryGetTheSameLayout(t *testing.T) {
 		l.byX, l.bySample = opened(t, f.files())
 		for _, file := range f.files() {
 			if file.Revision == 1 {
-				l.rootRows += float64(file.Blocks[0].Rows)
+				l.rootRows += float64(file.Blocks()[0].Rows)
 			}
 		}
 		layouts = append(layouts, l)

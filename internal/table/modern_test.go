@@ -267,7 +267,7 @@ func TestPhysicalNamesMeanNothingWithoutColumnMapping(t *testing.T) {
 	f := open(t, storetest.NewMemory(), options)
 	f.stage(sold(0, 3, nil)...)
 	f.wantRows(sold(0, 3, nil)...)
-	if stats := f.files()[0].Stats; strings.Contains(stats, "col-") {
+	if stats := f.files()[0].Stats(); strings.Contains(stats, "col-") {
 		t.Errorf("got %s", stats)
 	}
 }

@@ -23,7 +23,7 @@ type Batches = iter.Seq2[*column.Batch, error]
 type Source func(wanted *schema.Schema) Batches
 
 func (d *Draft) memory() int64 {
-	return min(cmp.Or(d.Table.options.BatchSize, column.MaxSize), column.MaxSize)
+	return d.Base.BatchMemory(min(cmp.Or(d.Table.options.BatchSize, column.MaxSize), column.MaxSize))
 }
 
 // Collect returns all the rows if they fit in memory. If not, it indexes them, and returns none.

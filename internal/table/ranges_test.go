@@ -23,7 +23,7 @@ func TestAnotherWritersMaximumMayHideNaN(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		f := &table.File{Add: &txn.Add{Path: c.path, Stats: `{"minValues":{"x":1,"n":1},"maxValues":{"x":2,"n":2}}`}}
+		f := &table.File{File: txn.Pack(&txn.Add{Path: c.path, Stats: `{"minValues":{"x":1,"n":1},"maxValues":{"x":2,"n":2}}`})}
 		if got := where.MayMatch(f.Ranges(where)); got != c.want {
 			t.Errorf("%s in %s: got %t", c.where, c.path, got)
 		}

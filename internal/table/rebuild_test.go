@@ -76,7 +76,7 @@ func TestTheColumnsWithStatisticsFollowAnAlteration(t *testing.T) {
 	if got := f.Snapshot().Property(property); got != "`the-visitor`,seq,later" {
 		t.Errorf("the list is %q", got)
 	}
-	if stats := f.files()[0].Stats; !strings.Contains(stats, `"the-visitor":9`) {
+	if stats := f.files()[0].Stats(); !strings.Contains(stats, `"the-visitor":9`) {
 		t.Errorf("the statistics are %s", stats)
 	}
 }
@@ -105,7 +105,7 @@ func TestReindexingLeavesNewStagedFilesAloneAndIsNoChangeOfData(t *testing.T) {
 	if f.wantIndex("user:linear"); commit.Added.Rows != 210 || f.Snapshot().Staged.Rows != 10 {
 		t.Errorf("it rewrote %d rows, and left %d staged", commit.Added.Rows, f.Snapshot().Staged.Rows)
 	}
-	if slices.ContainsFunc(f.files(), func(f *table.File) bool { return f.Revision != qbeast.Staging && f.DataChange }) {
+	if slices.ContainsFunc(f.files(), func(f *table.File) bool { return f.Revision != qbeast.Staging && f.Add().DataChange }) {
 		t.Error("a streaming reader would get the rows again")
 	}
 	f.wantRows(visits(0, 220)...)

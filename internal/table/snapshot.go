@@ -41,8 +41,10 @@ type Snapshot struct {
 	constraints constraint.Set
 	// staged and indexed are in the order of [ByAge]. A later snapshot shares a list that has not changed.
 	staged, indexed []*File
-	pending         pending
-	outdated        chan struct{}
+	// listMemory is the bytes that those files take.
+	listMemory int64
+	pending    pending
+	outdated   chan struct{}
 }
 
 // Exists reports whether the table has had a commit.
@@ -203,9 +205,11 @@ func (s *Snapshot) replaceFiles(removed, added []*File) {
 	for _, f := range removed {
 		isRemoved[f] = true
 		s.DeadRows -= f.Deleted()
+		s.listMemory -= f.listMemory()
 	}
 	for _, f := range added {
 		s.DeadRows += f.Deleted()
+		s.listMemory += f.listMemory()
 	}
 	update := func(files *[]*File, totals *Totals, indexed bool) {
 		belongs := func(f *File) bool { return f.IsIndexed() == indexed }

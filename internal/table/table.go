@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -172,24 +174,49 @@ func (t *Table) sync() error {
 			return err
 		}
 	}
-	var removed, added []*File
-	for path, add := range t.log.Changes() {
-		if f := t.byPath[path]; f != nil {
-			removed = append(removed, f)
-			delete(t.byPath, path)
-		}
-		if add != nil {
-			t.byPath[path] = newFile(add)
-			added = append(added, t.byPath[path])
-		}
-	}
-	next.replaceFiles(removed, added)
+	next.replaceFiles(t.takeChanges())
 	if next.IsRebuiltSince(old) { // The user's settings would undo a later decision.
 		t.pending.index = qbeast.Settings{}
 	}
 	t.pending.index, _ = qbeast.WithoutReplaced(t.pending.index, next.Properties())
 	t.publish(next)
 	return nil
+}
+
+// takeChanges brings byPath up to date with the log.
+func (t *Table) takeChanges() (removed, added []*File) {
+	var packed []*txn.File
+	for path, next := range t.log.PackedChanges() {
+		if f := t.byPath[path]; f != nil {
+			removed = append(removed, f)
+			delete(t.byPath, path)
+		}
+		if next != nil {
+			packed = append(packed, next)
+		}
+	}
+	added = make([]*File, len(packed))
+	inShares(len(packed), func(first, end int) {
+		for i := first; i < end; i++ {
+			added[i] = newFile(packed[i])
+		}
+	})
+	for _, f := range added {
+		t.byPath[txn.DecodePath(f.Path)] = f
+	}
+	return removed, added
+}
+
+// inShares gives each processor a share of so many files, if they are enough to be worth it.
+func inShares(files int, do func(first, end int)) {
+	const leastShare = 1024
+	var others sync.WaitGroup
+	share := max(files/runtime.GOMAXPROCS(0)+1, leastShare)
+	for first := share; first < files; first += share {
+		others.Go(func() { do(first, min(first+share, files)) })
+	}
+	do(0, min(share, files))
+	others.Wait()
 }
 
 func (t *Table) publish(next *Snapshot) {

@@ -31,7 +31,7 @@ func (c *treeCache) of(s *Snapshot, revision int64) *qbeast.Tree {
 		tree := qbeast.NewTree(len(s.Index.Revisions[revision].Transformers))
 		for _, f := range s.indexed {
 			if f.Revision == revision {
-				tree.Add(f.Blocks)
+				tree.Add(f.Blocks())
 			}
 		}
 		c.trees[revision] = tree
@@ -49,12 +49,12 @@ func (c *treeCache) moveTo(files []*File) {
 			old, files = old[1:], files[1:]
 		case len(files) == 0 || len(old) > 0 && ByAge(old[0], files[0]) <= 0:
 			if tree := c.trees[old[0].Revision]; tree != nil {
-				tree.Remove(old[0].Blocks)
+				tree.Remove(old[0].Blocks())
 			}
 			old = old[1:]
 		default:
 			if tree := c.trees[files[0].Revision]; tree != nil {
-				tree.Add(files[0].Blocks)
+				tree.Add(files[0].Blocks())
 			}
 			files = files[1:]
 		}

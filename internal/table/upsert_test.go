@@ -245,7 +245,7 @@ func TestDuplicatesKeepATableFromTakingAKey(t *testing.T) {
 	f.upsert(byID, order(50, 2))
 	f.wantRows(append(orders(3, 40, 1), order(0, 7), order(1, 1), order(2, 5), order(50, 2), `{"v":1}`, `{"v":2}`)...)
 
-	copied := *f.files()[len(f.files())-1].Add
+	copied := *f.files()[len(f.files())-1].Add()
 	data, _ := f.Store().Get(t.Context(), copied.Path)
 	copied.Path = "foreign.parquet"
 	must(t, f.Store().Put(t.Context(), copied.Path, data))

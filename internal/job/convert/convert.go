@@ -34,7 +34,7 @@ func Run(ctx context.Context, t *table.Table) (Result, error) {
 			return Result{}, fmt.Errorf("data file %q: %w; have the engine that made the table rewrite it first", f.Path, err)
 		}
 	}
-	files := slices.DeleteFunc(t.Snapshot().Files(), func(f *table.File) bool { return !f.IsIndexed() || !qbeast.HasOldTags(f.Tags) })
+	files := slices.DeleteFunc(t.Snapshot().Files(), func(f *table.File) bool { return !f.IsIndexed() || !qbeast.HasOldTags(f.Tag) })
 	done := Result{Upgraded: len(files), Declared: index.Revisions[qbeast.Staging] == nil && (index.Settings.Auto == 0 || given.Columns != nil)}
 	if !done.Declared && t.HasNewSettings() {
 		return Result{}, fault.Usagef("%s is a Qbeast table already, with other index settings; 'load' and 'run' apply new ones", t.Location())

@@ -128,7 +128,7 @@ func (d *deltaRows) appendedSince(loaded int64) (files []*table.File, _ error) {
 			if a.Remove != nil && a.Remove.DataChange {
 				return nil, refuse(fmt.Sprintf("version %d deletes or changes rows", version))
 			} else if a.Add != nil && a.Add.DataChange {
-				files = append(files, &table.File{Add: a.Add})
+				files = append(files, &table.File{File: txn.Pack(a.Add)})
 			}
 		}
 	}

@@ -73,7 +73,7 @@ func Table(t *table.Table) Report {
 		for _, f := range files {
 			if f.Revision == id {
 				r.Totals = r.Plus(table.TotalsOf(f))
-				layouts = append(layouts, qbeast.FileLayout{Bytes: f.Size, Blocks: f.Blocks})
+				layouts = append(layouts, qbeast.FileLayout{Bytes: f.Size, Blocks: f.Blocks()})
 			}
 		}
 		if r.Files > 0 {

@@ -26,7 +26,7 @@ func newSubject(t *table.Table, files []*table.File) *subject {
 		if s.cuts[f.Revision] == nil {
 			s.cuts[f.Revision] = qbeast.Cuts{}
 		}
-		s.cuts[f.Revision].Add(f.Blocks)
+		s.cuts[f.Revision].Add(f.Blocks())
 	}
 	return s
 }
@@ -64,7 +64,7 @@ func (s *subject) check(ctx context.Context, f *table.File) (problems []string, 
 
 // indexJudge returns nil for a staged file.
 func (s *subject) indexJudge(f *table.File) (*qbeast.Checker, error) {
-	if _, err := qbeast.ParseTags(f.Tags); err != nil {
+	if _, err := qbeast.ParseTags(f.Tag); err != nil {
 		return nil, fmt.Errorf("its tags are damaged: %w", err)
 	}
 	if f.Revision == qbeast.Staging {
@@ -76,9 +76,9 @@ func (s *subject) indexJudge(f *table.File) (*qbeast.Checker, error) {
 	}
 	if f.ClaimsSoundAlone() {
 		cuts = qbeast.Cuts{}
-		cuts.Add(f.Blocks)
+		cuts.Add(f.Blocks())
 	}
-	return qbeast.Check(revision, s.state.Schema, f.Blocks, cuts)
+	return qbeast.Check(revision, s.state.Schema, f.Blocks(), cuts)
 }
 
 // readAll shows the first judge, that of the statistics, only the rows that are in the table. Blocks count deleted rows too.
@@ -95,7 +95,7 @@ func (s *subject) read(ctx context.Context, f *table.File, judges []judge) error
 	}
 	batch := column.NewBatch(s.state.Schema)
 	// Given a count of rows, Read would refuse a wrong one before the judges could say whose it is.
-	for part, err := range s.table.Read(ctx, &table.File{Add: f.Add}, s.state.Schema) {
+	for part, err := range s.table.Read(ctx, &table.File{File: f.File}, s.state.Schema) {
 		if batch.Truncate(0); err == nil {
 			err = cmp.Or(ctx.Err(), batch.Append(part))
 		}

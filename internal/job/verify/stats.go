@@ -36,7 +36,7 @@ type bound struct {
 
 func newStatsJudge(s *schema.Schema, f *table.File) *statsJudge {
 	j := &statsJudge{deleted: f.Deleted()}
-	delta, err := stats.Parse(f.Stats)
+	delta, err := stats.Parse(f.Stats())
 	if err != nil {
 		j.unreadable = append(j.unreadable, "its statistics cannot be read: "+err.Error())
 		return j

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,7 +52,7 @@ func write(t *testing.T, s store.Store, fields string, indexed bool, records ...
 	_, err = tbl.Commit(t.Context(), change.Append{Rows: rowtest.Batch(t, rowtest.Schema(t, fields), records...), Direct: indexed})
 	must(t, err)
 	files := tbl.Snapshot().Files()
-	return tbl, slices.MaxFunc(files, func(a, b *table.File) int { return len(a.Blocks) - len(b.Blocks) })
+	return tbl, slices.MaxFunc(files, func(a, b *table.File) int { return len(a.Blocks()) - len(b.Blocks()) })
 }
 
 func writeIndexed(t *testing.T, s store.Store) (*table.Table, *table.File) {
@@ -68,8 +67,7 @@ func writeIndexed(t *testing.T, s store.Store) (*table.Table, *table.File) {
 // amend commits a changed add action for f, as a faulty writer might.
 func amend(t *testing.T, tbl *table.Table, f *table.File, change func(*txn.Add)) {
 	t.Helper()
-	add := *f.Add
-	add.Tags = maps.Clone(add.Tags)
+	add := *f.Add()
 	change(&add)
 	line, err := json.Marshal(map[string]txn.Add{"add": add})
 	must(t, err)
@@ -168,8 +166,8 @@ func TestBlocks(t *testing.T) {
 	type blocks = []qbeast.Block
 	const leaf = 1<<31 - 1
 	tbl, f := writeIndexed(t, storetest.NewMemory())
-	root := slices.IndexFunc(f.Blocks, func(b qbeast.Block) bool { return b.Cube == "" })
-	deep := slices.IndexFunc(f.Blocks, func(b qbeast.Block) bool { return b.Cube != "" && b.Rows > 0 })
+	root := slices.IndexFunc(f.Blocks(), func(b qbeast.Block) bool { return b.Cube == "" })
+	deep := slices.IndexFunc(f.Blocks(), func(b qbeast.Block) bool { return b.Cube != "" && b.Rows > 0 })
 	for _, test := range []struct {
 		name, want string
 		change     func(blocks) blocks
@@ -185,7 +183,7 @@ func TestBlocks(t *testing.T) {
 		{"empty leaf", "has an empty block", func(b blocks) blocks { return append(b, qbeast.Block{Cube: "A", MinWeight: leaf, MaxWeight: leaf}) }},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			placement := qbeast.Placement{Revision: f.Revision, Blocks: test.change(slices.Clone(f.Blocks))}
+			placement := qbeast.Placement{Revision: f.Revision, Blocks: test.change(slices.Clone(f.Blocks()))}
 			amend(t, tbl, f, func(add *txn.Add) { add.Tags = placement.Retag(add.Tags) })
 			expect(t, tbl, verify.Options{}, test.want)
 		})

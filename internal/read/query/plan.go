@@ -68,7 +68,7 @@ func (p *Plan) findIndexed() error {
 
 // reasonToSkip returns the line of the report that a file belongs in, or nil if it has to be read.
 func (p *Plan) reasonToSkip(f *table.File) *Amount {
-	blocks := f.Blocks
+	blocks := f.Blocks()
 	if p.Sample != Whole && len(blocks) > 0 {
 		blocks = slices.DeleteFunc(slices.Clone(blocks), func(b qbeast.Block) bool { return !p.Sample.Reaches(b) })
 		if len(blocks) == 0 {

@@ -149,7 +149,7 @@ func (t *Table) filesBefore(ctx context.Context, now *table.Snapshot, was txn.Ap
 		if err != nil {
 			return nil, fault.Permanent(err)
 		}
-		files = append(files, &table.File{Add: &txn.Add{Path: fileName(number), Size: size.bytes}})
+		files = append(files, &table.File{File: txn.Pack(&txn.Add{Path: fileName(number), Size: size.bytes})})
 	}
 	return files, nil
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
+	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -178,9 +179,16 @@ func (s *Sink) fail(err error) error {
 	return s.err
 }
 
+// policy is the one in force, with a buffer that leaves room for the table's list of files.
+func (s *Sink) policy() staging.Policy {
+	policy := s.to.Policy.Get()
+	policy.BufferSize = s.to.Table.Snapshot().BatchMemory(policy.BufferSize)
+	return policy
+}
+
 // FlushIfDue returns when the next flush is due, or latest if that is sooner.
 func (s *Sink) FlushIfDue(ctx context.Context, latest time.Time) (next time.Time, err error) {
-	policy := s.to.Policy.Get()
+	policy := s.policy()
 	for err == nil && policy.IsFlushDue(s.buffer.Measure(policy.Size), time.Now()) {
 		err = s.Flush(ctx)
 		if !s.more {
@@ -198,7 +206,7 @@ func (s *Sink) Flush(ctx context.Context) error {
 	if s.err != nil {
 		return s.err
 	}
-	policy := s.to.Policy.Get()
+	policy := s.policy()
 	held := s.buffer.Measure(policy.Size)
 	full, direct := policy.IsFull(held), policy.IsDirect(held)
 	if full {

@@ -19,7 +19,7 @@ type AddFile struct {
 // Write implements [table.Change].
 func (a AddFile) Write(_ context.Context, d *table.Draft) error {
 	add := &txn.Add{Path: a.Name, Size: a.Size, ModificationTime: time.Now().UnixMilli(), Stats: fmt.Sprintf(`{"numRecords":%d}`, a.Rows)}
-	d.Add(&table.File{Add: add, Rows: a.Rows})
+	d.Add(&table.File{File: txn.Pack(add), Rows: a.Rows})
 	return d.ToStaging(d.Table.Schema())
 }
 

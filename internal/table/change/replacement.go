@@ -43,7 +43,7 @@ func (r replacement) begin(ctx context.Context, d *table.Draft, revision int64) 
 		return err
 	}
 	for _, f := range r.files {
-		d.Index.Forget(f.Placement)
+		d.Index.Forget(f.Placement())
 	}
 	d.Sources, d.CheckViable = r.files, r.checkViable
 	return nil
@@ -86,6 +86,6 @@ func (r replacement) dependents(s *table.Snapshot) []*table.File {
 		return nil
 	}
 	return slices.DeleteFunc(s.Files(), func(f *table.File) bool {
-		return !revisions[f.Revision] || isLeaving[f.Path] || f.ClaimsSoundAlone() || len(s.Index.MissingCuts(f.Blocks)) == 0
+		return !revisions[f.Revision] || isLeaving[f.Path] || f.ClaimsSoundAlone() || len(s.Index.MissingCuts(f.Blocks())) == 0
 	})
 }

@@ -22,14 +22,14 @@ type Restore struct {
 
 // Files returns those that the table would get back, and those that it would lose.
 func (r Restore) Files(now *table.Snapshot) (back, gone []*table.File) {
-	tags := map[string]txn.StringMap{}
+	current := map[string]*table.File{}
 	for _, f := range now.Files() {
-		tags[f.Path] = f.Tags
+		current[f.Path] = f
 		if !r.To.Has(f) {
 			gone = append(gone, f)
 		}
 	}
-	return slices.DeleteFunc(r.To.Files(), func(f *table.File) bool { return now.Has(f) && maps.Equal(f.Tags, tags[f.Path]) }), gone
+	return slices.DeleteFunc(r.To.Files(), func(f *table.File) bool { return now.Has(f) && maps.Equal(f.Add().Tags, current[f.Path].Add().Tags) }), gone
 }
 
 // Write implements [table.Change].

@@ -3,9 +3,9 @@ package change
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 // Retag adds files again, with tags that are in today's form and sound alone. No data is rewritten.
@@ -18,10 +18,10 @@ type Retag struct {
 // Write implements [table.Change].
 func (r Retag) Write(_ context.Context, d *table.Draft) error {
 	for _, f := range r.Files {
-		add, placement := *f.Add, f.Placement
-		placement.Blocks = slices.Concat(f.Blocks, d.Base.Index.MissingCuts(f.Blocks))
+		add, placement := f.Add(), f.Placement()
+		placement.Blocks = append(placement.Blocks, d.Base.Index.MissingCuts(placement.Blocks)...)
 		add.Tags = placement.Retag(add.Tags)
-		d.Add(&table.File{Add: &add, Placement: placement, Rows: f.Rows})
+		d.Add(&table.File{File: txn.Pack(add), Revision: f.Revision, Rows: f.Rows})
 	}
 	return d.ToStaging(d.Base.Schema)
 }

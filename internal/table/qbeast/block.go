@@ -22,11 +22,21 @@ func (p Placement) AsTags() map[string]string {
 	return map[string]string{"revision": strconv.FormatInt(p.Revision, 10), "blocks": string(blocks)}
 }
 
+// Tags looks up those of a file.
+type Tags func(name string) (value string, found bool)
+
+func (t Tags) get(name string) string {
+	value, _ := t(name)
+	return value
+}
+
 // HasOldTags reports whether a file's tags are from before qbeast-spark 0.6.0, when a file was one block.
-func HasOldTags(tags map[string]string) bool {
-	_, hasBlocks := tags["blocks"]
-	_, hasCube := tags["cube"]
-	return hasCube && !hasBlocks
+func HasOldTags(tags Tags) bool {
+	if _, hasCube := tags("cube"); !hasCube {
+		return false
+	}
+	_, hasBlocks := tags("blocks")
+	return !hasBlocks
 }
 
 // Retag returns tags with the placement replaced, in today's form.
@@ -40,20 +50,21 @@ func (p Placement) Retag(tags map[string]string) map[string]string {
 }
 
 // ParseTags reads the tags of an add action. A file that names no revision is staged.
-func ParseTags(tags map[string]string) (p Placement, err error) {
-	if tags["revision"] == "" {
+func ParseTags(tags Tags) (p Placement, err error) {
+	revision := tags.get("revision")
+	if revision == "" {
 		return p, nil
 	}
-	p.Revision, err = strconv.ParseInt(tags["revision"], 10, 64)
+	p.Revision, err = strconv.ParseInt(revision, 10, 64)
 	if err != nil || p.Revision == Staging {
 		return p, err
 	}
-	text := tags["blocks"]
+	text := tags.get("blocks")
 	if HasOldTags(tags) {
 		text = fmt.Sprintf(`[{"cubeId":%q,"minWeight":%s,"maxWeight":%s,"elementCount":%s}]`,
-			tags["cube"], tags["minWeight"], tags["maxWeight"], tags["elementCount"])
+			tags.get("cube"), tags.get("minWeight"), tags.get("maxWeight"), tags.get("elementCount"))
 	}
-	if err := json.Unmarshal([]byte(text), &p.Blocks); err != nil {
+	if p.Blocks, err = parseBlocks(text); err != nil {
 		return p, fmt.Errorf("its blocks cannot be read: %w", err)
 	}
 	return p, nil

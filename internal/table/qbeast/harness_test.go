@@ -126,7 +126,7 @@ func (m *model) commit(w *Writer, records []string) (added []modelFile) {
 	var written []uint32
 	for _, file := range files {
 		var f modelFile
-		f.Placement, err = ParseTags(file.AsTags())
+		f.Placement, err = ParseTags(lookUp(file.AsTags()))
 		must(t, err)
 		for _, row := range slices.Concat(file.Runs...) {
 			f.records, written = append(f.records, records[row]), append(written, row)
@@ -173,5 +173,12 @@ func (m *model) wantRows(want string) {
 	}
 	if got := fmt.Sprint(rows); got != "map["+want+"]" {
 		m.t.Errorf("got the rows %s, want %s", got, want)
+	}
+}
+
+func lookUp(tags map[string]string) Tags {
+	return func(name string) (string, bool) {
+		value, found := tags[name]
+		return value, found
 	}
 }

@@ -75,7 +75,7 @@ func TestTagsOfEveryAgeAreRead(t *testing.T) {
 		old, want.AsTags(),
 		{"revision": "2", "blocks": `[{"cubeId":"wg","minWeight":-5,"maxWeight":6,"replicated":false,"elementCount":7}]`},
 	} {
-		if got, err := ParseTags(tags); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := ParseTags(lookUp(tags)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%v: got %v and %v", tags, got, err)
 		}
 	}

@@ -45,7 +45,7 @@ func (p *Publisher) describe(ctx context.Context, s *shape, uri string, add *txn
 			err = fmt.Errorf("data file %q: %w", add.Path, err)
 		}
 	}()
-	f := &table.File{Add: add}
+	f := &table.File{File: txn.Pack(add)}
 	d.DataFile, err = s.layout.Describe(uri, add)
 	if err != nil {
 		return d, fault.Permanent(err)

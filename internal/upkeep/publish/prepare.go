@@ -182,7 +182,8 @@ func (d *draft) write(ctx context.Context, w *iceberg.Writer, s step, changes []
 	for some := range slices.Chunk(changes, filesAtOnce) {
 		files := make([]described, len(some))
 		err := table.InParallel(ctx, some, func(ctx context.Context, i int, uri string) (err error) {
-			if add := s.files[uri]; add != nil {
+			if f := s.files[uri]; f != nil {
+				add := f.Add()
 				files[i], err = d.describe(ctx, s.to.shape, uri, add, !d.at.tree.Has(uri) && needsLook(s.to.shape, add, isFresh))
 			}
 			return err

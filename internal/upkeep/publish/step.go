@@ -64,7 +64,7 @@ func (s *shape) after(m *txn.Metadata) (*shape, error) {
 type step struct {
 	to delta
 	// files has each data file that may have changed, by its URI, with nil for one that is not in the table now.
-	files map[string]*txn.Add
+	files map[string]*txn.File
 	kind  stepKind
 	// timestamp is that of its commit, in milliseconds, or 0 if that is not known.
 	timestamp int64
@@ -92,7 +92,7 @@ func (p *Publisher) uri(path string) (string, error) {
 
 // stepAfter reads the commit that follows a version, whose files are those of tree.
 func (p *Publisher) stepAfter(ctx context.Context, from delta, tree *iceberg.Tree) (step, error) {
-	s := step{to: from, files: map[string]*txn.Add{}, kind: rearranges}
+	s := step{to: from, files: map[string]*txn.File{}, kind: rearranges}
 	s.to.version++
 	actions, err := txn.ReadCommit(ctx, p.Files.Store, s.to.version)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -102,7 +102,7 @@ func (p *Publisher) stepAfter(ctx context.Context, from delta, tree *iceberg.Tre
 	for i := 0; i < len(actions) && err == nil; i++ {
 		switch a := actions[i]; {
 		case a.Add != nil:
-			err = s.note(p, a.Add.Path, a.Add.DataChange, func(uri string) { s.files[uri] = a.Add })
+			err = s.note(p, a.Add.Path, a.Add.DataChange, func(uri string) { s.files[uri] = txn.Pack(a.Add) })
 		case a.Remove != nil:
 			err = s.note(p, a.Remove.Path, a.Remove.DataChange, func(uri string) {
 				if s.files[uri] == nil && tree.Hides(uri, a.Remove.DeletionVector.ID()) {
@@ -139,7 +139,7 @@ func (s *step) note(p *Publisher, path string, changesData bool, record func(uri
 
 // leap returns the step from the files of tree to a snapshot.
 func (p *Publisher) leap(tree *iceberg.Tree, now *table.Snapshot) (step, error) {
-	s := step{to: deltaOf(now), files: map[string]*txn.Add{}, kind: leaps}
+	s := step{to: deltaOf(now), files: map[string]*txn.File{}, kind: leaps}
 	for uri := range tree.Paths() {
 		s.files[uri] = nil
 	}
@@ -148,7 +148,7 @@ func (p *Publisher) leap(tree *iceberg.Tree, now *table.Snapshot) (step, error) 
 		if err != nil {
 			return s, err
 		}
-		s.files[uri] = f.Add
+		s.files[uri] = f.File
 	}
 	return s, nil
 }

@@ -117,7 +117,7 @@ func (p *Publisher) compare(ctx context.Context, head *iceberg.Table, tree *iceb
 			found[i] = "it is not in the Delta table"
 			return nil
 		}
-		want, err := p.describe(ctx, shape, uri, s.files[uri], true)
+		want, err := p.describe(ctx, shape, uri, s.files[uri].Add(), true)
 		if err == nil {
 			found[i], err = p.difference(ctx, want, entries[uri])
 		}

@@ -137,7 +137,7 @@ func mayHold(ctx context.Context, t *table.Table, add *txn.Add, where *filter.Fi
 		return where.MayMatch(where.Ranges(""))
 	}
 	rows := column.NewBatch(where.Schema())
-	for part, err := range t.Read(ctx, &table.File{Add: add}, rows.Schema) {
+	for part, err := range t.Read(ctx, &table.File{File: txn.Pack(add)}, rows.Schema) {
 		if err != nil {
 			return true
 		}

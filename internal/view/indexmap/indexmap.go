@@ -64,7 +64,7 @@ func Draw(state *table.Snapshot, options Options) (*Map, error) {
 
 	bounds := make([][]stats.Range, len(columns))
 	for _, f := range files {
-		ranges := stats.Summarize(state.Schema, f.Stats)
+		ranges := stats.Summarize(state.Schema, f.Stats())
 		for i, n := range columns {
 			bounds[i] = append(bounds[i], ranges(n))
 		}

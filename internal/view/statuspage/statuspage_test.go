@@ -38,7 +38,7 @@ func markedMap() *indexmap.Map {
 		X:       indexmap.Axis{Column: marked("x"), Ticks: []indexmap.Tick{{At: 0, Value: "<img src=tick>"}}},
 		Y:       indexmap.Axis{Column: marked("y")},
 		Boxes: []indexmap.Box{{
-			File: &table.File{Add: &txn.Add{Path: marked("file")}},
+			File: &table.File{File: txn.Pack(&txn.Add{Path: marked("file")})},
 			X:    indexmap.Span{From: 0.5, To: 1}, Y: indexmap.Span{From: 0, To: 0.25},
 		}},
 	}
