@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"strings"
 	"testing"
@@ -66,6 +67,25 @@ func TestS3sFailuresNameTheFix(t *testing.T) {
 		{501, "NotImplemented", "NotImplemented", true},
 	} {
 		storetest.WantFailure(t, onS3(t, s3.Options{}, answerAsS3(c.status, c.code)).Put(t.Context(), "a", nil), c.want, c.permanent)
+	}
+}
+
+func TestAConnectionIsKeptAfterALostRaceExceptOnMinIO(t *testing.T) {
+	for server, isKept := range map[string]bool{"AmazonS3": true, "MinIO": false} {
+		clients := make(chan string, 2)
+		s := onS3(t, s3.Options{}, func(w http.ResponseWriter, r *http.Request) {
+			clients <- r.RemoteAddr
+			w.Header().Set("Server", server)
+			answerAsS3(http.StatusPreconditionFailed, "PreconditionFailed")(w, r)
+		})
+		for range cap(clients) {
+			if err := s.Create(t.Context(), "a", nil); !errors.Is(err, fs.ErrExist) {
+				t.Fatalf("%s: got %v, want %v", server, err, fs.ErrExist)
+			}
+		}
+		if first, second := <-clients, <-clients; (first == second) != isKept {
+			t.Errorf("%s was called from %s, and then from %s", server, first, second)
+		}
 	}
 }
 

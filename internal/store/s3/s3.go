@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -65,7 +66,7 @@ func New(name, prefix string, options Options) (store.Store, error) {
 		}
 	}
 	b.client, err = minio.NewCore(endpoint.Host, &minio.Options{
-		Creds: credentials.New(b.keys), Secure: endpoint.Scheme == "https", Region: options.Region, Transport: options.Wire, MaxRetries: 1,
+		Creds: credentials.New(b.keys), Secure: endpoint.Scheme == "https", Region: options.Region, Transport: wire{options.Wire}, MaxRetries: 1,
 	})
 	if err != nil {
 		return nil, err
@@ -73,6 +74,19 @@ func New(name, prefix string, options Options) (store.Store, error) {
 	// The client would send everything to a dual-stack host, which a VPC endpoint does not serve.
 	b.client.SetS3EnableDualstack(strings.Contains(endpoint.Host, ".dualstack."))
 	return remote.New(b, "s3://"+name, prefix), nil
+}
+
+// wire is an [http.RoundTripper] that does not use a connection again after MinIO has refused a Create on it.
+// MinIO closes that one without saying so, and the next request would fail.
+type wire struct{ remote.Wire }
+
+func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
+	answer, err := w.Wire.RoundTrip(request)
+	if err == nil && answer.StatusCode == http.StatusPreconditionFailed && answer.Header.Get("Server") == "MinIO" {
+		answer.Body.Close() // A body that is closed unread takes its connection with it.
+		answer.Body = http.NoBody
+	}
+	return answer, err
 }
 
 func (b *bucket) Read(ctx context.Context, key string, part remote.Range) (io.ReadCloser, int64, error) {
