@@ -55,8 +55,19 @@ serviceAccount:
   create: true
   # Defaults to the release's name if it is created, and else to `default`.
   name: ""
-  # For cloud identity, such as eks.amazonaws.com/role-arn.
   annotations: {}
+
+# Who the pods are in each cloud, so that they need no key. docs/clouds.md has the cloud's side.
+# EKS Pod Identity needs nothing here, nor does a role that is granted directly to a service account of GKE.
+workloadIdentity:
+  aws:
+    roleArn: ""
+  azure:
+    clientId: ""
+    # Defaults to the cluster's.
+    tenantId: ""
+  google:
+    serviceAccount: ""
 
 podDisruptionBudget:
   enabled: true

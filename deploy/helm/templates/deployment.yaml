@@ -14,11 +14,16 @@ spec:
     metadata:
       labels:
         {{- include "qbeast-ingest.labels" . | nindent 8 }}
+        {{- if dig "workloadIdentity" "azure" "clientId" "" .Values.AsMap }}
+        azure.workload.identity/use: "true"
+        {{- end }}
         {{- with .Values.podLabels }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
       annotations:
         checksum/config: {{ toYaml .Values.config | sha256sum | quote }}
+        {{- /* A pod is given its identity only when it is created. */}}
+        checksum/identity: {{ toYaml .Values.workloadIdentity | sha256sum | quote }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
