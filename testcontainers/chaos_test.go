@@ -12,7 +12,7 @@ import (
 
 var (
 	faults    = flag.Int("faults", 15, "how many faults TestChaos causes")
-	keepTable = flag.String("keep-table", "", "directory to copy TestChaos's table to")
+	keepTable = flag.String("keep-table", "", "directory to copy TestChaos's table to, or those of TestEachCloud into")
 )
 
 func TestKillAtRandomMoments(t *testing.T) {
@@ -89,7 +89,7 @@ func (f *fleet) pause() {
 	})
 }
 
-func (f *fleet) restartMinIO() { f.minio.restart(f.dice.upTo(time.Second)) }
+func (f *fleet) restartMinIO() { f.cloud.restart(f.dice.upTo(time.Second)) }
 
 func (f *fleet) restartKafka() { f.kafka.restart(f.dice.upTo(time.Second)) }
 

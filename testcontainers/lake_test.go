@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -19,32 +19,36 @@ const bucket, region = "lake", "us-east-1"
 
 // lake is a broker and a bucket. A topic goes into the table of the same name.
 type lake struct {
-	tb           testing.TB
-	kafka, minio server
-	producer     *kgo.Client
-	s3           *minio.Client
-	// env leads a program to the bucket.
-	env []string
+	tb       testing.TB
+	kafka    server
+	cloud    cloud
+	producer *kgo.Client
+	// env leads a program to the bucket. It includes wall, which keeps the program from any other host.
+	env, wall []string
 }
 
 func newLake(tb testing.TB) *lake {
 	tb.Helper()
-	l := &lake{tb: tb, minio: startMinIO(tb), kafka: startKafka(tb)}
-	l.env = []string{
-		"AWS_ENDPOINT_URL=http://" + l.minio.address, "AWS_REGION=" + region, "AWS_ALLOW_HTTP=true",
-		"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey, "AWS_EC2_METADATA_DISABLED=true",
-	}
+	return newLakeOn(tb, startS3(tb), startKafka(tb))
+}
+
+func newLakeOn(tb testing.TB, c cloud, kafka server) *lake {
+	tb.Helper()
+	l := &lake{tb: tb, cloud: c, kafka: kafka, wall: startWall(tb)}
+	l.reachThrough(c.address)
 	var err error
-	l.s3, err = minio.New(l.minio.address, &minio.Options{Creds: credentials.NewStaticV4(accessKey, secretKey, ""), Region: region})
-	check(tb, err)
-	check(tb, l.s3.MakeBucket(tb.Context(), bucket, minio.MakeBucketOptions{}))
 	l.producer, err = kgo.NewClient(kgo.SeedBrokers(l.kafka.address), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.DisableClientMetrics())
 	check(tb, err)
 	tb.Cleanup(l.producer.Close)
 	return l
 }
 
+func (l *lake) reachThrough(address string) { l.env = slices.Concat(l.wall, l.cloud.envAt(address)) }
+
+// location is that of a table on S3, where most tests have theirs.
 func location(table string) string { return "s3://" + bucket + "/" + table }
+
+func (l *lake) location(table string) string { return l.cloud.root + "/" + table }
 
 func (l *lake) createTopic(topic string, partitions int32) {
 	l.tb.Helper()
@@ -66,7 +70,7 @@ func (l *lake) cli(args ...string) *exec.Cmd { return command(l.tb, l.env, binar
 // run returns the command line of a daemon for a topic.
 func (l *lake) run(topic string, flags ...string) *exec.Cmd {
 	return l.cli(append([]string{
-		"run", "--brokers", l.kafka.address, "--topic", topic, "--table", location(topic),
+		"run", "--brokers", l.kafka.address, "--topic", topic, "--table", l.location(topic),
 		"--listen", "127.0.0.1:0", "--set", "log.format=json",
 	}, flags...)...)
 }
@@ -82,7 +86,7 @@ type inspection struct {
 }
 
 func (l *lake) inspect(table string) (report inspection, err error) {
-	text, err := try(l.cli("inspect", location(table), "--json"))
+	text, err := try(l.cli("inspect", l.location(table), "--json"))
 	if err != nil {
 		return report, err
 	}
@@ -103,16 +107,16 @@ func (l *lake) awaitRows(table string, rows int) {
 
 func (l *lake) verify(table string) {
 	l.tb.Helper()
-	output(l.tb, l.cli("verify", location(table)))
+	output(l.tb, l.cli("verify", l.location(table)))
 }
 
 // download copies a table's objects to a directory.
 func (l *lake) download(table, dir string) {
 	l.tb.Helper()
-	for object := range l.s3.ListObjectsIter(l.tb.Context(), bucket, minio.ListObjectsOptions{Prefix: table + "/", Recursive: true}) {
-		check(l.tb, object.Err)
-		file := filepath.Join(dir, strings.TrimPrefix(object.Key, table))
-		check(l.tb, l.s3.FGetObject(l.tb.Context(), bucket, object.Key, file, minio.GetObjectOptions{}))
+	for _, key := range l.cloud.keys(table + "/") {
+		folder, name := filepath.Split(filepath.Join(dir, strings.TrimPrefix(key, table)))
+		check(l.tb, os.MkdirAll(folder, 0o777))
+		writeFile(l.tb, folder, name, l.cloud.fetch(key))
 	}
 }
 
@@ -134,7 +138,12 @@ func readEach[Row any](l *lake, tables ...string) (schemas []string, rows [][]Ro
 	l.tb.Helper()
 	args := []string{"testdata/read.py"}
 	for _, table := range tables {
-		args = append(args, location(table))
+		at := strings.Replace(l.location(table), "az://", "abfss://", 1) // Under az://, delta-rs 1.5 looks for data files in the wrong folder.
+		if strings.HasPrefix(at, "gs://") {                              // delta-rs lists with Google's XML API, so it gets a copy.
+			at = l.tb.TempDir()
+			l.download(table, at)
+		}
+		args = append(args, at)
 	}
 	text := bytes.TrimSpace(output(l.tb, command(l.tb, l.env, "python3", args...)))
 	for table := range bytes.SplitSeq(text, []byte("\n\n")) {

@@ -130,7 +130,7 @@ func command(tb testing.TB, env []string, program string, args ...string) *exec.
 	cmd := exec.CommandContext(tb.Context(), program, args...)
 	for _, variable := range os.Environ() {
 		switch prefix, _, _ := strings.Cut(variable, "_"); prefix {
-		case "AWS", "HELM", "MINIO", "QBEAST":
+		case "AWS", "AZURE", "GOOGLE", "HELM", "MINIO", "QBEAST", "STORAGE":
 		default:
 			cmd.Env = append(cmd.Env, variable)
 		}
