@@ -108,6 +108,7 @@ type Log struct {
 // Pipeline moves topics into one table.
 type Pipeline struct {
 	Name         string   `key:"name" help:"Name in logs and metrics. Defaults to the last part of the table's location."`
+	Paused       bool     `key:"paused" help:"Hold the pipeline: it leaves Kafka and its table alone, and counts as ready."`
 	Topics       []string `key:"topics" help:"Topics to consume."`
 	TopicPattern string   `key:"topic_pattern" help:"Regular expression that whole topic names must match, in place of topics."`
 	Start        string   `key:"start" default:"earliest" help:"Where a topic that is new to the table starts: earliest, latest, or a time such as 2026-01-31T00:00:00Z."`

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -35,16 +36,27 @@ func ProvideHook(constructor any) fx.Option {
 // lastCommitTimeout leaves time to leave the group within ten seconds of a stop.
 const lastCommitTimeout = 8 * time.Second
 
-// Daemon runs the pipelines of one config.
+// Daemon runs the pipelines of a config, which [Daemon.Reload] can replace.
 type Daemon struct {
-	config      config.Config
-	hooks       []hooks.Hook
-	logger      *slog.Logger
-	supervisors []*supervisor
-	server      *server
+	hooks    []hooks.Hook
+	logger   *slog.Logger
+	env      environment
+	registry *prometheus.Registry
+	server   *server
 
-	// stopConsuming asks the pipelines to commit what they hold. abandon gives up on that.
+	// reloading is held through a reload, and guards config.
+	reloading sync.Mutex
+	config    config.Config
+	// supervisors are in the order of the config.
+	supervisors latest[[]*supervisor]
+	// launch starts one for as long as the daemon runs.
+	launch func(*supervisor)
+	// Once it has been reloaded, a daemon waits for better settings rather than give up.
+	isReloaded, hasGivenUp atomic.Bool
+
+	// stopConsuming asks the pipelines to commit what they hold, and closes stopping. abandon gives up on that.
 	stopConsuming, abandon context.CancelFunc
+	stopping               <-chan struct{}
 	done                   chan struct{}
 	err                    error
 }
@@ -60,36 +72,24 @@ type dependencies struct {
 }
 
 func newDaemon(in dependencies) *Daemon {
-	d := &Daemon{config: in.Config, logger: cmp.Or(in.Logger, slog.Default()), done: make(chan struct{})}
+	d := &Daemon{config: in.Config, logger: cmp.Or(in.Logger, slog.Default()), registry: cmp.Or(in.Registry, newRegistry()), done: make(chan struct{})}
 	d.config.UntilCaughtUp = d.config.UntilCaughtUp || d.config.Until != ""
 	d.hooks = slices.SortedFunc(slices.Values(in.Hooks), func(a, b hooks.Hook) int { return strings.Compare(a.Name(), b.Name()) })
 	in.Lifecycle.Append(fx.Hook{
-		OnStart: func(ctx context.Context) error {
-			return d.start(ctx, cmp.Or(in.Registry, newRegistry()), in.Shutdowner)
-		},
-		OnStop: d.stop,
+		OnStart: func(ctx context.Context) error { return d.start(ctx, in.Shutdowner) },
+		OnStop:  d.stop,
 	})
 	return d
 }
 
-func (d *Daemon) start(ctx context.Context, registry *prometheus.Registry, shutdowner fx.Shutdowner) (err error) {
-	if err := d.config.Validate(); err != nil {
-		return err
-	}
-	brokers, err := wiring.Kafka(d.config, wiring.Health(d.config, d.logger)) // This shows a mistake in their settings now.
+func (d *Daemon) start(ctx context.Context, shutdowner fx.Shutdowner) error {
+	d.env = environment{stores: realStores, hooks: d.hooks, logger: d.logger, keys: wiring.KeyCache(d.config), memory: wiring.MemoryPool(d.config)}
+	first, err := d.plan(d.config)
 	if err != nil {
 		return err
 	}
-	brokers.Close()
-	env := environment{stores: realStores, hooks: d.hooks, logger: d.logger, keys: wiring.KeyCache(d.config)}
-	for _, settings := range d.config.Pipelines {
-		s, err := newSupervisor(d.config, settings, env, registry)
-		if err != nil {
-			return err
-		}
-		d.supervisors = append(d.supervisors, s)
-	}
-	d.server, err = serve(ctx, d.config.Listen, d.routes(registry))
+	d.supervisors.set(first.supervisors)
+	d.server, err = serve(ctx, d.config.Listen, d.routes())
 	if err != nil {
 		return err
 	}
@@ -98,10 +98,13 @@ func (d *Daemon) start(ctx context.Context, registry *prometheus.Registry, shutd
 	var consuming, writing context.Context
 	writing, d.abandon = context.WithCancel(context.WithoutCancel(ctx))
 	consuming, d.stopConsuming = context.WithCancel(writing)
+	d.stopping, d.launch = consuming.Done(), func(s *supervisor) { s.start(consuming, writing, d.giveUpIfNoneStarted) }
+	d.apply(first)
+	runsOn := !d.config.UntilCaughtUp
 	go func() {
-		d.err = d.run(consuming, writing)
+		d.err = d.wait(runsOn)
 		close(d.done)
-		if consuming.Err() == nil {
+		if consuming.Err() == nil || d.hasGivenUp.Load() {
 			_ = shutdowner.Shutdown(fx.ExitCode(exitCode(d.err))) // It fails only if the application is already stopping.
 		}
 	}()
@@ -115,16 +118,30 @@ func exitCode(err error) int {
 	return 0
 }
 
-// run returns once the daemon has nothing left to do. A pipeline that a fault
-// stops does not end it: the others go on, and its reason stays on show. But a
+// giveUpIfNoneStarted reports whether it ends the daemon. A pipeline that a fault
+// stops does not: the others go on, and its reason stays on show. But a
 // daemon in which no pipeline could start has only been given wrong settings.
-func (d *Daemon) run(consuming, writing context.Context) error {
-	var group sync.WaitGroup
-	errs := make([]error, len(d.supervisors))
-	for i, s := range d.supervisors {
-		group.Go(func() { errs[i] = s.run(consuming, writing) })
+func (d *Daemon) giveUpIfNoneStarted() bool {
+	if d.isReloaded.Load() || slices.ContainsFunc(d.supervisors.get(), func(s *supervisor) bool { return !s.couldNotStart() }) {
+		return false
 	}
-	group.Wait()
+	d.hasGivenUp.Store(true)
+	d.stopConsuming()
+	return true
+}
+
+// wait returns once the daemon has nothing left to do.
+func (d *Daemon) wait(runsOn bool) error {
+	if runsOn {
+		<-d.stopping
+		d.reloading.Lock() // One may be under way.
+		defer d.reloading.Unlock()
+	}
+	var errs []error
+	for _, s := range d.supervisors.get() {
+		<-s.done
+		errs = append(errs, s.err)
+	}
 	return errors.Join(errs...)
 }
 
@@ -149,7 +166,7 @@ func (d *Daemon) Wait() error {
 
 // Status describes each pipeline of the started daemon. If each topic has a table of its own, it is a pipeline named NAME/TOPIC.
 func (d *Daemon) Status() (all []Status) {
-	for _, s := range d.supervisors {
+	for _, s := range d.supervisors.get() {
 		for _, r := range s.reports() {
 			all = append(all, r.Status)
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -17,7 +16,7 @@ const mirrorTimeout = 5 * time.Second
 
 func (s *session) member(polling, writing context.Context) kafka.Member {
 	return kafka.Member{
-		Group: s.group, Subscription: s.subscription, Memory: wiring.FetchMemory(s.config), Brokers: s.checked.Leaders,
+		Group: s.group, Subscription: s.subscription, Memory: s.memory.Fetches, Brokers: s.checked.Leaders,
 		Assign: func(added []offsets.Partition) (resume map[offsets.Partition]offsets.Position, err error) {
 			err = s.rebalance(func() (err error) {
 				resume, err = s.assign(polling, writing, added)

@@ -144,13 +144,3 @@ func (s *session) findEmpty(ctx context.Context, probed map[offsets.Partition]ti
 	}
 	s.empty.set(stretches)
 }
-
-// watchLag keeps the lag of a stopped pipeline current, until ctx ends.
-func (p *pipeline) watchLag(ctx context.Context) {
-	for retry.Sleep(ctx, p.config.Kafka.MetadataInterval) {
-		_, _ = p.destination.get().Table.Refresh(ctx) // Other replicas may still be committing.
-		if topics, err := p.kafka.Describe(ctx, p.subscription); err == nil {
-			p.noteTopics(topics)
-		}
-	}
-}

@@ -25,7 +25,7 @@ func newRegistry() *prometheus.Registry {
 	return registry
 }
 
-// metrics are one pipeline's. Every series exists from the start.
+// metrics are those of one pipeline's name, and outlast a change of its settings. Every series exists from the start.
 type metrics struct {
 	rows, letters, markers, tombstones, filtered, gaps, allLetters, ignored, untyped, expired, rescued, written prometheus.Counter
 	inserts, updates, deletes, ignoredChanges, unavailable, deleteEvents, notices                               prometheus.Counter
@@ -33,14 +33,44 @@ type metrics struct {
 	conflicts, failures                                                                                         prometheus.Counter
 	commitSeconds, indexSeconds, hookSeconds                                                                    prometheus.Histogram
 	lastCommit, reloadFailed                                                                                    prometheus.Gauge
+
+	all collectorList
+	// source is what the gauges describe.
+	source latest[*supervisor]
 }
 
-func newFactory(registry prometheus.Registerer, pipeline string) promauto.Factory {
-	registry = prometheus.WrapRegistererWith(prometheus.Labels{"pipeline": pipeline}, registry)
-	return promauto.With(prometheus.WrapRegistererWithPrefix("qbeast_ingest_", registry))
+// collectorList gathers collectors, so that they can enter and leave a registry together.
+type collectorList []prometheus.Collector
+
+func (l *collectorList) Register(c prometheus.Collector) error {
+	*l = append(*l, c)
+	return nil
 }
 
-func newMetrics(factory promauto.Factory) *metrics {
+func (l *collectorList) MustRegister(all ...prometheus.Collector) { *l = append(*l, all...) }
+
+func (l *collectorList) Unregister(prometheus.Collector) bool { return false }
+
+// Describe implements [prometheus.Collector].
+func (m *metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, c := range m.all {
+		c.Describe(out)
+	}
+}
+
+// Collect implements [prometheus.Collector].
+func (m *metrics) Collect(out chan<- prometheus.Metric) {
+	if m.source.get() == nil { // An embedding program's registry may be read at any time.
+		return
+	}
+	for _, c := range m.all {
+		c.Collect(out)
+	}
+}
+
+func newMetrics(pipeline string) *metrics {
+	var all collectorList
+	factory := promauto.With(prometheus.WrapRegistererWithPrefix("qbeast_ingest_", prometheus.WrapRegistererWith(prometheus.Labels{"pipeline": pipeline}, &all)))
 	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
@@ -78,13 +108,15 @@ func newMetrics(factory promauto.Factory) *metrics {
 		m.commits.WithLabelValues(string(kind))
 		m.bytes.WithLabelValues(string(kind))
 	}
+	m.addGauges(factory)
+	m.all = all
 	return m
 }
 
-// registerGauges comes last in making a pipeline: an embedding program's registry may be read at any time.
-func registerGauges(factory promauto.Factory, policy func() staging.Policy, status func() report, problems func() []health.Problem) {
+func (m *metrics) addGauges(factory promauto.Factory) {
+	policy := func() staging.Policy { return m.source.get().policy() }
 	gauge := func(name, help string, value func(report) float64) {
-		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value(status()) })
+		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value(m.source.get().sum()) })
 	}
 	gauge("lag_records", "Offsets of this replica's partitions that the table does not have yet.", func(s report) float64 { return float64(s.Lag) })
 	gauge("lag_seconds", "Age of the oldest record of this replica's partitions that the table does not have yet.", func(s report) float64 { return age(s.OldestWaiting).Seconds() })
@@ -101,6 +133,7 @@ func registerGauges(factory promauto.Factory, policy func() staging.Policy, stat
 	})
 	gauge("revisions", "Revisions of the table's index, beside the staging area.", func(s report) float64 { return float64(s.Revisions) })
 	gauge("pipeline_stopped", "1 if a fault has stopped the pipeline. /readyz has the reason.", func(s report) float64 { return oneIf(s.Stopped) })
+	gauge("pipeline_paused", "1 while the settings hold the pipeline.", func(s report) float64 { return oneIf(s.Paused) })
 	gauge("pipeline_ready", "0 while the pipeline is starting, stopped, stuck, or waiting out an outage.", func(s report) float64 { return oneIf(s.Problem == nil) })
 	gauge("open_transaction_records", "Offsets of this replica's partitions that wait behind an open transaction.", func(s report) float64 { return float64(s.heldBack) })
 	gauge("open_transaction_seconds", "How long the oldest such transaction has been seen open.", func(s report) float64 { return age(s.heldSince).Seconds() })
@@ -108,7 +141,7 @@ func registerGauges(factory promauto.Factory, policy func() staging.Policy, stat
 	for _, cause := range health.Causes {
 		byCause := func(name, help string, holds func(health.Problem) bool) {
 			factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: prometheus.Labels{"cause": cause.Name}}, func() float64 {
-				return oneIf(slices.ContainsFunc(problems(), func(p health.Problem) bool { return p.Cause == cause && holds(p) }))
+				return oneIf(slices.ContainsFunc(m.source.get().problems(), func(p health.Problem) bool { return p.Cause == cause && holds(p) }))
 			})
 		}
 		byCause("pipeline_waiting", "1 while something of that kind is failing, and is being tried again.", func(health.Problem) bool { return true })

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
+	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inspect"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
@@ -35,11 +35,11 @@ func (d *Daemon) statusPage(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	var running []*pipeline
 	var pipelines []statuspage.Pipeline
-	for _, s := range d.supervisors {
-		running = append(running, s.pipelines.get()...)
+	for _, s := range d.supervisors.get() {
+		running = append(running, s.pipelines()...)
 		if own, isShown := s.ownReport(); isShown {
 			pipelines = append(pipelines, statuspage.Pipeline{
-				Name: own.Pipeline, Topics: s.settings.TopicPattern, Table: s.settings.Table, Problem: withoutRecord(own.Problem),
+				Name: own.Pipeline, Topics: topicsOf(s.settings), Table: s.settings.Table, State: own.state(), Problem: withoutRecord(own.Problem),
 				NoMap: errors.New("each topic has a table of its own"),
 			})
 		}
@@ -58,11 +58,15 @@ func (d *Daemon) statusPage(w http.ResponseWriter, r *http.Request) {
 	_ = statuspage.Status(w, append(pipelines, shown...)) // It fails only if the reader has gone.
 }
 
+func topicsOf(settings config.Pipeline) string {
+	return cmp.Or(settings.TopicPattern, strings.Join(settings.Topics, ", "))
+}
+
 func (p *pipeline) show(ctx context.Context, axes indexmap.Options) statuspage.Pipeline {
 	s := p.report()
 	shown := statuspage.Pipeline{
-		Name: s.Pipeline, Topics: cmp.Or(p.settings.TopicPattern, strings.Join(p.settings.Topics, ", ")), Table: p.store.Location(),
-		Problem: withoutRecord(s.Problem), Stopped: s.Stopped, Partitions: s.Partitions, Lag: s.Lag, LagAge: age(s.OldestWaiting),
+		Name: s.Pipeline, Topics: topicsOf(p.settings), Table: p.store.Location(),
+		Problem: withoutRecord(s.Problem), State: s.state(), Partitions: s.Partitions, Lag: s.Lag, LagAge: age(s.OldestWaiting),
 		StagedAge: age(s.OldestStaged), Policy: p.policy.Get(), NoMap: errors.New("the pipeline has not started"),
 	}
 	shown.HeldBack, shown.HeldBackAge = s.heldBack, age(s.heldSince)
@@ -73,7 +77,6 @@ func (p *pipeline) show(ctx context.Context, axes indexmap.Options) statuspage.P
 		if text := withoutRecord(problem); text != shown.Problem && !slices.Contains(shown.OtherProblems, text) {
 			shown.OtherProblems = append(shown.OtherProblems, text)
 		}
-		shown.Stuck = shown.Stuck || problem.Stuck && problem.Cause != health.Publishing
 	}
 	shown.Commits, shown.RowsPerSecond, shown.Counts = p.history.recent()
 	d := p.destination.get()

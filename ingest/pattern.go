@@ -18,14 +18,14 @@ import (
 
 // topicRun is the pipeline of one topic that a pattern has matched.
 type topicRun struct {
-	*pipeline
+	*runner
 	stop context.CancelFunc
 	done chan error
 }
 
 // followPattern keeps a pipeline running for each topic that the pattern matches.
 //
-// The memory is cut into a power of two of equal shares. When the topics outgrow them, all start again with smaller ones.
+// The limits that follow from the memory go by a power of two of equal shares. When the topics outgrow them, all start again with smaller ones.
 func (s *supervisor) followPattern(consuming, writing context.Context) (err error) {
 	subscription, _ := wiring.Subscription(s.settings) // The settings have been checked.
 	brokers, err := wiring.Kafka(s.config, s.health)
@@ -35,10 +35,15 @@ func (s *supervisor) followPattern(consuming, writing context.Context) (err erro
 	defer brokers.Close()
 	f := &follower{supervisor: s, runs: map[string]topicRun{}}
 	listing, room := s.health.Check(health.Kafka), s.health.Check(health.Tables)
+	var refusal error
 	for wait := time.Duration(0); retry.Sleep(consuming, wait); wait = s.config.Kafka.MetadataInterval {
 		found, err := brokers.Describe(consuming, subscription)
-		if fault.IsPermanent(err) && s.isSearching.Load() {
-			return err
+		if refusal = nil; fault.IsPermanent(err) && s.isSearching.Load() {
+			refusal = err
+		}
+		s.isRefused.Store(refusal != nil)
+		if refusal != nil && (s.config.UntilCaughtUp || s.onUnstarted()) {
+			break
 		}
 		listing.Report(err)
 		if err != nil {
@@ -51,7 +56,7 @@ func (s *supervisor) followPattern(consuming, writing context.Context) (err erro
 			return errors.Join(err, f.wait())
 		}
 	}
-	return f.wait()
+	return errors.Join(refusal, f.wait())
 }
 
 type follower struct {
@@ -82,7 +87,7 @@ func (f *follower) follow(consuming, writing context.Context, topics []string) (
 	}
 	f.shares = shares
 
-	var all []*pipeline
+	var all []*runner
 	for _, topic := range topics {
 		if _, isRunning := f.runs[topic]; !isRunning {
 			if err := f.start(consuming, writing, topic); err != nil {
@@ -90,9 +95,9 @@ func (f *follower) follow(consuming, writing context.Context, topics []string) (
 				continue
 			}
 		}
-		all = append(all, f.runs[topic].pipeline)
+		all = append(all, f.runs[topic].runner)
 	}
-	f.pipelines.set(all)
+	f.runners.set(all)
 	return failure
 }
 
@@ -100,16 +105,16 @@ func (f *follower) start(consuming, writing context.Context, topic string) error
 	if len(f.runs) == f.shares {
 		return fmt.Errorf("there is room for only %d tables", f.shares)
 	}
-	p, err := f.forTopic(topic, f.shares, !slices.Contains(f.first, topic))
+	r, err := f.forTopic(topic, f.shares, !slices.Contains(f.first, topic))
 	if err != nil {
 		return err
 	}
 	consuming, stop := context.WithCancel(consuming)
-	run := topicRun{p, stop, make(chan error, 1)}
+	run := topicRun{r, stop, make(chan error, 1)}
 	f.runs[topic] = run
 	go func() {
 		defer stop()
-		run.done <- f.runPipeline(consuming, writing, p)
+		run.done <- f.runOne(consuming, writing, r)
 	}()
 	return nil
 }

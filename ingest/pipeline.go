@@ -28,6 +28,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/share"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
@@ -47,6 +48,8 @@ type environment struct {
 	logger *slog.Logger
 	// keys is shared by the pipelines. If it is nil, each has its own.
 	keys *keyindex.Cache
+	// memory is shared by the pipelines. If it is nil, each has its own.
+	memory *share.Pool
 	// catalog carries the requests to the Iceberg catalog. If it is nil, the network does.
 	catalog http.RoundTripper
 }
@@ -69,6 +72,9 @@ type pipeline struct {
 	logger  *slog.Logger
 	metrics *metrics
 	health  *health.Account
+	pool    *share.Pool
+	// memory is its share of the pool while it runs.
+	memory *share.Share
 	// kafka must be set before the pipeline is run.
 	kafka     kafka.Cluster
 	openStore wiring.Opener
@@ -80,18 +86,20 @@ type pipeline struct {
 	topics      latest[*offsets.Metadata]
 	destination latest[*sink.Destination]
 	assigned    latest[[]offsets.Partition]
-	stopped     latest[error]
-	lag         lag
-	publishing  publishing
+	// stopped is why it, or the one whose place it takes, has stopped. That stands until it has been set up.
+	stopped    latest[error]
+	lag        lag
+	publishing publishing
 	// These are for the status page.
-	history history
+	history *history
 	reasons latest[reasons]
 }
 
 func newPipeline(c config.Config, settings config.Pipeline, env environment, m *metrics) (_ *pipeline, err error) {
 	logger := env.logger.With("pipeline", settings.Name)
 	p := &pipeline{config: c, settings: settings, policy: sink.NewPolicy(wiring.Policy(c, settings)), logger: logger, metrics: m, health: wiring.Health(c, logger)}
-	p.history.since, p.openStore = time.Now(), env.stores(c, p.health)
+	p.inherited, p.history, p.openStore = settings, &history{since: time.Now()}, env.stores(c, p.health)
+	p.pool = cmp.Or(env.memory, wiring.MemoryPool(c))
 	p.lag.transactions, p.lag.progress = p.health.Check(health.Transaction), p.health.Check(health.Progress)
 
 	var errs [6]error
@@ -117,6 +125,9 @@ func newPipeline(c config.Config, settings config.Pipeline, env environment, m *
 	}
 	p.tableOptions.Hooks, p.tableOptions.OnCommit = append(p.tableOptions.Hooks, env.hooks...), p.reportCommit
 	p.tableOptions.KeyCache = cmp.Or(env.keys, p.tableOptions.KeyCache)
+	if env.memory != nil {
+		p.tableOptions.Borrow = func() (int64, func()) { return p.memory.Rewrite() }
+	}
 	m.expectHooks(p.tableOptions.Hooks)
 	// Two tables must never split one topic between them.
 	p.group = cmp.Or(settings.Group, fmt.Sprintf("qbeast-ingest-%.8x", sha256.Sum256([]byte(p.store.Location()))))
@@ -125,7 +136,8 @@ func newPipeline(c config.Config, settings config.Pipeline, env environment, m *
 
 // run consumes until consuming ends, and then commits what it holds unless writing has ended too.
 func (p *pipeline) run(consuming, writing context.Context) (err error) {
-	defer func() { p.stopped.set(err) }()
+	p.memory = p.pool.Join()
+	defer p.memory.Leave()
 	if err := p.setUp(consuming); consuming.Err() != nil {
 		return nil
 	} else if err != nil {
@@ -137,6 +149,7 @@ func (p *pipeline) run(consuming, writing context.Context) (err error) {
 	} else if err != nil {
 		return &setupError{err}
 	}
+	p.stopped.set(nil)
 
 	background, stopBackground := context.WithCancel(consuming)
 	defer stopBackground()

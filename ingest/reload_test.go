@@ -23,7 +23,7 @@ func TestReloadAppliesStagingSettingsAndKeepsThemPastAMistake(t *testing.T) {
 	r.awaitMetric(1, "config_reload_failed")
 	r.awaitMetric(100, "staging_size_bytes")
 
-	s.Must(r.Reload(s.sources("", s.quick("on_error=stop")...)))
-	r.awaitLog("after a restart")
+	s.Must(r.Reload(s.sources("", s.quick("memory_limit=100MiB")...)))
+	r.awaitLog(`after a restart" keys=memory_limit`)
 	r.awaitMetric(0, "config_reload_failed")
 }

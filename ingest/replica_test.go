@@ -142,10 +142,10 @@ type replica struct {
 	log strings.Builder
 }
 
-func (s *site) embed(c config.Config, options ...fx.Option) *replica {
+func (s *site) embed(c config.Config) *replica {
 	s.t.Helper()
 	r := &replica{site: s}
-	r.app = fxtest.New(s.t, fx.NopLogger, fx.Supply(c, slog.New(slog.NewTextHandler(r, nil))), ingest.Module, fx.Options(options...), fx.Populate(&r.Daemon))
+	r.app = fxtest.New(s.t, fx.NopLogger, fx.Supply(c, slog.New(slog.NewTextHandler(r, nil))), ingest.Module, fx.Populate(&r.Daemon))
 	r.app.RequireStart()
 	s.t.Cleanup(func() {
 		if r.app.RequireStop(); s.t.Failed() {

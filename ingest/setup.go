@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
@@ -23,9 +24,11 @@ type setupError struct{ error }
 
 func (e *setupError) Unwrap() error { return e.error }
 
+func isSetupError(err error) bool { return errors.As(err, new(*setupError)) }
+
 // setUp checks the settings against the table, the store and the brokers.
 func (p *pipeline) setUp(ctx context.Context) (err error) {
-	d := &sink.Destination{Policy: p.policy}
+	d := &sink.Destination{Policy: p.policy, Memory: wiring.BufferMemory(p.memory, p.settings)}
 	if !p.config.UntilCaughtUp { // A run that is meant to end does not wait for a hook to be mended.
 		d.Hooks = p.health.Check(health.Hook)
 	}
@@ -66,7 +69,6 @@ func (p *pipeline) setUp(ctx context.Context) (err error) {
 	if err := d.Ledger.CheckApp(d.Table.Snapshot().Apps, topics); err != nil {
 		return err
 	}
-	p.inherited = p.settings
 	if _, err := p.storeRules(ctx, d.Table); err != nil {
 		return err
 	}

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
@@ -262,7 +261,7 @@ func replica(settings ...string) program {
 	return func(ctx context.Context, p *process) error {
 		c := p.config(settings...)
 		env := environment{stores: p.opener, logger: p.logger(ctx), catalog: p}
-		pipeline, err := newPipeline(c, c.Pipelines[0], env, newMetrics(promauto.With(nil)))
+		pipeline, err := newPipeline(c, c.Pipelines[0], env, newMetrics(c.Pipelines[0].Name))
 		if err != nil {
 			return err
 		}
@@ -298,7 +297,9 @@ func (p *process) logger(ctx context.Context) *slog.Logger {
 			return
 		}
 		p.note("%s", strings.TrimSpace(line))
-		isUpkeep := func(c health.Cause) bool { return c.Background && c != health.Publishing && strings.Contains(line, c.What) }
+		isUpkeep := func(c health.Cause) bool {
+			return c.Background && c != health.Publishing && strings.Contains(line, c.What)
+		}
 		if strings.HasPrefix(line, "level=ERROR") || slices.ContainsFunc(health.Causes, isUpkeep) {
 			p.t.Errorf("%s: %s", p.name, line)
 		}

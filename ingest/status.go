@@ -19,6 +19,8 @@ type Status struct {
 	// Unless Stopped is set, it is being retried.
 	Problem error
 	Stopped bool
+	// Paused means that the settings hold the pipeline. None of its figures is then known.
+	Paused bool
 
 	// Lag counts the offsets of this replica's partitions that the table does not have yet, with those behind an open transaction.
 	Lag int64
@@ -95,6 +97,25 @@ func (p *pipeline) report() report {
 	return r
 }
 
+func (r *report) state() health.State {
+	switch {
+	case r.Paused:
+		return health.Paused
+	case r.Stopped:
+		return health.Stopped
+	case slices.ContainsFunc(r.problems, func(p health.Problem) bool { return p.Stuck && p.Cause != health.Publishing }):
+		return health.Stuck
+	case errors.Is(r.Problem, errStarting):
+		return health.Starting
+	case r.Problem != nil:
+		return health.Waiting
+	case r.Partitions == 0:
+		return health.StandingBy
+	default:
+		return health.Running
+	}
+}
+
 func (r *report) noteProblems(account *health.Account) {
 	r.problems = account.Problems()
 	// A catalog's outage must not hold up a rollout.
@@ -121,7 +142,7 @@ func totalsOf(s *table.Snapshot) report {
 
 // add takes in the report of another table, or of another topic's pipeline.
 func (r *report) add(o report) {
-	r.Problem, r.Stopped, r.problems = cmp.Or(r.Problem, o.Problem), r.Stopped || o.Stopped, append(r.problems, o.problems...)
+	r.Problem, r.Stopped, r.Paused, r.problems = cmp.Or(r.Problem, o.Problem), r.Stopped || o.Stopped, r.Paused || o.Paused, append(r.problems, o.problems...)
 	r.Lag, r.Partitions, r.heldBack, r.tables = r.Lag+o.Lag, r.Partitions+o.Partitions, r.heldBack+o.heldBack, r.tables+o.tables
 	r.StagedRows, r.StagedFiles, r.StagedBytes = r.StagedRows+o.StagedRows, r.StagedFiles+o.StagedFiles, r.StagedBytes+o.StagedBytes
 	r.IndexedRows, r.IndexedFiles, r.Revisions, r.fullest = r.IndexedRows+o.IndexedRows, r.IndexedFiles+o.IndexedFiles, max(r.Revisions, o.Revisions), max(r.fullest, o.fullest)

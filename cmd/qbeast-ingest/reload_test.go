@@ -63,6 +63,6 @@ func TestRunReloadsOnAChangedFileAndOnSIGHUP(t *testing.T) {
 	publish("1ms")
 	log.await(t, "kind=index", 1)
 	s.Must(syscall.Kill(os.Getpid(), syscall.SIGHUP))
-	log.await(t, "reloaded the staging settings", 2)
+	log.await(t, "reloaded the config", 2)
 	tabletest.Expect(t, s.table, brokertest.Rows(0, 3))
 }

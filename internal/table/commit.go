@@ -84,6 +84,7 @@ func (t *Table) Commit(ctx context.Context, c Change) (commit Commit, err error)
 		if err != nil && !errors.Is(err, txn.ErrUndecided) {
 			d.discard(ctx)
 		}
+		d.returnMemory()
 	}
 	commit.Err = err
 	if t.options.OnCommit != nil {

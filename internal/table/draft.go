@@ -65,6 +65,9 @@ type Draft struct {
 	// numbered is Schema with fieldIDs. Both are nil unless the files are written for Iceberg too.
 	numbered *schema.Schema
 	fieldIDs fieldid.Set
+	// batchSize is 0 unless memory was borrowed.
+	batchSize int64
+	giveBack  func()
 	// mu guards the rest while files are being written.
 	mu    sync.Mutex
 	files []*File

@@ -22,8 +22,19 @@ type Batches = iter.Seq2[*column.Batch, error]
 // Source is rows that can be read many times. Columns other than the wanted ones may be left out.
 type Source func(wanted *schema.Schema) Batches
 
+// memory is the bytes of rows that the draft may hold. They are borrowed at the first call, which most drafts never make.
 func (d *Draft) memory() int64 {
-	return d.Base.BatchMemory(min(cmp.Or(d.Table.options.BatchSize, column.MaxSize), column.MaxSize))
+	if options := &d.Table.options; d.batchSize == 0 && options.Borrow != nil {
+		d.batchSize, d.giveBack = options.Borrow()
+	}
+	return d.Base.BatchMemory(min(cmp.Or(d.batchSize, d.Table.options.BatchSize, column.MaxSize), column.MaxSize))
+}
+
+// returnMemory ends the loan, if there is one.
+func (d *Draft) returnMemory() {
+	if d.giveBack != nil {
+		d.giveBack()
+	}
 }
 
 // Collect returns all the rows if they fit in memory. If not, it indexes them, and returns none.

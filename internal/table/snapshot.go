@@ -160,6 +160,14 @@ func (s *Snapshot) CheckMutable() error {
 // HasMetadataOf reports whether no commit has changed the schema or the properties since an older snapshot.
 func (s *Snapshot) HasMetadataOf(old *Snapshot) bool { return s.metadata == old.metadata }
 
+// TakesRowsAs reports whether the table has the same schema and constraints as in an earlier snapshot.
+func (s *Snapshot) TakesRowsAs(old *Snapshot) bool {
+	if !s.Exists() || !old.Exists() {
+		return s.Exists() == old.Exists()
+	}
+	return s.metadata.SchemaString == old.metadata.SchemaString && slices.Equal(s.constraints, old.constraints)
+}
+
 // IsRebuiltSince reports whether all the revisions of an older snapshot have been replaced.
 func (s *Snapshot) IsRebuiltSince(old *Snapshot) bool {
 	before, now := old.Index.Revisions[qbeast.Staging], s.Index.Revisions[qbeast.Staging]

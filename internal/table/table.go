@@ -46,7 +46,9 @@ type Options struct {
 	KeyCache *keyindex.Cache
 	// BatchSize is the most bytes of rows that a rewrite holds in memory.
 	BatchSize int64
-	Logger    *slog.Logger
+	// Borrow, if set, lends each rewrite the bytes that take the place of BatchSize.
+	Borrow func() (bytes int64, giveBack func())
+	Logger *slog.Logger
 	// OnCommit hears of each commit, made or failed. It must not block.
 	OnCommit func(Commit)
 }

@@ -32,7 +32,7 @@ spec:
           labels:
             severity: critical
           annotations:
-            summary: {{ $pipeline }} has stopped, and will not go on by itself.
+            summary: {{ $pipeline }} has stopped, and waits for a repair.
             runbook_url: {{ $runbook }}#qbeastingestpipelinestopped
 
         # While the brokers cannot be reached the lag is unknown, so no other alert would fire.

@@ -41,7 +41,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, namespace: data, job: qbeast-ingest, pipeline: bad }
             exp_annotations:
-              summary: Pipeline bad has stopped, and will not go on by itself.
+              summary: Pipeline bad has stopped, and waits for a repair.
               runbook_url: http://runbook#qbeastingestpipelinestopped
       - { alertname: QbeastIngestPipelineStopped, eval_time: 11m, exp_alerts: [] }
 

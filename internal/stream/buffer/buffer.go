@@ -25,7 +25,7 @@ import (
 // ErrDiverged means that another writer has given a column another type than the buffered rows have.
 var ErrDiverged = errors.New("the buffered rows no longer fit the table")
 
-// Options are fixed for the life of a buffer.
+// Options are fixed for the life of a buffer, but for its memory.
 type Options struct {
 	Layout record.Layout
 	// Memory is the bytes that a batch may take. Its last record can pass that.

@@ -29,8 +29,8 @@ var errOverBudget = errors.New("fetched records have taken their share of the me
 // it refuses the batches that have no room, and the client fetches them again later.
 type budget struct {
 	kgo.Decompressor
-	memory, largestBatch int64
-	brokers              int64
+	memory                atomic.Int64
+	largestBatch, brokers int64
 
 	// held is the memory of the records that are fetched and not yet polled.
 	held atomic.Int64
@@ -40,7 +40,8 @@ type budget struct {
 }
 
 func newBudget(memory int64, brokers int) (*budget, error) {
-	b := &budget{memory: memory, largestBatch: min(max(memory, leastLargestBatch), largestResponse), brokers: int64(max(brokers, 1))}
+	b := &budget{largestBatch: min(max(memory, leastLargestBatch), largestResponse), brokers: int64(max(brokers, 1))}
+	b.memory.Store(memory)
 	// Only a client can make a decompressor that has a limit. This one never dials.
 	maker, err := kgo.NewClient(kgo.MaxDecompressBatchBytes(int(b.largestBatch)), kgo.WithPools(&pools), kgo.DisableClientMetrics())
 	if err != nil {
@@ -53,7 +54,7 @@ func newBudget(memory int64, brokers int) (*budget, error) {
 
 // Decompress implements [kgo.Decompressor].
 func (b *budget) Decompress(batch []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	if b.held.Load() >= b.memory/2 { // The other half is for the records that were polled last.
+	if b.held.Load() >= b.memory.Load()/2 { // The other half is for the records that were polled last.
 		return nil, errOverBudget
 	}
 	return b.Decompressor.Decompress(batch, codec)
@@ -69,7 +70,7 @@ func (b *budget) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, batch
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.compressed, b.grown = b.compressed+int64(batch.CompressedBytes), b.grown+grown
-	if b.grown > b.memory {
+	if b.grown > b.memory.Load() {
 		b.compressed, b.grown = b.compressed/2, b.grown/2
 	}
 }
@@ -95,5 +96,5 @@ func (b *budget) fetchBytes() int32 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	growth := max(usualGrowth, 3*b.grown/max(2*b.compressed, 1)) // Half as much again, so that few batches are refused.
-	return int32(min(max(b.memory/2/growth/b.brokers, 1), largestFetch))
+	return int32(min(max(b.memory.Load()/2/growth/b.brokers, 1), largestFetch))
 }

@@ -43,7 +43,7 @@ type consumer struct {
 func (b *Brokers) Join(m Member) (Consumer, error) {
 	c := &consumer{Brokers: b, member: m, fetching: b.settings.Health.Check(health.Kafka)}
 	var err error
-	c.budget, err = newBudget(m.Memory, m.Brokers)
+	c.budget, err = newBudget(m.Memory(), m.Brokers)
 	if err == nil {
 		c.group, err = b.newClient(c.options()...)
 	}
@@ -56,7 +56,7 @@ func (c *consumer) options() []kgo.Opt {
 		kgo.ConsumerGroup(m.Group), kgo.ConsumeTopics(m.Subscription.Topics...),
 		kgo.MetadataMaxAge(interval), kgo.MetadataMinAge(min(interval/2, 5*time.Second)),
 		kgo.SessionTimeout(timeout), kgo.HeartbeatInterval(min(timeout/4, 3*time.Second)),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(min(interval, time.Second)),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(min(interval, 5*time.Second)),
 		kgo.FetchMaxBytes(c.budget.fetchBytes()), kgo.BrokerMaxReadBytes(largestResponse),
 		kgo.WithPools(&pools), kgo.WithDecompressor(c.budget), kgo.WithHooks(c.budget),
 		// Without a session, the client starts each fetch at another partition. They then advance together through
@@ -125,6 +125,7 @@ func (c *consumer) Poll(ctx context.Context) (all []Fetch, _ error) {
 			}
 		}
 	}
+	c.budget.memory.Store(c.member.Memory())
 	c.budget.release(all, c.group.BufferedFetchRecords() == 0)
 	c.group.UpdateFetchMaxBytes(c.budget.fetchBytes(), min(c.budget.fetchBytes(), partitionFetch))
 	return all, nil

@@ -30,7 +30,7 @@ func TestWellCompressedBatchesAreFetchedWithinTheBudget(t *testing.T) {
 	k.Must(err)
 	defer brokers.Close()
 	consumer, err := brokers.Join(kafka.Member{
-		Group: "g", Subscription: kafka.Subscription{Topics: []string{brokertest.Topic}}, Memory: memory, Revoke: func([]offsets.Partition) {}, Lose: func() {},
+		Group: "g", Subscription: kafka.Subscription{Topics: []string{brokertest.Topic}}, Memory: func() int64 { return memory }, Revoke: func([]offsets.Partition) {}, Lose: func() {},
 		Assign: func([]offsets.Partition) (map[offsets.Partition]offsets.Position, error) { return nil, nil },
 	})
 	k.Must(err)

@@ -43,8 +43,8 @@ type Cluster interface {
 type Member struct {
 	Group        string
 	Subscription Subscription
-	// Memory is the bytes that fetched records may take, from so many Brokers together.
-	Memory  int64
+	// Memory is the bytes that fetched records may take, from so many Brokers together. It is asked at each poll.
+	Memory  func() int64
 	Brokers int
 
 	// Assign returns where each added partition resumes.

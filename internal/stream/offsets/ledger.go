@@ -112,7 +112,7 @@ func sorted(byAppID map[string]txn.Advance) (advances []txn.Advance) {
 // Differ reports whether two [HashID]s are certain to be of different topics.
 func Differ(a, b int64) bool { return a > noID && b > noID && a != b }
 
-const resetAdvice = "choose where to go on with 'qbeast-ingest offsets reset', and start again"
+const resetAdvice = "choose where to go on with 'qbeast-ingest offsets reset'"
 
 // checkTopic makes sure that the stored offsets are of this topic, and that they are the only ones.
 func (l Ledger) checkTopic(stored txn.AppVersions, topic string, id int64) error {

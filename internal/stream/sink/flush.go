@@ -27,6 +27,8 @@ type Destination struct {
 	Letters *deadletter.Table
 	Ledger  offsets.Ledger
 	Policy  *Policy
+	// Memory, if set, is told how large the batches are, and returns the size that replaces the policy's BufferSize.
+	Memory func(held int64) int64
 	// Route is set if Table is a route's own, and the rows go to others. CheckRoute then admits them.
 	Route      *route.Route
 	CheckRoute buffer.RouteCheck

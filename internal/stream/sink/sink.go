@@ -21,7 +21,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
-	"github.com/qbeast-ingest/qbeast-ingest/staging"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
@@ -69,6 +68,7 @@ type Sink struct {
 	inFlight chan error
 	// lastFull is the last batch, if it filled the buffer.
 	lastFull *buffer.Batch
+	room     room
 	err      error
 }
 
@@ -81,6 +81,9 @@ func New(to Destination, onFlush func(Outcome)) (*Sink, error) {
 	options := buffer.Options{Layout: to.Layout.For(to.Table), Memory: to.Policy.Get().BufferSize, StopOnMisfit: to.StopOnMisfit, CheckRoute: to.CheckRoute}
 	var err error
 	s.buffer, err = buffer.New(options, to.Table.Schema())
+	if err == nil {
+		s.claimRoom()
+	}
 	return s, fault.Usage(err)
 }
 
@@ -179,15 +182,9 @@ func (s *Sink) fail(err error) error {
 	return s.err
 }
 
-// policy is the one in force, with a buffer that leaves room for the table's list of files.
-func (s *Sink) policy() staging.Policy {
-	policy := s.to.Policy.Get()
-	policy.BufferSize = s.to.Table.Snapshot().BatchMemory(policy.BufferSize)
-	return policy
-}
-
 // FlushIfDue returns when the next flush is due, or latest if that is sooner.
 func (s *Sink) FlushIfDue(ctx context.Context, latest time.Time) (next time.Time, err error) {
+	s.claimRoom()
 	policy := s.policy()
 	for err == nil && policy.IsFlushDue(s.buffer.Measure(policy.Size), time.Now()) {
 		err = s.Flush(ctx)
@@ -233,7 +230,7 @@ func (s *Sink) Flush(ctx context.Context) error {
 	}
 	if s.breaker.trips(batch) && stop == nil {
 		stop = fmt.Errorf("most records became dead letters in %d flushes in a row; see 'qbeast-ingest dead-letters list', "+
-			"mend the producer or the schema, and start again. Most recently, %w", breakerFlushes, batch.Misfits[len(batch.Misfits)-1].Err())
+			"and alter the schema, or mend the producer and then pause and resume the pipeline. Most recently, %w", breakerFlushes, batch.Misfits[len(batch.Misfits)-1].Err())
 	}
 
 	spent := s.lastFull
@@ -242,6 +239,7 @@ func (s *Sink) Flush(ctx context.Context) error {
 		s.buffer.Expect(batch, spent)
 		s.lastFull = batch
 	}
+	s.room.lastBatch, s.room.sealedAt = batch.Rows.Footprint(), time.Now()
 	s.launch(ctx, batch, direct)
 	if stop != nil {
 		_ = s.wait() // Its error, if any, is the one that fail returns.

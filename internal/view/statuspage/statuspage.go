@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inspect"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
@@ -22,10 +23,10 @@ import (
 // Pipeline is what the status page says of one. It must hold nothing of a record, beyond the bounds of indexed columns.
 type Pipeline struct {
 	Name, Topics, Table string
+	State               health.State
 	// Problem is "" while it is running well. OtherProblems are whatever else is failing.
-	Problem        string
-	OtherProblems  []string
-	Stopped, Stuck bool
+	Problem       string
+	OtherProblems []string
 
 	Partitions    int
 	RowsPerSecond float64

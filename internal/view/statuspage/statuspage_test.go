@@ -125,7 +125,7 @@ func check(t *testing.T, write func(io.Writer) error, texts []string, more func(
 func TestTheStatusPageKeepsTextAsText(t *testing.T) {
 	pipelines := []statuspage.Pipeline{
 		{
-			Name: marked("name"), Topics: marked("topic"), Table: marked("table"), Problem: marked("problem"), Stopped: true, Map: markedMap(),
+			Name: marked("name"), Topics: marked("topic"), Table: marked("table"), Problem: marked("problem"), State: "stopped", Map: markedMap(),
 			RowsPerSecond: 1234.5, Commits: []statuspage.Commit{{Commit: table.Commit{Kind: change.Direct}}},
 			DeadLetters: 1, Reasons: []*deadletter.Group{{Reason: marked("reason"), Detail: "a payload"}},
 		},
