@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math/big"
-	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -62,24 +61,30 @@ func Run(ctx context.Context, plan *query.Plan, text string) (*Chart, error) {
 func (s *spec) aggregate(ctx context.Context, plan *query.Plan) (*grid, query.Report, error) {
 	empty := func() *grid { return newGrid(s, &dictionary{}, &dictionary{}) }
 	var mutex sync.Mutex
-	all, parts := empty(), make(chan *grid, min(runtime.GOMAXPROCS(0), maxParts))
-	for range cap(parts) {
-		parts <- empty()
+	// A reader stays with one part, which then knows the codes of its file.
+	all, parts := empty(), make([]struct {
+		sync.Mutex
+		*grid
+	}, maxParts)
+	for i := range parts {
+		parts[i].grid = empty()
 	}
-	report, err := plan.Each(ctx, s.columns(), func(rows query.Rows) error {
-		part := <-parts
-		defer func() { parts <- part }()
+	splits, measured := s.columns()
+	report, err := plan.EachGrouped(ctx, splits, measured, func(rows query.Rows) error {
+		part := &parts[rows.Reader%len(parts)]
+		part.Lock()
+		defer part.Unlock()
 		if err := part.add(rows); err != nil || part.kept() < partSize {
 			return err
 		}
 		mutex.Lock()
 		defer mutex.Unlock()
-		err := all.addAll(part)
-		part = empty()
+		err := all.addAll(part.grid)
+		part.grid = empty()
 		return err
 	})
-	for err == nil && len(parts) > 0 {
-		err = all.addAll(<-parts)
+	for i := 0; i < len(parts) && err == nil; i++ {
+		err = all.addAll(parts[i].grid)
 	}
 	return all, report, err
 }

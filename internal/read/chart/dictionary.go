@@ -3,10 +3,13 @@ package chart
 import (
 	"bytes"
 	"hash/maphash"
+	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
 )
 
 // id is the number that a [dictionary] gave a value.
@@ -24,7 +27,14 @@ type dictionary struct {
 	// slots hold an id plus one, or 0. At most half are taken.
 	slots []id
 	shift int
+
+	// byCode has the id of each code of one edition, with unknownID for those not met yet. The first is that of [datafile.Uncoded].
+	byCode  []id
+	codes   *datafile.Codes
+	edition int
 }
+
+const unknownID id = math.MinInt32
 
 var seed = maphash.MakeSeed()
 
@@ -79,6 +89,35 @@ func (n *dictionary) ofColumn(ids []id, c *column.Column, rows []uint32) {
 		default:
 			ids[i] = n.ofWord(c.Words[row])
 		}
+	}
+}
+
+// ofCodes is [dictionary.ofColumn] for a column that comes with codes. It hashes each of those once.
+func (n *dictionary) ofCodes(ids []id, c *column.Column, codes *datafile.Codes, rows []uint32) {
+	if n.codes != codes || n.edition != codes.Edition {
+		n.codes, n.edition, n.byCode = codes, codes.Edition, slices.Grow(n.byCode[:0], len(codes.Values)+1)[:len(codes.Values)+1]
+		for i := range n.byCode {
+			n.byCode[i] = unknownID
+		}
+	}
+	byCode, coded := n.byCode, codes.Rows
+	if byCode[0] = unknownID; !codes.IsPartial {
+		byCode[0] = nullID
+	}
+	for i, row := range rows {
+		code := coded[row]
+		found := byCode[code+1]
+		switch {
+		case found != unknownID:
+		case code != datafile.Uncoded:
+			found = n.ofBytes(codes.Values[code])
+			byCode[code+1] = found
+		case c.IsNull(int(row)):
+			found = nullID
+		default:
+			found = n.ofBytes(c.Bytes(int(row)))
+		}
+		ids[i] = found
 	}
 }
 

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"math/big"
+	"math/bits"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -17,6 +18,8 @@ const (
 	maxCells = 1_000_000
 	// maxKept bounds memory: the cells before the limit applies, plus the values that distinct counts remember.
 	maxKept = 10_000_000
+	// maxPlaces is the most pairs of a row and a column whose cells are found by position, which is faster than hashing.
+	maxPlaces = 1 << 18
 )
 
 // grid has the measures of some rows, for each pair of a row and a column that they fall in.
@@ -27,6 +30,10 @@ type grid struct {
 	// For each measure, counts has the number of values in each cell.
 	counts       []states[int64]
 	accumulators []accumulator
+
+	// places has each cell plus one, or 0, at row<<shift + column + 1.
+	places states[id]
+	shift  int
 
 	// Scratch memory, with a place for each row of a batch.
 	selected, measured         []uint32
@@ -83,10 +90,29 @@ func (g *grid) numberCells(rows query.Rows) error {
 		return nil
 	}
 	err := g.spec.column.number(g.columnIDs, g.columns, rows)
-	for i, row := range g.rowIDs {
-		g.cellIDs[i] = g.cells.ofWord(pair(row, g.columnIDs[i]))
+	if err != nil {
+		return err
 	}
-	return err
+	shift := bits.Len(uint(g.columns.len()))
+	if g.rows.len()<<shift > maxPlaces {
+		for i, row := range g.rowIDs {
+			g.cellIDs[i] = g.cells.ofWord(pair(row, g.columnIDs[i]))
+		}
+		return nil
+	}
+	if shift != g.shift {
+		g.shift, g.places = shift, g.places[:0]
+	}
+	g.places.resize(g.rows.len() << shift)
+	places, columns, cells := g.places, g.columnIDs[:len(g.rowIDs)], g.cellIDs[:len(g.rowIDs)]
+	for i, row := range g.rowIDs {
+		place := &places[row<<(shift&31)+columns[i]-nullID]
+		if *place == 0 {
+			*place = g.cells.ofWord(pair(row, columns[i])) + 1
+		}
+		cells[i] = *place - 1
+	}
+	return nil
 }
 
 // countable returns the rows that have a place in the chart, and a value for some measure.

@@ -53,12 +53,13 @@ type measure struct {
 // isAdditive reports whether the measure of some rows is the sum of those of their parts, and so grows with a sample.
 func (m measure) isAdditive() bool { return m.function == count || m.function == sum }
 
-func (s *spec) columns() []*schema.Node {
-	nodes := []*schema.Node{s.row.node, s.column.node}
+// columns returns those that the rows are split by, and those that are measured.
+func (s *spec) columns() (splits, measured []*schema.Node) {
 	for _, m := range s.measures {
-		nodes = append(nodes, m.node)
+		measured = append(measured, m.node)
 	}
-	return slices.DeleteFunc(nodes, func(n *schema.Node) bool { return n == nil })
+	isNil := func(n *schema.Node) bool { return n == nil }
+	return slices.DeleteFunc([]*schema.Node{s.row.node, s.column.node}, isNil), slices.DeleteFunc(measured, isNil)
 }
 
 type parser struct {

@@ -36,7 +36,10 @@ func (s split) number(ids []id, values *dictionary, rows query.Rows) error {
 		return nil
 	}
 	c := rows.Column(s.node)
-	if s.buckets == nil {
+	if codes := rows.Codes(s.node); codes != nil {
+		values.ofCodes(ids, c, codes, rows.Selected)
+		return nil
+	} else if s.buckets == nil {
 		values.ofColumn(ids, c, rows.Selected)
 		return nil
 	}

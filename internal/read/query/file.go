@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
 )
@@ -21,6 +22,10 @@ type scratch struct {
 	keep              []bool
 	selected          []uint32
 	report            Report
+	number            int
+	// codes has a place for each of the scan's coded columns, and kept those that the file at hand gives.
+	codes []datafile.Codes
+	kept  map[*schema.Node]*datafile.Codes
 }
 
 // read calls consume with the query's rows in one file.
@@ -44,6 +49,12 @@ func (s *scan) read(f *table.File, consume func(Rows) error) error {
 	})
 	if w.stored == nil || !w.stored.Schema.Equal(reader.Schema()) {
 		w.stored = column.NewBatch(reader.Schema())
+	}
+	clear(w.kept)
+	for i, n := range s.coded {
+		if reader.KeepCodes(n, &w.codes[i]) {
+			w.kept[n] = &w.codes[i]
+		}
 	}
 	for batch, err := range reader.BatchesOf(groups, w.stored) {
 		if err == nil && !batch.Schema.Equal(s.schema) {
@@ -91,7 +102,7 @@ func (s *scan) open(f *table.File, read *Amount) (*datafile.Reader, error) {
 
 // choose applies the sample to the rows that w.keep marks.
 func (s *scan) choose(batch *column.Batch, w *scratch) Rows {
-	rows := Rows{Batch: batch}
+	rows := Rows{Batch: batch, Reader: w.number, codes: w.kept}
 	if s.Sample != Whole {
 		indexed := make([]*column.Column, len(s.indexed))
 		for i, n := range s.indexed {
@@ -120,7 +131,8 @@ func (s *scan) acquire() (w *scratch) {
 		w, s.idle = s.idle[last], s.idle[:last]
 		return w
 	}
-	return &scratch{conformed: column.NewBatch(s.schema)}
+	s.readers++
+	return &scratch{conformed: column.NewBatch(s.schema), number: s.readers - 1, codes: make([]datafile.Codes, len(s.coded)), kept: map[*schema.Node]*datafile.Codes{}}
 }
 
 func (s *scan) release(w *scratch) {

@@ -15,6 +15,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/datafile"
 )
 
 // ErrEnough is what a consumer returns to end a scan early, and without an error.
@@ -26,7 +27,14 @@ type Rows struct {
 	Batch *column.Batch
 	// Selected is in ascending order, and not empty.
 	Selected []uint32
+	// Reader numbers those that run at once, from 0. One gives all the rows of a file.
+	Reader int
+
+	codes map[*schema.Node]*datafile.Codes
 }
+
+// Codes returns those of a column that [Plan.EachGrouped] groups by, or nil if [Rows.Column] has all its values.
+func (r Rows) Codes(n *schema.Node) *datafile.Codes { return r.codes[n] }
 
 // Column returns the values of one of the table's primitive columns.
 func (r Rows) Column(n *schema.Node) *column.Column {
@@ -61,7 +69,23 @@ func (p *Plan) openFiles() int {
 
 // Each calls consume with all the query's rows, in no order and from several goroutines.
 func (p *Plan) Each(ctx context.Context, columns []*schema.Node, consume func(Rows) error) (Report, error) {
-	s := p.newScan(ctx, columns)
+	return p.EachGrouped(ctx, nil, columns, consume)
+}
+
+// EachGrouped is [Plan.Each] for a consumer that also groups by some columns, and so can take those as [Rows.Codes].
+func (p *Plan) EachGrouped(ctx context.Context, by, columns []*schema.Node, consume func(Rows) error) (Report, error) {
+	s := p.newScan(ctx, slices.Concat(by, columns))
+	inFull := slices.Concat(columns, p.filter.Columns(), p.indexed)
+	for _, n := range by {
+		leaf := s.schema.Find(n).FirstLeaf
+		holds := func(other *schema.Node) bool { // It may be needed as a part of its struct.
+			found := s.schema.Find(other)
+			return found.FirstLeaf <= leaf && leaf < found.EndLeaf
+		}
+		if !slices.ContainsFunc(inFull, holds) && !slices.Contains(s.coded, n) {
+			s.coded = append(s.coded, n)
+		}
+	}
 	for _, f := range p.files {
 		s.group.Go(func() error { return s.read(f, consume) })
 	}
@@ -141,10 +165,13 @@ type scan struct {
 	group *errgroup.Group
 	// schema has the columns to read.
 	schema *schema.Schema
+	// coded are those of them whose values nothing needs row by row.
+	coded []*schema.Node
 
 	mutex   sync.Mutex
 	scanned Report
 	idle    []*scratch
+	readers int
 }
 
 func (p *Plan) newScan(ctx context.Context, columns []*schema.Node) *scan {

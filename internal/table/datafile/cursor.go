@@ -43,6 +43,9 @@ func (c *cursor) read(dst *column.Column, rows int) error {
 		}
 		return nil
 	}
+	if codes := c.source.codes; codes != nil {
+		codes.Rows, codes.IsPartial = codes.Rows[:0], false
+	}
 	for {
 		if dst.Leaf.Rep == 0 {
 			rows -= c.takeFlat(dst, min(rows, len(c.def)))
@@ -101,6 +104,12 @@ func (c *cursor) takeFlat(dst *column.Column, rows int) int {
 	}
 	levels, present := c.def[:rows], dst.Leaf.Def
 	dst.Def, c.def = append(dst.Def, levels...), c.def[rows:]
+	if codes := c.source.codes; codes != nil && c.indexes != nil {
+		c.takeCodes(dst, levels)
+		return rows
+	} else if codes != nil {
+		codes.Rows, codes.IsPartial = appendCopies(codes.Rows, Uncoded, rows), true
+	}
 	if dst.Offsets != nil {
 		data, offsets := dst.Data, slices.Grow(dst.Offsets, rows)
 		for _, def := range levels {
@@ -159,7 +168,11 @@ func (c *cursor) advance(leaf *schema.Node) (err error) {
 	if c.dictionary.len() > 0 {
 		return nil
 	}
-	return c.dictionary.convert(dictionary.Page(), c.source)
+	err = c.dictionary.convert(dictionary.Page(), c.source)
+	if codes := c.source.codes; codes != nil {
+		codes.Values, codes.Edition = c.dictionary.strings, codes.Edition+1
+	}
+	return err
 }
 
 func (c *cursor) close() {

@@ -28,6 +28,8 @@ type leaf struct {
 	steps []step
 	// reordered is set if the column's bounds do not bound the values that the steps make.
 	reordered bool
+	// codes is set by [Reader.KeepCodes].
+	codes *Codes
 }
 
 type step func(*values) error
