@@ -19,6 +19,10 @@ import (
 // Root is the folder, inside the Delta table's, that has all of Iceberg's files.
 const Root = "metadata"
 
+// RequestsAtOnce is how many of a table's small files are read, written or deleted at a time. One upsert may
+// give position deletes to hundreds of data files, and one request after another would not keep up with the stream.
+const RequestsAtOnce = 16
+
 // ErrDamaged means that a file which the metadata names is missing, or cannot be read.
 var ErrDamaged = errors.New("the Iceberg metadata is damaged")
 

@@ -9,6 +9,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Sweep deletes the files of ours that no snapshot of t needs. It is safe beside writers, and if t is out of date:
@@ -37,16 +39,32 @@ func (f Files) Sweep(ctx context.Context, t *Table) error {
 	if err != nil {
 		return err
 	}
+	var garbage []string
 	for _, o := range objects {
 		delete(missing, o.Name())
 		if version, isOurs := versionOf(o.Name()); isOurs && version < current.Version() && !needed[o.Name()] {
-			if err := f.Store.Delete(ctx, f.Folder+"/"+o.Name()); err != nil {
-				return err
-			}
+			garbage = append(garbage, f.Folder+"/"+o.Name())
 		}
+	}
+	if err := f.Delete(ctx, garbage); err != nil {
+		return err
 	}
 	if len(missing) > 0 {
 		return fmt.Errorf("%w: %s is missing", ErrDamaged, slices.Min(slices.Collect(maps.Keys(missing))))
+	}
+	return nil
+}
+
+// Delete deletes objects of the store. It starts on no more of them after a failure.
+func (f Files) Delete(ctx context.Context, names []string) error {
+	for some := range slices.Chunk(names, RequestsAtOnce) {
+		var deletions errgroup.Group
+		for _, name := range some {
+			deletions.Go(func() error { return f.Store.Delete(ctx, name) })
+		}
+		if err := deletions.Wait(); err != nil {
+			return err
+		}
 	}
 	return nil
 }

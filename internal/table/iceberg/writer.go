@@ -1,14 +1,17 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math/bits"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/avro/ocf"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 )
@@ -24,13 +27,16 @@ const (
 )
 
 // Writer makes one snapshot, and keeps the manifests that it need not change. After a failure its tree is of no use.
+// It uploads in the background, so [Writer.Close] must follow in any case.
 type Writer struct {
 	tree     *Tree
 	layout   *Layout
 	version  int64
 	snapshot Snapshot
-	// Uploads are the names of the objects that it has written.
-	Uploads []string
+	// names are those of the objects that uploads has been given.
+	names     []string
+	uploads   errgroup.Group
+	hasFailed atomic.Bool
 
 	// These are by content. leaving has the files to take out, and pending the entries of the next manifest.
 	leaving        [2]map[string]bool
@@ -47,7 +53,9 @@ func (t *Tree) Begin(m *Metadata, l *Layout, version int64) *Writer {
 	if parent := m.Current(); parent != nil {
 		s.ParentID, s.TimestampMillis = parent.ID, max(s.TimestampMillis, parent.TimestampMillis+1)
 	}
-	return &Writer{tree: t, layout: l, version: version, snapshot: s, leaving: [2]map[string]bool{{}, {}}, touched: map[*manifest]bool{}}
+	w := &Writer{tree: t, layout: l, version: version, snapshot: s, leaving: [2]map[string]bool{{}, {}}, touched: map[*manifest]bool{}}
+	w.uploads.SetLimit(RequestsAtOnce)
+	return w
 }
 
 // Remove takes out a data file or its position deletes, if the tree has them.
@@ -75,9 +83,24 @@ func (w *Writer) push(ctx context.Context, e *entry) error {
 	return w.flush(ctx, content)
 }
 
+// put starts an upload, which keeps data. It fails once an earlier one has.
 func (w *Writer) put(ctx context.Context, name string, data []byte) error {
-	w.Uploads = append(w.Uploads, name)
-	return w.tree.files.Store.Put(ctx, name, data)
+	if w.hasFailed.Load() {
+		return w.uploads.Wait()
+	}
+	w.names = append(w.names, name)
+	w.uploads.Go(func() error {
+		err := w.tree.files.Store.Put(ctx, name, data)
+		w.hasFailed.CompareAndSwap(false, err != nil)
+		return err
+	})
+	return nil
+}
+
+// Close waits for the uploads, and returns the names of all the objects that it may have written.
+func (w *Writer) Close() []string {
+	_ = w.uploads.Wait() // Only a snapshot that was finished needs them, and Finish has reported on those.
+	return w.names
 }
 
 // flush writes the pending entries as a manifest.
@@ -172,7 +195,7 @@ func (w *Writer) carryOver(ctx context.Context, m *manifest) error {
 	return err
 }
 
-// Finish writes the manifests and their list.
+// Finish writes the manifests and their list, and waits until all the snapshot's files are stored.
 func (w *Writer) Finish(ctx context.Context, operation Operation) (Snapshot, error) {
 	t, s := w.tree, &w.snapshot
 	t.manifests = slices.DeleteFunc(t.manifests, func(m *manifest) bool { return m.liveFiles() == 0 })
@@ -201,7 +224,7 @@ func (w *Writer) Finish(ctx context.Context, operation Operation) (Snapshot, err
 	}
 	name := t.files.newName(w.version, listSuffix)
 	s.ManifestList, s.Summary = t.files.URI(name), w.summary(operation)
-	return *s, w.put(ctx, name, data)
+	return *s, cmp.Or(w.put(ctx, name, data), w.uploads.Wait())
 }
 
 func number(n int64) []byte { return strconv.AppendInt(nil, n, 10) }

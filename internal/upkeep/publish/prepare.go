@@ -8,7 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/fieldid"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/iceberg"
@@ -117,7 +118,7 @@ func (d *draft) take(ctx context.Context, s step) (err error) {
 		operation = iceberg.Overwrite
 	}
 	w := d.at.tree.Begin(d.next, s.to.layout, s.to.version)
-	defer func() { d.uploads = append(d.uploads, w.Uploads...) }()
+	defer func() { d.uploads = append(d.uploads, w.Close()...) }()
 	if err := d.write(ctx, w, s, changes, isFresh); err != nil {
 		return err
 	}
@@ -163,31 +164,27 @@ func (d *draft) checkFences(ctx context.Context) error {
 
 // discard deletes what will never be committed. A sweep takes what this cannot in a moment.
 func (d *draft) discard(ctx context.Context) {
-	for _, name := range d.uploads {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		err := d.Files.Store.Delete(ctx, name)
-		cancel()
-		if err != nil {
-			return
-		}
-	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = d.Files.Delete(ctx, d.uploads)
 }
-
-// filesAtOnce bounds the entries and the deletion vectors in memory.
-const filesAtOnce = 64
 
 // write gives a snapshot the changes of a step.
 func (d *draft) write(ctx context.Context, w *iceberg.Writer, s step, changes []string, isFresh bool) error {
 	var irregular []string
-	for some := range slices.Chunk(changes, filesAtOnce) {
+	for some := range slices.Chunk(changes, iceberg.RequestsAtOnce) {
 		files := make([]described, len(some))
-		err := table.InParallel(ctx, some, func(ctx context.Context, i int, uri string) (err error) {
+		var reads errgroup.Group
+		for i, uri := range some {
 			if f := s.files[uri]; f != nil {
-				add := f.Add()
-				files[i], err = d.describe(ctx, s.to.shape, uri, add, !d.at.tree.Has(uri) && needsLook(s.to.shape, add, isFresh))
+				reads.Go(func() (err error) {
+					add := f.Add()
+					files[i], err = d.describe(ctx, s.to.shape, uri, add, !d.at.tree.Has(uri) && needsLook(s.to.shape, add, isFresh))
+					return err
+				})
 			}
-			return err
-		})
+		}
+		err := reads.Wait()
 		for i := 0; i < len(some) && err == nil; i++ {
 			f, add := files[i], s.files[some[i]]
 			w.Remove(iceberg.Deletes, some[i])
