@@ -13,6 +13,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table/iceberg"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/publish"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
@@ -71,19 +72,19 @@ func publishCommand() *cobra.Command {
 
 // publishersOfRoute returns that of the table or, if it is a route's own, those of the route's tables.
 func (t *target) publishersOfRoute(ctx context.Context, settings config.Iceberg) (all []*publish.Publisher, _ error) {
-	iceberg, err := wiring.NewIceberg(t.config, settings, nil)
+	publishers, err := wiring.NewIceberg(t.config, settings, nil)
 	if err != nil {
 		return nil, err
 	}
 	r := wiring.Route(t.Table, t.options, t.stores)
 	if r == nil {
-		p := iceberg.Publisher(t.Table, nil)
+		p := publishers.Publisher(t.Table, nil)
 		p.RecordsIDs = t.Snapshot().Index.IsQbeast() // Another program's table is left as it is.
 		return []*publish.Publisher{p}, nil
 	}
 	err = r.OpenListed(ctx)
 	for _, member := range r.Tables() {
-		all = append(all, iceberg.Publisher(member, r))
+		all = append(all, publishers.Publisher(member, r))
 	}
 	return all, err
 }
@@ -140,13 +141,25 @@ func (s *settings) publishAfterwards(t *target) {
 	}
 }
 
-// verifyIceberg returns the faults of the table's Iceberg sides, and names those that it has compared.
-func (t *target) verifyIceberg(ctx context.Context) (faults, compared []string, _ error) {
+// verifyIceberg returns the faults of the table's Iceberg sides, and a sentence on each side for when there are none.
+func (t *target) verifyIceberg(ctx context.Context) (faults, verdicts []string, _ error) {
 	publishers, err := t.publishers(ctx)
-	for i := 0; i < len(publishers) && err == nil; i++ {
-		var found []string
-		found, err = publishers[i].Verify(ctx, handOverPatience)
-		faults, compared = append(faults, found...), append(compared, publishers[i].Catalog.String())
+	if err != nil {
+		return nil, nil, err
 	}
-	return faults, compared, err
+	isCompared := map[string]bool{}
+	for _, p := range publishers {
+		found, err := p.Verify(ctx, handOverPatience)
+		if faults = append(faults, found...); err != nil {
+			return faults, nil, err
+		}
+		verdicts, isCompared[p.Files.Folder] = append(verdicts, fmt.Sprintf("The Iceberg table %s has the same rows.", p.Catalog)), true
+	}
+	objects, err := t.Store().List(ctx, iceberg.Root, "")
+	for _, o := range objects {
+		if folder := iceberg.Root + "/" + o.Name(); o.IsDir() && !isCompared[folder] {
+			verdicts = append(verdicts, fmt.Sprintf("The Iceberg table in %s was not compared; give the settings of its catalog with --config.", folder))
+		}
+	}
+	return faults, verdicts, err
 }

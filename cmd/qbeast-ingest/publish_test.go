@@ -48,6 +48,7 @@ func TestCommandsTryTheCatalog(t *testing.T) {
 
 	succeeds(t, s.catchUp(catalog, name)...)
 	says(t, "The Iceberg table lake.events has the same rows.", "verify", s.table, catalog, name)
+	says(t, "metadata/rest-lake.events was not compared", "verify", s.table)
 	fails(t, 1, "lake.events is another table", check(t.TempDir(), catalog)...)
 	fails(t, 2, "give --name", "publish", s.table, catalog)
 	fails(t, 1, "give the settings that publish", "delete", s.table, "--where", "seq = 1", "--purge")

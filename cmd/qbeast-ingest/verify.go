@@ -48,9 +48,9 @@ func verifyCommand() *cobra.Command {
 		for _, fault := range faults {
 			fmt.Fprintln(cmd.OutOrStdout(), printable(fault.String()))
 		}
-		var differences, compared []string
+		var differences, verdicts []string
 		if err == nil {
-			differences, compared, err = t.verifyIceberg(cmd.Context())
+			differences, verdicts, err = t.verifyIceberg(cmd.Context())
 		}
 		for _, difference := range differences {
 			fmt.Fprintln(cmd.OutOrStdout(), printable(difference))
@@ -59,8 +59,8 @@ func verifyCommand() *cobra.Command {
 			return cmp.Or(err, fmt.Errorf("found %s in %s", count(int64(found), "fault"), t.Location()))
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "No faults: checked %s, counting any dead letters.\n", describe(checked))
-		for _, name := range compared {
-			fmt.Fprintf(cmd.OutOrStdout(), "The Iceberg table %s has the same rows.\n", printable(name))
+		for _, verdict := range verdicts {
+			fmt.Fprintln(cmd.OutOrStdout(), printable(verdict))
 		}
 		return nil
 	}

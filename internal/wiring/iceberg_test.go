@@ -47,13 +47,13 @@ func publisherOf(t *testing.T, objects store.Store, settings ...string) *publish
 
 func TestEachWayToSignInToACatalog(t *testing.T) {
 	for name, c := range map[string]struct {
-		settings []string
-		want     string
+		settings     []string
+		want, advice string
 	}{
-		"token": {[]string{"catalog.token=hush"}, "Bearer hush"},
-		"OAuth": {[]string{"catalog.client_id=client", "catalog.client_secret=secret"}, "Bearer hush"},
-		"SigV4": {[]string{"catalog.signing_name=s3tables", "catalog.region=other"}, "/other/s3tables/aws4_request"},
-		"Glue":  {[]string{"catalog.type=glue"}, "/test/glue/aws4_request"},
+		"token": {[]string{"catalog.token=hush"}, "Bearer hush", "*** has expired; check catalog.token"},
+		"OAuth": {[]string{"catalog.client_id=client", "catalog.client_secret=secret"}, "Bearer hush", "*** has expired; check catalog.scopes"},
+		"SigV4": {[]string{"catalog.signing_name=s3tables", "catalog.region=other"}, "/other/s3tables/aws4_request", "check the AWS credentials"},
+		"Glue":  {[]string{"catalog.type=glue"}, "/test/glue/aws4_request", "check the AWS credentials"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects := storetest.NewMemory()
@@ -76,7 +76,9 @@ func TestEachWayToSignInToACatalog(t *testing.T) {
 			defer server.Close()
 			p := publisherOf(t, objects, append(c.settings, "catalog.uri="+server.URL, "iceberg.name=lake.events")...)
 			refuses.Store(true)
-			storetest.WantFailure(t, p.Publish(t.Context()), "the catalog answers 401", true)
+			refusal := p.Publish(t.Context())
+			storetest.WantFailure(t, refusal, "the catalog answers 401", true)
+			storetest.WantFailure(t, refusal, c.advice, true)
 			refuses.Store(false)
 			if err := p.Publish(t.Context()); err != nil || p.Added != 1 || name == "OAuth" && tokens.Load() != 2 {
 				t.Errorf("got %v, after %d snapshots and %d tokens", err, p.Added, tokens.Load())

@@ -15,7 +15,7 @@ import (
 )
 
 // ErrForeign means that the Iceberg table of some name does not describe the Delta table in question.
-var ErrForeign = errors.New("is another table, which was not published from this one; give iceberg.name another name, or drop that table from the catalog")
+var ErrForeign = errors.New("is another table, which was not published from this one; give iceberg.name another name or, if nobody needs that table, drop it from the catalog")
 
 // Table is one state of an Iceberg table.
 type Table struct {
@@ -119,20 +119,21 @@ func (p ByPath) Commit(ctx context.Context, base *Table, next *Metadata) (*Table
 	if err != nil {
 		return nil, err
 	}
-	newest, err := p.Point(ctx)
-	if err == nil && newest != number { // A writer that was paused can create a file again that has been deleted since.
-		err = fmt.Errorf("%s is not the newest metadata file", t.File)
+	// A writer that was paused can create a file again that has been deleted since, and somebody may have deleted the folder.
+	numbers, err := p.Point(ctx)
+	if err == nil && !slices.Equal(numbers[max(len(numbers)-2, 0):], []int64{number - 1, number}) {
+		err = fmt.Errorf("%s does not follow the newest metadata file", t.File)
 	}
 	return t, err
 }
 
-// Point has the hint name the newest metadata file, whose number it returns, and deletes the old ones.
+// Point has the hint name the newest metadata file, and deletes the old ones. It returns the numbers that it found, rising, after a 0.
 // It looks again after each write, since a slow one can undo another writer's.
-func (p ByPath) Point(ctx context.Context) (newest int64, _ error) {
-	for {
+func (p ByPath) Point(ctx context.Context) ([]int64, error) {
+	for newest := int64(0); ; {
 		numbers, err := p.numbers(ctx)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		if slices.Max(numbers) == newest {
 			for _, number := range numbers[1:] {
@@ -140,11 +141,11 @@ func (p ByPath) Point(ctx context.Context) (newest int64, _ error) {
 					_ = p.Store.Delete(ctx, numbered(number)) // The next commit tries again, and a sweep reports a missing right.
 				}
 			}
-			return newest, nil
+			return numbers, nil
 		}
 		newest = slices.Max(numbers)
 		if err := p.Store.Put(ctx, hintName, number(newest)); err != nil {
-			return 0, err
+			return nil, err
 		}
 	}
 }

@@ -118,3 +118,14 @@ func TestAnotherWritersCommitStopsPublishing(t *testing.T) {
 		}
 	})
 }
+
+func TestACatalogsFilesAreNotMistakenForAStrangers(t *testing.T) {
+	f := newFixture(t, "rest", published)
+	f.add(1)
+	p := f.publisher()
+	must(t, p.Publish(t.Context()))
+	_, err := iceberg.ByPath{Files: p.Files}.Commit(t.Context(), nil, p.Head().Metadata) // SeaweedFS names its files so.
+	must(t, err)
+	f.name = ""
+	storetest.WantFailure(t, f.publisher().Publish(t.Context()), "the metadata files of this table's catalog", true)
+}

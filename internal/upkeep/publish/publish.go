@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
@@ -150,7 +151,9 @@ func (p *Publisher) load(ctx context.Context) (*position, error) {
 // loadHead returns nil if there is no Iceberg table. The Delta table is then at least as new.
 func (p *Publisher) loadHead(ctx context.Context) (*iceberg.Table, error) {
 	head, err := p.Catalog.Load(ctx)
-	if err != nil {
+	if errors.Is(err, iceberg.ErrDamaged) {
+		return nil, fmt.Errorf("%s: %w; %s", p.Catalog, err, p.howToRestart())
+	} else if err != nil {
 		return nil, err
 	}
 	now, err := p.Table.Refresh(ctx)
@@ -190,6 +193,8 @@ func (p *Publisher) check(head *iceberg.Table) (err error) {
 	current, isForeign := head.Current(), func(s iceberg.Snapshot) bool { return s.Version() < 0 }
 	var change string
 	switch {
+	case byPath && strings.HasPrefix(head.Properties[sourceProperty], p.source()+"/"): // Some catalogs name their files as we do.
+		err = fmt.Errorf("%s has the metadata files of this table's catalog, so it cannot be published by path too; set iceberg.name and the catalog", p.Catalog)
 	case head.Properties[sourceProperty] != p.source() && byPath:
 		err = fmt.Errorf("%s describes another table, or one at another location; if nobody reads that, delete the folder", p.Catalog)
 	case head.Properties[sourceProperty] != p.source():

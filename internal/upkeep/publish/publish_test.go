@@ -200,3 +200,61 @@ func TestAPublisherThatLosesARaceAddsNothingTwice(t *testing.T) {
 		f.expect("0 append, 1 append")
 	})
 }
+
+func TestAnUpsertIntoManyFilesCostsFewRoundTrips(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const files, roundTrip = 64, time.Second
+		f := newFixture(t, "path", published)
+		var ids []int
+		for i := range files {
+			f.upsert(3*i, 3*i+1, 3*i+2)
+			ids = append(ids, 3*i)
+		}
+		p := f.publisherOn(storetest.Faulty{Store: f.Store(), Hook: func(context.Context, storetest.Call) storetest.Outcome {
+			return storetest.Outcome{Delay: roundTrip}
+		}})
+		p.MaxSnapshots = 1
+		for range 2 { // The second makes garbage of the first one's position deletes.
+			f.upsert(ids...)
+			start := time.Now()
+			must(t, catchUp(t.Context(), p))
+			must(t, p.Sweep(t.Context(), p.Head()))
+			if trips := int(time.Since(start) / roundTrip); trips >= files {
+				t.Errorf("a publication and a sweep took %d round trips", trips)
+			}
+			for i := range ids {
+				ids[i]++
+			}
+		}
+		f.expect("65 overwrite")
+	})
+}
+
+func TestAFailedUploadLeavesNoSnapshotAndNoFiles(t *testing.T) {
+	for _, suffix := range []string{"deletes.parquet", "manifest.avro", "list.avro"} {
+		f := newFixture(t, "path", published)
+		f.upsert(1, 2, 3)
+		f.upsert(2)
+		refused := errors.New("refused")
+		p := f.publisherOn(storetest.Faulty{Store: f.Store(), Hook: func(_ context.Context, call storetest.Call) (o storetest.Outcome) {
+			if call.Op == storetest.Put && strings.HasSuffix(call.Name, suffix) {
+				o.Err = refused
+			}
+			return o
+		}})
+		if err, left := p.Publish(t.Context()), f.names(iceberg.Root, ""); !errors.Is(err, refused) || len(left) > 0 {
+			t.Errorf("without its %s, a publication gave %v, and left %q", suffix, err, left)
+		}
+	}
+}
+
+func TestItStartsAfreshIfItsFolderIsDeleted(t *testing.T) {
+	f := newFixture(t, "path", published)
+	f.add(1)
+	p := f.publisher()
+	must(t, p.Publish(t.Context()))
+	must(t, p.Files.Delete(t.Context(), f.names(iceberg.Root, "")))
+	f.add(2)
+	must(t, catchUp(t.Context(), p))
+	f.expect("1 overwrite")
+}

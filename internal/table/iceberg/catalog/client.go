@@ -87,7 +87,8 @@ func (o *OAuth) sign(r *http.Request, _ []byte, client *http.Client) error {
 		o.token, err = source.Token(context.WithValue(r.Context(), oauth2.HTTPClient, client))
 		if denial, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // Its body may repeat the secret.
 			status := denial.Response.StatusCode
-			return classify(status, fmt.Errorf("no token was given for catalog.client_id: %d %s", status, cmp.Or(denial.ErrorCode, http.StatusText(status))))
+			return classify(status, fmt.Errorf("%s gives no OAuth token, and answers %d %s; check catalog.client_id, client_secret, scopes and token_url",
+				o.TokenURL, status, cmp.Or(denial.ErrorCode, http.StatusText(status))))
 		} else if err != nil {
 			return err
 		}
@@ -206,12 +207,28 @@ func (c client) call(ctx context.Context, url string, header http.Header, questi
 	switch {
 	case err != nil:
 		return err
+	case response.StatusCode == http.StatusUnauthorized, response.StatusCode == http.StatusForbidden:
+		return fault.Permanent(fmt.Errorf("%w; %s", refusalOf(response, text), adviceOn(c.auth)))
 	case response.StatusCode/100 != 2:
 		return classify(response.StatusCode, refusalOf(response, text))
 	case answer != nil && json.Unmarshal(text, answer) != nil:
 		return fault.Permanent(fmt.Errorf("%s does not answer as a catalog does; check catalog.uri and catalog.type", request.URL.Redacted()))
 	default:
 		return nil
+	}
+}
+
+// adviceOn says what to do about a request that was not let in.
+func adviceOn(auth Auth) string {
+	switch auth.(type) {
+	case Bearer:
+		return "check catalog.token, and its rights"
+	case *OAuth:
+		return "check catalog.scopes, and the rights of catalog.client_id"
+	case SigV4:
+		return "check the AWS credentials, their rights and catalog.region"
+	default:
+		return "set catalog.token, client_id or signing_name"
 	}
 }
 
