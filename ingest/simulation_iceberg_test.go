@@ -307,7 +307,8 @@ func (p *process) countAppended(ctx context.Context, a *archive, delta *table.Ta
 			return nil
 		}
 		_, cleanedUp := txn.ReadCommit(ctx, a.Memory, 0)
-		if apps := delta.Snapshot().Apps; cleanedUp == nil && apps.Of(table.VacuumApp) < 0 && apps.Of(table.PurgeApp) < 0 {
+		mayHideRows := before < 0 && p.keying != unkeyed // The first snapshot has the whole table, and an append has no position deletes.
+		if apps := delta.Snapshot().Apps; !mayHideRows && cleanedUp == nil && apps.Of(table.VacuumApp) < 0 && apps.Of(table.PurgeApp) < 0 {
 			return fmt.Errorf("version %d follows %d, though nothing was cleaned up", s.Version(), before)
 		}
 		counts = rows.leapt
