@@ -8,12 +8,10 @@ Run it as rows.py, on an otherwise idle machine. KAFKA_PYTHON is a Python that h
 
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import boto3
@@ -22,25 +20,6 @@ from pyiceberg.catalog import Catalog, load_catalog
 from pyiceberg.exceptions import NoSuchTableError
 
 SECONDS, WARM_UP = 30, 8
-PRODUCER = """
-import itertools, sys, time
-from confluent_kafka import Producer
-producer = Producer({"bootstrap.servers": sys.argv[1], "enable.metrics.push": False})
-for i in itertools.count():
-    producer.produce(sys.argv[2], f'{{"id":{i},"price":{i % 997}}}', key=str(i))
-    if i % 100 == 0:
-        producer.flush()
-        time.sleep(0.02)
-"""
-
-
-@contextmanager
-def running(*command: str | Path) -> Iterator[subprocess.Popen]:
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
 
 
 def first_sights(catalog: Catalog, name: str) -> dict[int, float]:
@@ -58,7 +37,7 @@ def main() -> None:
     if len(sys.argv) != 3:
         raise SystemExit(__doc__)
     program, longest = Path(sys.argv[1]).resolve(), 0.0
-    with tempfile.TemporaryDirectory() as folder, rig.seaweedfs(Path(folder)) as (s3, rest), running(program, "broker", "--listen", "127.0.0.1:0") as broker:
+    with tempfile.TemporaryDirectory() as folder, rig.seaweedfs(Path(folder)) as (s3, rest), rig.running(program, "broker", "--listen", "127.0.0.1:0") as broker:
         address, objects = broker.stdout.readline().strip(), boto3.client("s3", endpoint_url=s3)
         catalog = load_catalog("rest", type="rest", uri=rest, warehouse=rig.WAREHOUSE, **rig.SIGNED)
         for replicas in (1, 3):
@@ -66,10 +45,10 @@ def main() -> None:
             command = [program, "run", "--brokers", address, "--topic", name, "--table", f"s3://{rig.BUCKET}/{name}", "--listen", "127.0.0.1:0"]
             command += ["--columns-to-index", "id", "--flush-interval", "1s", "--staging-size", "256KiB"]
             with ExitStack() as processes:
-                processes.enter_context(running(sys.argv[2], "-c", PRODUCER, address, name))
+                processes.enter_context(rig.running(sys.argv[2], "-c", rig.PRODUCER, address, name))
                 time.sleep(2)
                 for _ in range(replicas):
-                    processes.enter_context(running(*command, *rig.rest_settings(rest), *rig.sets(f"iceberg.name=checks.{name}", "log.level=warn")))
+                    processes.enter_context(rig.running(*command, *rig.rest_settings(rest), *rig.sets(f"iceberg.name=checks.{name}", "log.level=warn")))
                 seen = first_sights(catalog, f"checks.{name}")
             took = []
             for version, at in seen.items():

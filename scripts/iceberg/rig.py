@@ -14,6 +14,16 @@ KEY, SECRET, REGION = "qbeast", "qbeast-secret", "us-east-1"
 BUCKET, WAREHOUSE = "lake", "s3://warehouse/"
 SIGNED = {"rest.sigv4-enabled": "true", "rest.signing-name": "s3", "rest.signing-region": REGION}
 PROGRAMS = Path(sys.executable).parent
+PRODUCER = """
+import itertools, sys, time
+from confluent_kafka import Producer
+producer = Producer({"bootstrap.servers": sys.argv[1], "enable.metrics.push": False})
+for i in itertools.count():
+    producer.produce(sys.argv[2], f'{{"id":{i},"price":{i % 997}}}', key=str(i))
+    if i % 100 == 0:
+        producer.flush()
+        time.sleep(0.02)
+"""
 
 # No client may find the machine's own credentials, or ask a metadata address for some.
 for variable in [name for name in os.environ if name.upper().startswith(("AWS_", "PYICEBERG_")) or name.upper().endswith("_PROXY")]:
@@ -45,6 +55,15 @@ def free_ports(count: int) -> list[int]:
 def get(url: str) -> bytes:
     with urllib.request.urlopen(url, timeout=30) as answer:
         return answer.read()
+
+
+@contextmanager
+def running(*command: str | Path) -> Iterator[subprocess.Popen]:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
 
 
 @contextmanager
@@ -82,6 +101,11 @@ def seaweedfs(folder: Path) -> Iterator[tuple[str, str]]:
         boto3.client("s3tables", endpoint_url=s3).create_table_bucket(name=WAREHOUSE.split("/")[2])
         os.environ.update(AWS_ENDPOINT_URL=s3, AWS_ENDPOINT_URL_STS=s3, AWS_ALLOW_HTTP="true")
         yield s3, catalog
+
+
+def reader_keys(s3: str) -> dict[str, str]:
+    """Return what PyIceberg needs to read from that S3."""
+    return {"s3.endpoint": s3, "client.region": REGION, "client.access-key-id": KEY, "client.secret-access-key": SECRET}
 
 
 def rest_settings(catalog: str) -> list[str]:

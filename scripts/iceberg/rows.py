@@ -8,6 +8,7 @@ After each step of each story in tables.py the rows must be the same, a filter o
 of each column must find its rows, every kept snapshot must be readable, and `verify` must find no fault.
 """
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -27,10 +28,11 @@ from tables import STORIES, Table
 
 # Only delta-rs's SQL path knows deletion vectors.
 DELTA_READER = """
-import sys, pyarrow as pa
+import json, sys, pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder
 for line in sys.stdin:
-    rows = pa.table(QueryBuilder().register("t", DeltaTable(line.strip())).execute("SELECT * FROM t").read_all())
+    location, version = json.loads(line)
+    rows = pa.table(QueryBuilder().register("t", DeltaTable(location, version)).execute("SELECT * FROM t").read_all())
     with pa.ipc.new_file(sys.argv[1], rows.schema) as file:
         file.write_table(rows)
     print("written", flush=True)
@@ -42,8 +44,8 @@ class DeltaRs:
         self.file = work / "delta.arrow"
         self.process = subprocess.Popen([python, "-c", DELTA_READER, self.file], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
-    def read(self, location: str) -> pa.Table:
-        print(location, file=self.process.stdin, flush=True)
+    def read(self, location: str, version: int | None = None) -> pa.Table:
+        print(json.dumps([location, version]), file=self.process.stdin, flush=True)
         if not self.process.stdout.readline():
             raise SystemExit("delta-rs has failed")
         return pa.ipc.open_file(self.file.read_bytes()).read_all()
@@ -84,7 +86,7 @@ def main() -> None:
     program, stories = Path(sys.argv[1]).resolve(), [s for s in STORIES if s.__name__ in sys.argv[3:] or not sys.argv[3:]]
     faults = 0
     with tempfile.TemporaryDirectory() as folder, rig.seaweedfs(work := Path(folder)) as (s3, rest), rig.moto(work) as glue:
-        keys = {"s3.endpoint": s3, "client.region": rig.REGION, "client.access-key-id": rig.KEY, "client.secret-access-key": rig.SECRET}
+        keys = rig.reader_keys(s3)
         catalogs = {
             "rest": (rig.rest_settings(rest), load_catalog("rest", type="rest", uri=rest, warehouse=rig.WAREHOUSE, **keys, **rig.SIGNED)),
             "glue": (rig.sets("catalog.type=glue", f"catalog.uri={glue}"), load_catalog("glue", type="glue", **keys, **{"glue.endpoint": glue})),

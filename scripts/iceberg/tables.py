@@ -1,6 +1,7 @@
 """Tables with a history. Each story yields the name of a step once it has taken it."""
 
 import json
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -93,17 +94,17 @@ def columns(t: Table) -> Iterator[str]:
     yield "a new type, and a dropped column"
 
 
-def partitioned(t: Table) -> Iterator[str]:
-    t.load(EVERY_TYPE, "--partition-by", ",".join(PARTITIONS))
+def partitioned(t: Table, by: list[str] = PARTITIONS) -> Iterator[str]:
+    t.load(EVERY_TYPE, "--partition-by", ",".join(by))
     t.load(EVERY_TYPE | {"id": [5, 6, 7, 8]})
-    yield "partitions of seven types"
+    yield f"partitions of {len(by)} types"
     t.do("delete", "--where", "id = 2")
     t.do("optimize", "--all")
     yield "partitions, rewritten"
 
 
-def keyed(t: Table) -> Iterator[str]:
-    t.load(people(range(3000)), "--key", "id", "--partition-by", "shop", *sets("key.delete_when=note = 'gone'"))
+def keyed(t: Table, *flags: str) -> Iterator[str]:
+    t.load(people(range(3000)), "--key", "id", *flags, *sets("key.delete_when=note = 'gone'"))
     t.load(people(range(0, 3200, 16), "second"))
     yield "upserts"
     t.load(people(range(0, 3000, 48), "gone"))
@@ -112,12 +113,17 @@ def keyed(t: Table) -> Iterator[str]:
     yield "a purge of a key"
 
 
+def keyed_in_partitions(t: Table) -> Iterator[str]:
+    return (f"{step}, in partitions" for step in keyed(t, "--partition-by", "shop"))
+
+
 def corrected(t: Table) -> Iterator[str]:
     t.load(people(range(100)), *NO_RETENTION)
     t.load(people(range(100, 200)))
     t.do("delete", "--where", "id BETWEEN 5 AND 20", "--purge")
     yield "delete --purge"
     t.do("optimize", "--all")
+    time.sleep(1)  # A vacuum goes by the store's clock, which may count whole seconds.
     if "Deleted" not in (said := t.do("vacuum")):
         raise Fault(f"vacuum has deleted nothing: {said}")
     yield "vacuum"
@@ -134,4 +140,4 @@ def restored(t: Table) -> Iterator[str]:
     yield "a new column after a restore"
 
 
-STORIES = [types, existing, columns, partitioned, keyed, corrected, restored]
+STORIES = [types, existing, columns, partitioned, keyed, keyed_in_partitions, corrected, restored]
