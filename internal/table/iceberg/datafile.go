@@ -3,6 +3,7 @@ package iceberg
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -114,10 +115,7 @@ func (l *Layout) metrics(d stats.Delta) (m Metrics) {
 			m.Values, m.Nulls = append(m.Values, keyed[int64]{n.ID(), *d.NumRecords}), append(m.Nulls, keyed[int64]{n.ID(), nulls})
 		}
 	}
-	highs := map[*schema.Node]json.RawMessage{}
-	for n, stated := range stats.Stated(l.Columns.Root, d.MaxValues) {
-		highs[n] = stated
-	}
+	highs := maps.Collect(stats.Stated(l.Columns.Root, d.MaxValues))
 	for n, stated := range stats.Stated(l.Columns.Root, d.MinValues) {
 		if low, high := bound(n.Type, stats.Minimum, stated), bound(n.Type, stats.Maximum, highs[n]); low != nil && high != nil {
 			m.Lower, m.Upper = append(m.Lower, keyed[[]byte]{n.ID(), low}), append(m.Upper, keyed[[]byte]{n.ID(), high})

@@ -212,7 +212,7 @@ func (w *Writer) Finish(ctx context.Context, operation Operation) (Snapshot, err
 			return *s, err
 		}
 	}
-	t.manifests = append(w.written, slices.DeleteFunc(t.manifests, func(m *manifest) bool { return w.touched[m] })...)
+	t.manifests = slices.Concat(w.written, slices.DeleteFunc(t.manifests, func(m *manifest) bool { return w.touched[m] }))
 
 	header := map[string][]byte{"format-version": []byte("2"), "snapshot-id": number(s.ID), "sequence-number": number(s.SequenceNumber)}
 	if s.ParentID != 0 {

@@ -94,6 +94,7 @@ func (elsewhere) Location() string { return "/elsewhere" }
 
 func TestAnotherWritersCommitStopsPublishing(t *testing.T) {
 	inEachCatalog(t, func(t *testing.T, kind string) {
+		t.Helper()
 		f := newFixture(t, kind, published)
 		f.add(1)
 		p := f.publisher()

@@ -24,6 +24,7 @@ var published = table.Options{ForIceberg: true}
 
 func TestEachCommitBecomesASnapshotOfItsKind(t *testing.T) {
 	inEachCatalog(t, func(t *testing.T, kind string) {
+		t.Helper()
 		f := newFixture(t, kind, table.Options{ForIceberg: true, PartitionBy: []string{"shop"}})
 		f.add(1, 2, 3)
 		must(t, f.publisher().Publish(t.Context()))
@@ -39,6 +40,7 @@ func TestEachCommitBecomesASnapshotOfItsKind(t *testing.T) {
 
 func TestDeletionVectorsBecomePositionDeletes(t *testing.T) {
 	inEachCatalog(t, func(t *testing.T, kind string) {
+		t.Helper()
 		f := newFixture(t, kind, published)
 		p := f.publisher()
 		for _, ids := range [][]int{{1, 2, 3, 4}, {2}, {4, 5}, {6}} {
@@ -56,6 +58,7 @@ func TestDeletionVectorsBecomePositionDeletes(t *testing.T) {
 
 func TestAFieldKeepsItsIDUntilItsTypeChanges(t *testing.T) {
 	inEachCatalog(t, func(t *testing.T, kind string) {
+		t.Helper()
 		f := newFixture(t, kind, published)
 		p := f.publisher()
 		expectColumns := func(want string) {
@@ -127,6 +130,7 @@ func TestItCatchesUpAfterTheLogIsCleanedUp(t *testing.T) {
 
 func TestAPurgeReachesBothSides(t *testing.T) {
 	inEachCatalog(t, func(t *testing.T, kind string) {
+		t.Helper()
 		f := newFixture(t, kind, published)
 		f.add(1, 2)
 		must(t, f.publisher().Publish(t.Context()))
@@ -145,6 +149,7 @@ func TestAPurgeReachesBothSides(t *testing.T) {
 
 func TestTheMetadataLevelsOff(t *testing.T) {
 	inEachCatalog(t, func(t *testing.T, kind string) {
+		t.Helper()
 		f := newFixture(t, kind, published)
 		p := f.publisher()
 		p.MaxSnapshots = 3
@@ -182,6 +187,7 @@ func TestVerifyFindsWhatPublishMends(t *testing.T) {
 
 func TestAPublisherThatLosesARaceAddsNothingTwice(t *testing.T) {
 	inEachCatalog(t, func(t *testing.T, kind string) {
+		t.Helper()
 		f := newFixture(t, kind, published)
 		for version := range 2 { // The first race is to create the table.
 			f.add(version)

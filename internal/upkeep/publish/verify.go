@@ -94,7 +94,8 @@ func layoutOf(head *iceberg.Table, s *table.Snapshot) (*iceberg.Layout, iceberg.
 
 // compare holds each entry of the current snapshot against the Delta table, and against the file's footer.
 func (p *Publisher) compare(ctx context.Context, head *iceberg.Table, tree *iceberg.Tree, delta *table.Snapshot) (problems []string, err error) {
-	shape, shift := deltaOf(delta).shape, iceberg.Same
+	shape := deltaOf(delta).shape
+	var shift iceberg.Shift
 	if shape.layout, shift = layoutOf(head, delta); shift != iceberg.Same {
 		return []string{fmt.Sprintf("%s does not have the columns, the field IDs or the partitions of Delta version %d", p.Catalog, delta.Version)}, nil
 	}
@@ -148,7 +149,7 @@ func (p *Publisher) difference(ctx context.Context, want described, entries []ic
 		return fmt.Sprintf("it has %d rows in %d bytes, and its entry says %d in %d", want.Records, want.Size, got.Records, got.Size), nil
 	case fmt.Sprint(got.Partition) != fmt.Sprint(want.Partition): // As text, NaN equals itself.
 		return "its entry has other partition values", nil
-	case want.Metrics.Contradict(got.Metrics):
+	case want.Contradict(got.Metrics):
 		return "its entry has other statistics", nil
 	case want.hidden == nil && len(deletes) == 0:
 		return "", nil

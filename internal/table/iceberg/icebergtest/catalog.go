@@ -119,7 +119,7 @@ func (c *Catalog) glue(action string, body []byte) (object, *refusal) {
 	case action == "UpdateTable" && q.VersionID != "" && q.VersionID != strconv.Itoa(len(t.files)):
 		return refuse("ConcurrentModificationException")
 	case action == "CreateTable", action == "UpdateTable":
-		files := append(cmp.Or(t, &entry{}).files, q.TableInput.Parameters["metadata_location"])
+		files := slices.Concat(cmp.Or(t, &entry{}).files, []string{q.TableInput.Parameters["metadata_location"]})
 		c.tables[name] = &entry{files: files, parameters: q.TableInput.Parameters}
 	default:
 		return refuse(fmt.Sprint("UnknownOperationException: ", action))
