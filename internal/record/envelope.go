@@ -150,6 +150,18 @@ type observer struct {
 	inferred
 }
 
+// observeTogether is [decode.ObserveTogether].
+func (o observer) observeTogether(records iter.Seq[*kgo.Record]) bool {
+	in, ofValues := o.inferred.(decode.Inference)
+	return ofValues && decode.ObserveTogether(in, func(yield func([]byte) bool) {
+		for r := range records {
+			if IsRow(r) && !yield(r.Value) {
+				return
+			}
+		}
+	})
+}
+
 type inferred interface {
 	Schema() (*schema.Schema, error)
 	Warnings() []string

@@ -212,9 +212,11 @@ func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], findin
 	}
 	inference := l.newObserver(l.Format, base)
 	var refusal error
-	for r := range records {
-		if err := inference.observe(r); err != nil {
-			refusal, findings.Refusals[r] = cmp.Or(refusal, err), err
+	if !inference.observeTogether(records) {
+		for r := range records {
+			if err := inference.observe(r); err != nil {
+				refusal, findings.Refusals[r] = cmp.Or(refusal, err), err
+			}
 		}
 	}
 	findings.Warnings = inference.Warnings()

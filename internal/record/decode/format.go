@@ -9,6 +9,7 @@ package decode
 
 import (
 	"context"
+	"iter"
 	"errors"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
@@ -52,4 +53,14 @@ type Inference interface {
 	Schema() (*schema.Schema, error)
 	// Warnings say what in that schema is likely to cause trouble, and how to avoid it.
 	Warnings() []string
+}
+
+// ObserveTogether shows a new inference all of its records, if its format can share them among cores
+// and none is refused. Otherwise it reports false and leaves no trace. It ranges over records concurrently.
+func ObserveTogether(in Inference, records iter.Seq[[]byte]) bool {
+	if rescuing, ok := in.(rescuingInference); ok {
+		in = rescuing.Inference
+	}
+	shared, ok := in.(interface{ ObserveTogether(iter.Seq[[]byte]) bool })
+	return ok && shared.ObserveTogether(records)
 }

@@ -86,11 +86,16 @@ func (in *inference) observe(record []byte) error {
 	return in.finish(in.observeValue(&in.top, 0))
 }
 
-// checkRowSize refuses a record whose row is too large under the columns that it has just added.
-func (in *inference) checkRowSize(record []byte) error {
+// surelyFits reports whether no record of that length has too large a row.
+func (in *inference) surelyFits(length int) bool {
 	// An element takes two bytes of the record or more, and less than this in each column.
 	const maxEntrySize = 32
-	if len(record)/2*in.columns*maxEntrySize <= in.options.MaxRowBytes {
+	return length/2*in.columns*maxEntrySize <= in.options.MaxRowBytes
+}
+
+// checkRowSize refuses a record whose row is too large under the columns that it has just added.
+func (in *inference) checkRowSize(record []byte) error {
+	if in.surelyFits(len(record)) {
 		return nil
 	}
 	s, err := in.Schema()
