@@ -98,6 +98,7 @@ def produce(args: argparse.Namespace, broker: str) -> None:
     for seq, order in enumerate(orders(args.rows)):
         value = json.dumps(order, separators=(",", ":"))
         producer.produce(TOPIC, value, partition=seq % PARTITIONS)
+        producer.poll(0)
         size += len(value)
     if producer.flush(60):
         raise SystemExit("some records were not delivered")
