@@ -62,6 +62,7 @@ type field struct {
 	// first is the child that came first last time, and next the sibling that
 	// followed this field. Producers keep to an order, so most names cost one comparison.
 	first, next *field
+	guesses     guesses[field]
 	// seenIn is the last object that had this field.
 	seenIn uint64
 	// fallback is the column's default, or nil.
@@ -314,9 +315,13 @@ func (d *decoder) object(f *field, rep uint8) (err error) {
 		child := *expected
 		d.peek()
 		if child == nil || !d.skip(child.token) {
-			child, err = d.member(f, object)
-			if err != nil {
-				return err
+			guess := f.guesses.at(&d.scanner, len(f.children))
+			if child = *guess; child == nil || !d.skip(child.token) {
+				child, err = d.member(f, object)
+				if err != nil {
+					return err
+				}
+				*guess = child
 			}
 		}
 		if child != nil {

@@ -192,6 +192,8 @@ func (in *inference) observeObject(s *sketch, depth int) (err error) {
 		in.peek()
 		if expected < len(s.members) && in.skip(s.members[expected].token) {
 			member = s.members[expected]
+		} else if guess := s.guesses.at(&in.scanner, len(s.members)); *guess != nil && in.skip((*guess).token) {
+			member = *guess
 		} else {
 			key, err := in.key()
 			if err != nil {
@@ -202,6 +204,7 @@ func (in *inference) observeObject(s *sketch, depth int) (err error) {
 			if err != nil {
 				return err
 			}
+			*guess = member
 		}
 		if member != nil {
 			expected = member.position + 1

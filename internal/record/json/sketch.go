@@ -14,6 +14,7 @@ type sketch struct {
 	rule    *decode.Rule
 	members []*sketch
 	byName  map[string]*sketch
+	guesses guesses[sketch]
 	element *sketch
 
 	// A member has its first spelling, that as a [token], and its index among its siblings.
@@ -40,6 +41,7 @@ func (s *sketch) addMember(name string) *sketch {
 func (s *sketch) keepMembers(n int) {
 	for _, member := range s.members[n:] {
 		delete(s.byName, schema.Fold(member.name))
+		s.guesses = nil
 	}
 	s.members = slices.Delete(s.members, n, len(s.members))
 }
