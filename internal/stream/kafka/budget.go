@@ -13,7 +13,7 @@ const (
 	recordMemory = 200
 	// A fetch asks for at most largestFetch, and partitionFetch of each partition. One batch passes whatever its size.
 	largestFetch   = 8 << 20
-	partitionFetch = 1 << 20
+	partitionFetch = 2 << 20
 	// usualGrowth is the least that fetched bytes are taken to grow by, when they are decompressed and made into records.
 	usualGrowth = 12
 	// leastLargestBatch lets any limit on memory take a batch that holds one of the largest records.
