@@ -103,7 +103,7 @@ func (l Layout) bindKey(p plan) (err error) {
 	for _, name := range k.key.Columns {
 		if _, err := p.rows.Column(name); err != nil {
 			p.unkeyed = fmt.Errorf("key.columns: %w; correct the name, or have the producer send that field", err)
-			return nil //nolint:nilerr // It is kept for after the inference.
+			return nil // It is kept for after the inference.
 		}
 	}
 	if !k.key.IsSet() {

@@ -227,12 +227,14 @@ func (l Layout) infer(base *schema.Schema, records iter.Seq[*kgo.Record], findin
 			err = decode.ErrNoColumns
 		}
 	}
-	if errors.Is(err, decode.ErrNoColumns) && refusal != nil {
+	switch {
+	case errors.Is(err, decode.ErrNoColumns) && refusal != nil:
 		return nil, fmt.Errorf("%w; the first was refused: %w", err, refusal)
-	} else if errors.Is(err, decode.ErrNoColumns) && l.envelope != nil {
+	case errors.Is(err, decode.ErrNoColumns) && l.envelope != nil:
 		return nil, fmt.Errorf("%w, and deletes and truncates wait for the table's first row", err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
+	default:
+		return l.withHiddenKeyFields(found, records), nil
 	}
-	return l.withHiddenKeyFields(found, records), nil
 }

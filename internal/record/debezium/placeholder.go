@@ -60,15 +60,7 @@ func nameUUID(data []byte) string {
 
 // IsText reports whether text is one of the placeholder's forms.
 func (p *Placeholder) IsText(text []byte) bool {
-	if len(text) < len(p.bytes) {
-		return false
-	}
-	for _, form := range p.texts {
-		if string(text) == form {
-			return true
-		}
-	}
-	return false
+	return len(text) >= len(p.bytes) && slices.ContainsFunc(p.texts, func(form string) bool { return string(text) == form })
 }
 
 // CanHold reports whether a leaf's type has room for any form of a placeholder.

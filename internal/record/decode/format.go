@@ -9,8 +9,8 @@ package decode
 
 import (
 	"context"
-	"iter"
 	"errors"
+	"iter"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"

@@ -108,12 +108,8 @@ func (r *reader) combine(n *node, t *typed.Target, rep uint8) error {
 		return r.sink.Decimal(t, parts[0].data, int(int32(parts[2].word)), rep)
 	case opVariableDecimal:
 		return r.sink.Decimal(t, parts[1].data, int(int32(parts[0].word)), rep)
-	case opTimeOfDay: // Connect's times are whole milliseconds.
-		hours, minutes, seconds, nanos := parts[0].word, parts[1].word, parts[2].word, parts[3].word
-		if hours > 23 || minutes > 59 || seconds > 59 || nanos >= 1e9 || nanos%1e6 != 0 {
-			return t.Refuse("it is not a time of day in milliseconds")
-		}
-		return r.sink.TimeOfDay(t, int64(((hours*60+minutes)*60+seconds)*1e3+nanos/1e6), 3, rep)
+	case opTimeOfDay:
+		return r.timeOfDay(t, parts[0].word, parts[1].word, parts[2].word, parts[3].word, rep)
 	case opDate:
 		year, month, day := int(int32(parts[0].word)), time.Month(int32(parts[1].word)), int(int32(parts[2].word))
 		midnight := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
@@ -130,4 +126,12 @@ func (r *reader) combine(n *node, t *typed.Target, rep uint8) error {
 	default:
 		return t.Refuse("its nanoseconds are out of range for its seconds")
 	}
+}
+
+// timeOfDay adds one of Connect's, which are whole milliseconds.
+func (r *reader) timeOfDay(t *typed.Target, hours, minutes, seconds, nanos uint64, rep uint8) error {
+	if hours > 23 || minutes > 59 || seconds > 59 || nanos >= 1e9 || nanos%1e6 != 0 {
+		return t.Refuse("it is not a time of day in milliseconds")
+	}
+	return r.sink.TimeOfDay(t, int64(((hours*60+minutes)*60+seconds)*1e3+nanos/1e6), 3, rep)
 }

@@ -127,7 +127,7 @@ func TestADeleteAfterARestartShowsTheFieldsOfItsKey(t *testing.T) {
 }
 
 func TestUnavailableValuesAreUnchanged(t *testing.T) {
-	quoted, numbers := `"`+unavailable+`"`, strings.ReplaceAll(fmt.Sprint([]byte(unavailable)), " ", ",")
+	quoted, numbers := `"`+unavailable+`"`, strings.ReplaceAll(fmt.Sprintf("%d", []byte(unavailable)), " ", ",")
 	const encoded = `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`
 	for _, c := range [][2]string{
 		{"string", quoted},
