@@ -196,8 +196,12 @@ func (d *Draft) writeIndexed(ctx context.Context, batch *column.Batch, files []q
 
 // InParallel does work that takes both the processors and the store, for each item.
 func InParallel[T any](ctx context.Context, items []T, do func(context.Context, int, T) error) error {
+	return atOnce(ctx, runtime.GOMAXPROCS(0)+1, items, do) // One more, to use the time spent waiting for the store.
+}
+
+func atOnce[T any](ctx context.Context, limit int, items []T, do func(context.Context, int, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0) + 1) // One more, to use the time spent waiting for the store.
+	group.SetLimit(limit)
 	for i, item := range items {
 		group.Go(func() error { return do(ctx, i, item) })
 	}

@@ -22,6 +22,8 @@ const (
 	stagedPrefix = "staged-"
 	// bundleChunks bounds a bundle's files times their columns, each of which has a description in memory.
 	bundleChunks = 2048
+	// uploadsAtOnce is for a bundle's files, which are already encoded, and so wait only for the store.
+	uploadsAtOnce = 16
 )
 
 var encoders = sync.Pool{New: func() any { return new(datafile.Encoder) }}
@@ -74,7 +76,7 @@ func (d *Draft) writeAll(ctx context.Context, batch *column.Batch, files []qbeas
 		if err != nil {
 			return err
 		}
-		return InParallel(ctx, bodies, func(ctx context.Context, i int, body datafile.Body) error {
+		return atOnce(ctx, uploadsAtOnce, bodies, func(ctx context.Context, i int, body datafile.Body) error {
 			return d.write(ctx, body, b.files[i].Placement, b.values, b.ids[i], packing)
 		})
 	})
