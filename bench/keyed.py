@@ -61,10 +61,14 @@ class Bench:
     def check(self, table: Path, stream: pl.DataFrame, audits: bool = True) -> None:
         columns = self.workload.COLUMNS
         expected = stream.unique("id", keep="last").filter(~pl.col("deleted")).select(columns).sort("id")
-        by_sql = pl.from_arrow(pa.table(QueryBuilder().register("t", DeltaTable(table)).execute("SELECT * FROM t").read_all()))
+        sql = QueryBuilder().register("t", DeltaTable(table))
+        if self.args.one_thread:
+            sql.execute("SET datafusion.execution.target_partitions = 1").read_all()
+        by_sql = pl.from_arrow(pa.table(sql.execute("SELECT * FROM t").read_all()))
         for reader, rows in {"delta-rs": by_sql, "Polars": pl.read_delta(str(table))}.items():
             if rows.columns != columns or not rows.sort("id").cast(expected.schema).equals(expected):
-                raise SystemExit(f"{reader} reads {rows.sort('id')}, not {expected}")
+                extra, missing = rows.join(expected, columns, "anti"), expected.join(rows, columns, "anti")
+                raise SystemExit(f"{reader} reads {len(rows)} rows of {len(expected)}. It has {extra}, and lacks {missing}")
         subprocess.run([self.binary, "verify", table], check=True)
         if audits:
             subprocess.run(tool(self.args, "audit.py", table, "--alone"), check=True)
@@ -99,7 +103,7 @@ class Bench:
 
     def send(self, changes: pl.DataFrame, sent: list[list[float]]) -> None:
         """Send changes at the rate, and note when each offset of each partition was produced."""
-        producer, start = Producer({"bootstrap.servers": self.broker, "linger.ms": 5, "enable.idempotence": True}), time.time()
+        producer, start = Producer({"bootstrap.servers": self.broker, "linger.ms": 5, "enable.idempotence": True, "enable.metrics.push": False}), time.time()
         for tick, chunk in enumerate(changes.iter_slices(max(self.args.rate // 10, 1))):
             time.sleep(max(start + tick / 10 - time.time(), 0))
             for key, deleted, value in zip(chunk["id"], chunk["deleted"], self.workload.envelopes(chunk, self.args.keys)):
@@ -191,6 +195,7 @@ def main() -> None:
     parser.add_argument("--rate", type=int, default=5000, help="changes a second, for steady and chaos")
     parser.add_argument("--flush-interval", type=int, default=10, help="in seconds")
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--one-thread", action="store_true", help="for delta-rs, whose threads can misapply deletion vectors")
     parser.add_argument("--binary", type=Path, help="in place of building one")
     parser.add_argument("flags", nargs="*")
     args = parser.parse_intermixed_args()

@@ -30,7 +30,7 @@ func (p *pipeline) checkKey(ctx context.Context, t *table.Table, now *table.Snap
 		if err := now.CheckMutable(); err != nil {
 			return false, fault.Usage(err)
 		}
-		p.logger.Warn("a keyed table hides replaced rows with deletion vectors: qbeast-spark ignores those and shows the rows, and delta-rs reads the table only through SQL; " +
+		p.logger.Warn("a keyed table hides replaced rows with deletion vectors: qbeast-spark ignores those and shows the rows, and delta-rs 1.5 refuses the table or, through SQL, can hide the wrong rows; " +
 			"'qbeast-ingest load COPY TABLE' makes a table without them")
 	}
 	if key.IsSet() && !key.HasColumnsOf(now.Key) {
