@@ -29,7 +29,7 @@ type cleaner struct {
 }
 
 func newCleaner(u Upkeep) *cleaner {
-	c := &cleaner{Upkeep: u, settling: u.Health.Check(health.Refresh), vacuuming: u.Health.Check(health.Vacuum), next: time.Now().Add(chance.Around(settleInterval))}
+	c := &cleaner{Upkeep: u, settling: u.Health.Check(health.Refresh), vacuuming: u.Health.Check(health.Vacuum), next: inAbout(settleInterval)}
 	c.running.SetLimit(1)
 	return c
 }
@@ -37,7 +37,7 @@ func newCleaner(u Upkeep) *cleaner {
 // startIfDue returns when to call it again.
 func (c *cleaner) startIfDue(ctx context.Context) time.Time {
 	if !time.Now().Before(c.next) {
-		c.next = time.Now().Add(chance.Around(settleInterval))
+		c.next = inAbout(settleInterval)
 		c.running.TryGo(func() error {
 			if retry.Sleep(ctx, chance.Around(gatherTime)) {
 				c.clean(ctx)

@@ -43,7 +43,7 @@ type rewriter struct {
 
 func newRewriter(u Upkeep) *rewriter {
 	return &rewriter{
-		Upkeep: u, cleaner: newCleaner(u), lastMerge: time.Now(), nextRefresh: time.Now().Add(chance.Around(u.RefreshInterval)),
+		Upkeep: u, cleaner: newCleaner(u), lastMerge: time.Now(), nextRefresh: inAbout(u.RefreshInterval),
 		refreshing: u.Health.Check(health.Refresh), indexing: u.Health.Check(health.Indexing),
 		merging: u.Health.Check(health.Merging), expiring: u.Health.Check(health.Retention),
 	}
@@ -54,7 +54,7 @@ func (r *rewriter) run(ctx context.Context, finish <-chan struct{}) error {
 		if !time.Now().Before(r.nextRefresh) {
 			_, err := r.Table.Refresh(ctx)
 			r.report(ctx, r.refreshing, err)
-			r.nextRefresh = time.Now().Add(chance.Around(r.RefreshInterval))
+			r.nextRefresh = inAbout(r.RefreshInterval)
 		}
 		outdated, reloaded := r.Table.Snapshot().Outdated(), r.Policy.Replaced()
 		wake := slices.MinFunc(append(r.work(ctx), r.nextRefresh), time.Time.Compare)

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/qbeast-ingest/qbeast-ingest/internal/chance"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
@@ -56,6 +57,13 @@ func (u Upkeep) Run(ctx context.Context, finish <-chan struct{}) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	return r.run(ctx, finish)
+}
+
+// inAbout returns a time about an interval from now. It is one of few, so that the tables
+// of a process wake together: at rest, waking costs more than what they then do.
+func inAbout(interval time.Duration) time.Time {
+	at := time.Now().Add(chance.Around(interval) + interval/4)
+	return at.Add(-time.Duration(at.UnixNano()) % max(interval/2, 1))
 }
 
 // report notes how some work went, and reports whether it went well. A lost race or a shutdown tells nothing.
