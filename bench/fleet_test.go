@@ -27,18 +27,23 @@ func newFleetRig(t *testing.T) *rig {
 	return r
 }
 
-// runFleet returns a daemon with so many pipelines, and the directory in which each has a table named as its topic.
-func (r *rig) runFleet(pipelines int, flags ...string) (_ *exec.Cmd, lake string) {
-	lake = r.t.TempDir()
+// configure writes the config of so many pipelines, each with a table in lake that is named as its topic. The first has more settings.
+func (r *rig) configure(lake string, pipelines int, first string) (file string) {
 	text := fmt.Sprintf("kafka.brokers: %s\nlisten: 127.0.0.1:0\nlog.level: warn\nmemory_limit: 1GiB\npipelines:\n", r.kafka.Address)
 	for i := range pipelines {
-		text += fmt.Sprintf("  - {topics: %s, table: %q, index.columns: 'user_id,price,event_time'}\n", topicOf(i), filepath.Join(lake, topicOf(i)))
+		text += fmt.Sprintf("  - {topics: %s, table: %q, index.columns: 'user_id,price,event_time', %s}\n", topicOf(i), filepath.Join(lake, topicOf(i)), first)
+		first = ""
 	}
-	file := filepath.Join(lake, "ingest.yaml")
+	file = filepath.Join(lake, "ingest.yaml")
 	check(r.t, os.WriteFile(file, []byte(text), 0o600))
-	cmd := exec.CommandContext(r.t.Context(), r.binary, append([]string{"run", "--config", file}, flags...)...)
+	return file
+}
+
+func (r *rig) startFleet(file string) *exec.Cmd {
+	cmd := exec.CommandContext(r.t.Context(), r.binary, "run", "--config", file)
 	cmd.Stderr = os.Stderr
-	return cmd, lake
+	check(r.t, cmd.Start())
+	return cmd
 }
 
 // TestFleetAtRest watches fifty pipelines for a minute, after each has committed 1,000 records. It needs Linux.
@@ -50,8 +55,8 @@ func TestFleetAtRest(t *testing.T) {
 		}
 		break
 	}
-	cmd, lake := r.runFleet(fleetSize)
-	check(t, cmd.Start())
+	lake := t.TempDir()
+	cmd := r.startFleet(r.configure(lake, fleetSize, ""))
 	for i := range fleetSize {
 		awaitLogFile(t, filepath.Join(lake, topicOf(i)), 0)
 	}
@@ -73,17 +78,19 @@ func TestOneBusyInAFleet(t *testing.T) {
 	}
 	took := map[int][]time.Duration{}
 	for _, pipelines := range []int{1, fleetSize, 1, fleetSize, 1, fleetSize} {
-		// The last batch is not full, and so waits for the flush interval.
-		cmd, lake := r.runFleet(pipelines, "--set", "pipelines.0.staging.flush_interval=1s")
-		reader, started := tabletest.Open(t, filepath.Join(lake, topicOf(0))), time.Now()
-		check(t, cmd.Start())
+		lake := t.TempDir()
+		cmd := r.startFleet(r.configure(lake, pipelines, "paused: true"))
+		time.Sleep(2 * time.Second)                                // The others come to rest.
+		r.configure(lake, pipelines, "staging.flush_interval: 1s") // The last batch is not full, and waits for that.
+		reader, started, before := tabletest.Open(t, filepath.Join(lake, topicOf(0))), time.Now(), cpuTime(t, cmd)
+		check(t, cmd.Process.Signal(syscall.SIGHUP))
 		for ; reader.Snapshot().Totals().Rows < rows; time.Sleep(10 * time.Millisecond) {
 			_, err := reader.Refresh(t.Context())
 			check(t, err)
 		}
 		took[pipelines] = append(took[pipelines], time.Since(started))
 		t.Logf("%d pipelines: %v, %v of CPU time, %d commits, a peak of %s",
-			pipelines, time.Since(started), cpuTime(t, cmd), reader.Snapshot().Version+1, statusOf(t, cmd, "VmHWM"))
+			pipelines, time.Since(started), cpuTime(t, cmd)-before, reader.Snapshot().Version+1, statusOf(t, cmd, "VmHWM"))
 		check(t, cmd.Process.Signal(syscall.SIGTERM))
 		check(t, cmd.Wait())
 		check(t, os.RemoveAll(lake))

@@ -18,8 +18,10 @@ const (
 	lastCheckpointPath = logDir + "/_last_checkpoint"
 	// checkpointRows are in a row group, which is what a reader fetches at once and gives to one processor.
 	checkpointRows = 2048
+	// checkpointPage is small enough to stay in a processor's cache.
+	checkpointPage = 64 << 10
 	// recordsAtOnce is how many actions are unpacked at a time.
-	recordsAtOnce = 128
+	recordsAtOnce = 32
 	// tombstoneGrace keeps an expired tombstone until a vacuum has seen it.
 	// Without one, its file looks like an upload that may yet be committed.
 	tombstoneGrace = 3 * time.Hour
@@ -117,7 +119,7 @@ func (c *Checkpoint) encode() ([]byte, error) {
 	var file bytes.Buffer
 	w := parquet.NewGenericWriter[record](&file,
 		parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
-		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), parquet.MaxRowsPerRowGroup(checkpointRows))
+		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), parquet.MaxRowsPerRowGroup(checkpointRows), parquet.PageBufferSize(checkpointPage))
 	if err := writeRecords(w, c.actions, Action.record); err != nil {
 		return nil, err
 	}

@@ -103,6 +103,7 @@ type packer struct {
 	frames, values, frame, textValues []byte
 	names                             []string
 	partitions                        map[string]StringMap
+	forms                             map[string]unique.Handle[form]
 }
 
 func (p *packer) pack(add *Add) *File {
@@ -119,8 +120,22 @@ func (p *packer) pack(add *Add) *File {
 	}
 	return &File{
 		Path: add.Path, PartitionValues: p.shared(add.PartitionValues), Size: add.Size, ModificationTime: add.ModificationTime,
-		DeletionVector: add.DeletionVector, values: string(p.values), form: unique.Make(form{string(p.frames), string(nullTags), add.DataChange}),
+		DeletionVector: add.DeletionVector, values: string(p.values), form: p.form(nullTags, add.DataChange),
 	}
+}
+
+// form spares copying the frames of a file that is like an earlier one.
+func (p *packer) form(nullTags []byte, dataChange bool) unique.Handle[form] {
+	handle, ok := p.forms[string(p.frames)]
+	if ok && handle.Value().nullTags == string(nullTags) && handle.Value().dataChange == dataChange {
+		return handle
+	}
+	if p.forms == nil {
+		p.forms = map[string]unique.Handle[form]{}
+	}
+	handle = unique.Make(form{string(p.frames), string(nullTags), dataChange})
+	p.forms[handle.Value().frames] = handle
+	return handle
 }
 
 func (p *packer) addText(text string) {

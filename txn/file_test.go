@@ -15,7 +15,7 @@ import (
 func TestAnyAddComesBackAsItWasPacked(t *testing.T) {
 	pieces := []string{
 		":", ":", ":", `"`, `"`, ",", "{", "}", "[", "]", "-", "0", "7", "00", "1.5e3", `\`, " ", "\x00", "\xff", "é", "null",
-		"999999999999999999", "9223372036854775807", "18446744073709551616", strings.Repeat("long", 40),
+		"2147483647", "999999999999999999", "9223372036854775807", "18446744073709551616", strings.Repeat("long", 40),
 	}
 	var p packer
 	for seed := range uint64(5000) {

@@ -25,6 +25,9 @@ const (
 	kindBits = 2
 )
 
+// largestInt32 is the weight of most blocks. It is packed as minus zero, in one byte instead of five.
+const largestInt32 = "2147483647"
+
 // mostDigits fit in a varint beside the kind.
 const mostDigits = 18
 
@@ -56,7 +59,11 @@ func packValue(values []byte, text string) (_ []byte, rest string) {
 		n = n*10 + uint64(text[end]-'0')
 	}
 	digits := end - first
-	if endsValue(text, end) && (digits == 1 || digits > 1 && digits <= mostDigits && text[first] != '0') {
+	switch {
+	case !endsValue(text, end) || digits == 0 || digits > mostDigits:
+	case text[:end] == largestInt32:
+		return appendHead(values, 0, negative), text[end:]
+	case text[first] != '0' || end == 1:
 		return appendHead(values, n, kind), text[end:]
 	}
 	for !endsValue(text, end) {
@@ -94,7 +101,11 @@ func (p packedText) appendTo(text []byte) []byte {
 		case positive:
 			text = strconv.AppendUint(text, n, 10)
 		case negative:
-			text = strconv.AppendUint(append(text, '-'), n, 10)
+			if n == 0 {
+				text = append(text, largestInt32...)
+			} else {
+				text = strconv.AppendUint(append(text, '-'), n, 10)
+			}
 		}
 		end := strings.IndexByte(frame, ':') + 1
 		if end == 0 {

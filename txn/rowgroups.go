@@ -58,33 +58,29 @@ func recoverError(err *error) {
 
 // read takes the statistics of files that have none as JSON from parsedStats, unless that is nil.
 func (g *rowGroup) read(stored parquet.RowGroup, parsedStats *parquet.Column) error {
-	r := parquet.NewGenericRowGroupReader[checkpointRecord](stored)
-	defer r.Close()
 	var p packer
 	var withoutStats, theirRows []int
-	records := make([]checkpointRecord, min(stored.NumRows()+1, recordsAtOnce))
-	for row, atEnd := 0, false; !atEnd; clear(records) {
-		n, err := r.Read(records)
-		atEnd = errors.Is(err, io.EOF)
-		if err != nil && !atEnd {
-			return err
+	take := func(row int, r checkpointRecord) {
+		r.dropPlaceholders()
+		g.sidecars = r.Sidecar.appendName(g.sidecars)
+		action := r.action()
+		if action.Add == nil {
+			g.others = append(g.others, action)
+			return
 		}
-		for _, record := range records[:n] {
-			record.dropPlaceholders()
-			g.sidecars = record.Sidecar.appendName(g.sidecars)
-			if action := record.action(); action.Add == nil {
-				g.others = append(g.others, action)
-			} else {
-				if parsedStats != nil && action.Add.Stats == "" {
-					withoutStats, theirRows = append(withoutStats, len(g.files)), append(theirRows, row)
-				}
-				g.files = append(g.files, p.pack(action.Add))
-			}
-			row++
+		if parsedStats != nil && action.Add.Stats == "" {
+			withoutStats, theirRows = append(withoutStats, len(g.files)), append(theirRows, row)
 		}
+		g.files = append(g.files, p.pack(action.Add))
 	}
-	if withoutStats == nil {
-		return nil
+	var err error
+	if _, hasSidecars := stored.Schema().Lookup("sidecar", "path"); hasSidecars {
+		err = eachRow(stored, take)
+	} else { // The rows of our own checkpoints then need no conversion.
+		err = eachRow(stored, func(row int, r record) { take(row, checkpointRecord{record: r}) })
+	}
+	if err != nil || withoutStats == nil {
+		return err
 	}
 	stats, err := columnAsJSON(stored, parsedStats, theirRows)
 	for i, text := range stats {
@@ -93,6 +89,25 @@ func (g *rowGroup) read(stored parquet.RowGroup, parsedStats *parquet.Column) er
 		g.files[withoutStats[i]] = p.pack(add)
 	}
 	return err
+}
+
+func eachRow[T any](stored parquet.RowGroup, take func(row int, value T)) error {
+	r := parquet.NewGenericRowGroupReader[T](stored)
+	defer r.Close()
+	values := make([]T, min(stored.NumRows()+1, recordsAtOnce))
+	for row := 0; ; clear(values) {
+		n, err := r.Read(values)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		for _, value := range values[:n] {
+			take(row, value)
+			row++
+		}
+		if err != nil {
+			return nil
+		}
+	}
 }
 
 // extent returns where in its file a row group starts and ends.

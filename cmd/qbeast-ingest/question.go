@@ -57,6 +57,7 @@ func (q *question) answer(location string, run func(context.Context, *query.Plan
 	if err != nil {
 		return err
 	}
+	collectAt(400) // A scan keeps so little that it would otherwise collect all the time.
 	t.Table, err = q.when.open(t.Table)
 	if err != nil {
 		return err

@@ -126,9 +126,14 @@ func limitMemory(c config.Config) {
 	const code = 32 << 20 // The collector does not count the program's own pages.
 	limit := int64(c.MemoryLimit)
 	debug.SetMemoryLimit(min(limit-min(code, limit/4), debug.SetMemoryLimit(-1)))
+	// The heap is mostly columns, which hold no pointers, so collecting it early costs little.
+	collectAt(40)
+}
+
+// collectAt says by how many percent the heap may grow between collections, unless GOGC does.
+func collectAt(percent int) {
 	if os.Getenv("GOGC") == "" {
-		// The heap is mostly columns, which hold no pointers, so collecting it early costs little.
-		debug.SetGCPercent(40)
+		debug.SetGCPercent(percent)
 	}
 }
 
