@@ -65,7 +65,7 @@ func (f *fleet) feed(but string) {
 func (s *site) watchGroups() func() []string {
 	var mu sync.Mutex
 	groups := map[string]bool{}
-	s.Control(func(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:staticcheck // The broker sets this order.
+	s.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
 		mu.Lock()
 		defer mu.Unlock()
 		switch r := request.(type) {
