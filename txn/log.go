@@ -87,6 +87,9 @@ func (l *Log) PackedChanges() iter.Seq2[string, *File] {
 
 // Refresh reads the commits that other writers have made.
 func (l *Log) Refresh(ctx context.Context) error {
+	if l.snapshot.Version < 0 {
+		return l.load(ctx)
+	}
 	if err := l.catchUp(ctx, l.snapshot); err != nil {
 		return err
 	}
@@ -151,8 +154,10 @@ func (l *Log) replay(ctx context.Context, found listing) (err error) {
 		}
 	}
 	s.Version = found.checkpointVersion
-	if err := l.catchUp(ctx, s); err != nil {
-		return err
+	if max(s.Version, found.newest) >= 0 { // A new table is looked for often, and its listing has said all.
+		if err := l.catchUp(ctx, s); err != nil {
+			return err
+		}
 	}
 	if s.Version >= 0 && s.Version == found.checkpointVersion {
 		s.last, err = l.read(ctx, s.Version)
