@@ -13,7 +13,7 @@ const (
 	trialShare     = 64
 	leastTrialRows = 128
 	// Files may grow by one part in growthShare, to spare zstd's search.
-	growthShare = 24
+	growthShare = 32
 )
 
 // Shortcuts are the work that the files of one batch can do without. The zero value has none.

@@ -84,21 +84,24 @@ func (c *Compressor) valueBlocks(values []byte, size int) (rest []byte) {
 	if size == 8 {
 		perBlock = numbersPerBlock
 	}
-	for len(values)/size > firstValues {
-		count := min(len(values)/size-1, perBlock)
+	// Values that share too little wait, so that they need one table of codes in all. A reader builds each table anew.
+	written := size
+	for start := size; (len(values)-start)/size >= firstValues; {
+		count := min((len(values)-start)/size, perBlock)
 		if !knowsDistance {
 			count = firstValues
 		}
-		block := values[size:][:count*size]
-		if shared := sharedEnd(values[:size+len(block)], size); shared >= minMatch {
-			c.matchBlock(block, size, shared, knowsDistance)
-			knowsDistance = true
-		} else {
-			c.literalBlocks(block)
+		end := start + count*size
+		if shared := sharedEnd(values[start-size:end], size); shared >= minMatch {
+			if written < start {
+				c.literalBlocks(values[written:start])
+			}
+			c.matchBlock(values[start:end], size, shared, knowsDistance)
+			written, knowsDistance = end, true
 		}
-		values = values[len(block):]
+		start = end
 	}
-	return values[size:]
+	return values[written:]
 }
 
 // sharedEnd counts the bytes that all the values end in, up to seven: a match that repeats a distance needs a literal before it.

@@ -63,3 +63,14 @@ func FuzzFrames(f *testing.F) {
 		roundTrip(t, new(stride.Compressor), text, stride.Values{Start: int(start), Size: int(size)})
 	})
 }
+
+func TestNumbersThatShareNothingShareOneTableOfCodes(t *testing.T) {
+	r, text := rand.New(rand.NewPCG(1, 2)), make([]byte, 80_000)
+	for i := range text {
+		text[i] = byte(r.IntN(64))
+	}
+	// Six bits a byte, and little for the one table.
+	if got, most := len(new(stride.Compressor).Append(nil, text, stride.Values{Size: 8})), len(text)*6/8+200; got > most {
+		t.Errorf("the frame has %d bytes, want at most %d", got, most)
+	}
+}
