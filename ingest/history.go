@@ -60,5 +60,8 @@ func (h *history) recent() (latestFirst []statuspage.Commit, rowsPerSecond float
 			rows += c.Added.Rows
 		}
 	}
-	return latestFirst, float64(rows) / min(time.Since(h.since), rateWindow).Seconds(), h.counts
+	return latestFirst, float64(rows) / h.window().Seconds(), h.counts
 }
+
+// window is the time that the rate is taken over.
+func (h *history) window() time.Duration { return min(time.Since(h.since), rateWindow) }

@@ -14,13 +14,19 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 )
 
-// emptyProbes is the most partitions that are searched for an empty stretch at a time.
-const emptyProbes = 4
+const (
+	// emptyProbes is the most partitions that are searched for an empty stretch at a time.
+	emptyProbes = 4
+	// answerTime is what healthy brokers may take to say where the partitions end.
+	answerTime = 2 * time.Second
+)
 
 // lag follows the records that the table does not have yet.
 type lag struct {
 	// fetched has the records' own times, and listed when the brokers were first seen to hold them.
 	fetched, listed arrivals
+	// measured is when the brokers last said where the partitions end.
+	measured latest[time.Time]
 	// open has the partitions that an open transaction holds back, and stalled those of
 	// this replica that have records to read, by the offset at which each stands still.
 	open, stalled          latest[standstills]
@@ -81,6 +87,7 @@ func (s *session) noteSkipped() bool {
 // noteTopics makes the brokers' latest answer the measure of the lag.
 func (p *pipeline) noteTopics(topics *offsets.Metadata) {
 	p.topics.set(topics)
+	p.lag.measured.set(time.Now())
 	p.publishing.noteAssignment()
 	open, stalled := standstills{}, standstills{}
 	assigned := p.assigned.get()
@@ -103,6 +110,16 @@ func (p *pipeline) noteTopics(topics *offsets.Metadata) {
 	p.lag.stalled.set(stalled)
 	open.report(p.lag.transactions, p.config.StuckAfter)
 	stalled.report(p.lag.progress, p.config.StuckAfter+p.policy.Get().FlushInterval)
+}
+
+// isLagStale reports whether the brokers have failed since the lag was measured, or a measurement has been missed.
+func (p *pipeline) isLagStale() bool {
+	return time.Since(p.lag.measured.get()) > 2*p.config.Kafka.MetadataInterval+answerTime || slices.ContainsFunc(p.health.Problems(), p.lag.isPutInDoubt)
+}
+
+// isPutInDoubt reports whether a problem is with the brokers, and they have not answered since it began.
+func (l *lag) isPutInDoubt(by health.Problem) bool {
+	return by.Cause == health.Kafka && by.Since.After(l.measured.get())
 }
 
 // watchTopics keeps the lag current, and ends the session if a topic is made again, which the client is slow to notice.

@@ -11,8 +11,11 @@ import (
 	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/inspect"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/sink"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/indexmap"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/statuspage"
@@ -25,7 +28,6 @@ const (
 	// The reasons come from the newest files of dead letters, up to so many files or letters.
 	reasonFiles   = 10
 	reasonLetters = 100_000
-	shownReasons  = 8
 )
 
 var errSlowStore = errors.New("the store is slow to answer")
@@ -38,70 +40,95 @@ func (d *Daemon) statusPage(w http.ResponseWriter, r *http.Request) {
 	for _, s := range d.supervisors.get() {
 		running = append(running, s.pipelines()...)
 		if own, isShown := s.ownReport(); isShown {
-			pipelines = append(pipelines, statuspage.Pipeline{
-				Name: own.Pipeline, Topics: topicsOf(s.settings), Table: s.settings.Table, State: own.state(), Problem: withoutRecord(own.Problem),
-				NoMap: errors.New("each topic has a table of its own"),
-			})
+			pipelines = append(pipelines, own.heading(s.settings))
 		}
 	}
-	query, shown := r.URL.Query(), make([]statuspage.Pipeline, len(running))
+	view, shown := statuspage.NewView(r.URL.Query(), len(pipelines)+len(running)), make([]statuspage.Pipeline, len(running))
 	var group sync.WaitGroup
 	for i, p := range running {
-		var axes indexmap.Options
-		if query.Get("pipeline") == p.settings.Name {
-			axes.X, axes.Y = query.Get("x"), query.Get("y")
-		}
-		group.Go(func() { shown[i] = p.show(ctx, axes) })
+		group.Go(func() { shown[i] = p.show(ctx, view) })
 	}
 	group.Wait()
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	_ = statuspage.Status(w, append(pipelines, shown...)) // It fails only if the reader has gone.
+	w.Header().Set("Cache-Control", "no-store")
+	_ = statuspage.Status(w, append(pipelines, shown...), view) // It fails only if the reader has gone.
 }
 
-func topicsOf(settings config.Pipeline) string {
-	return cmp.Or(settings.TopicPattern, strings.Join(settings.Topics, ", "))
-}
-
-func (p *pipeline) show(ctx context.Context, axes indexmap.Options) statuspage.Pipeline {
-	s := p.report()
+// heading is a pipeline without its figures.
+func (r *report) heading(settings config.Pipeline) statuspage.Pipeline {
 	shown := statuspage.Pipeline{
-		Name: s.Pipeline, Topics: topicsOf(p.settings), Table: p.store.Location(),
-		Problem: withoutRecord(s.Problem), State: s.state(), Partitions: s.Partitions, Lag: s.Lag, LagAge: age(s.OldestWaiting),
-		StagedAge: age(s.OldestStaged), Policy: p.policy.Get(), NoMap: errors.New("the pipeline has not started"),
+		Name: r.Pipeline, Topics: cmp.Or(settings.TopicPattern, strings.Join(settings.Topics, ", ")), Table: settings.Table, State: r.state(),
 	}
-	shown.HeldBack, shown.HeldBackAge = s.heldBack, age(s.heldSince)
-	if wiring.IsPublished(p.settings) {
-		shown.Iceberg = &statuspage.Iceberg{Name: p.settings.Iceberg.Name, IsOwn: s.published > 0, Lag: age(s.unpublishedSince)}
+	if r.Stopped {
+		reason := withoutRecord(r.Problem)
+		shown.Problems = []statuspage.Problem{{Cause: reason, Text: reason}}
 	}
-	for _, problem := range s.problems {
-		if text := withoutRecord(problem); text != shown.Problem && !slices.Contains(shown.OtherProblems, text) {
-			shown.OtherProblems = append(shown.OtherProblems, text)
+	for _, stuck := range []bool{true, false} {
+		for _, p := range r.problems {
+			if problem := (statuspage.Problem{Cause: p.Cause.Name, Text: withoutRecord(p)}); p.Stuck == stuck && !slices.Contains(shown.Problems, problem) {
+				shown.Problems = append(shown.Problems, problem)
+			}
 		}
 	}
-	shown.Commits, shown.RowsPerSecond, shown.Counts = p.history.recent()
-	d := p.destination.get()
+	return shown
+}
+
+func (p *pipeline) show(ctx context.Context, view statuspage.View) statuspage.Pipeline {
+	d := p.destination.get() // If this is set, the report has its figures.
+	r := p.report()
+	if r.Stopped { // It still watches the brokers and its table. Its other problems date from when it ran.
+		r.problems = slices.DeleteFunc(p.health.Problems(), func(problem health.Problem) bool {
+			return problem.Cause != health.Store && !p.lag.isPutInDoubt(problem)
+		})
+	}
+	shown := r.heading(p.settings)
+	if route.Column(p.settings.Table) == "" {
+		shown.Table = p.store.Location()
+	}
 	if d == nil {
 		return shown
 	}
-	shown.Key = inspect.KeyOf(d.Table.Snapshot())
-	shown.DeadLetters = d.Letters.Snapshot().Totals().Rows
-	for _, t := range tablesOf(d) {
-		s := t.Snapshot()
-		shown.Staged, shown.Indexed = shown.Staged.Plus(s.Staged), shown.Indexed.Plus(s.Indexed)
-		if d.Route != nil {
-			shown.Routed = append(shown.Routed, statuspage.Routed{Location: t.Location(), Staged: s.Staged, Indexed: s.Indexed})
-		}
+	f := p.figures(r, d)
+	if shown.Figures = f; !view.Shows(shown.Name) {
+		return shown
 	}
 	if d.Route != nil {
-		shown.Table, shown.NoMap = p.settings.Table, errors.New("the route has no table yet")
-	} else {
-		shown.Map, shown.NoMap = indexmap.Draw(d.Table.Snapshot(), axes)
+		f.MapError = errors.New("the route has no table yet")
+	} else if f.Map, f.MapError = indexmap.Draw(d.Table.Snapshot(), view.Axes(shown.Name)); f.MapError != nil {
+		f.Map, _ = indexmap.Draw(d.Table.Snapshot(), indexmap.Options{}) // If this fails too, it is for the same reason.
 	}
-	shown.Reasons, shown.NoReasons = p.latestReasons(ctx, d.Letters)
-	if errors.Is(shown.NoReasons, context.DeadlineExceeded) {
-		shown.NoReasons = errSlowStore
+	f.DeadLetters.Latest, f.DeadLetters.Unread = p.latestReasons(ctx, d.Letters)
+	if errors.Is(f.DeadLetters.Unread, context.DeadlineExceeded) {
+		f.DeadLetters.Unread = errSlowStore
 	}
 	return shown
+}
+
+// figures are those that take no call to the store.
+func (p *pipeline) figures(r report, d *sink.Destination) *statuspage.Figures {
+	isCutOff := slices.ContainsFunc(p.health.Problems(), func(p health.Problem) bool { return p.Cause == health.Store || p.Cause == health.Refresh })
+	f := &statuspage.Figures{
+		Lag: statuspage.Lag{
+			Partitions: r.measured, Records: r.Lag, Age: age(r.OldestWaiting), HeldBack: r.heldBack, HeldBackAge: age(r.heldSince),
+			Measured: p.lag.measured.get(), IsStale: p.isLagStale(),
+		},
+		RateWindow: p.history.window(), StagedAge: age(r.OldestStaged), Policy: p.policy.Get(), Key: inspect.KeyOf(d.Table.Snapshot()),
+		// A stopped pipeline follows its own table, but not its dead letters or the tables of its route.
+		IsStale:     isCutOff || r.Stopped && d.Route != nil,
+		DeadLetters: statuspage.DeadLetters{Count: d.Letters.Snapshot().Totals().Rows, IsStale: isCutOff || r.Stopped},
+	}
+	f.Commits, f.RowsPerSecond, f.Counts = p.history.recent()
+	if wiring.IsPublished(p.settings) {
+		f.Iceberg = &statuspage.Iceberg{Name: p.settings.Iceberg.Name, IsOwn: r.published > 0, Lag: age(r.unpublishedSince)}
+	}
+	for _, t := range tablesOf(d) {
+		s := t.Snapshot()
+		f.Staged, f.Indexed = f.Staged.Plus(s.Staged), f.Indexed.Plus(s.Indexed)
+		if d.Route != nil {
+			f.Routed = append(f.Routed, statuspage.Routed{Location: t.Location(), Staged: s.Staged, Indexed: s.Indexed})
+		}
+	}
+	return f
 }
 
 // reasons are those of the latest dead letters in one state of their table.
@@ -121,7 +148,6 @@ func (p *pipeline) latestReasons(ctx context.Context, letters *deadletter.Table)
 		rows += files[first-1].Rows
 	}
 	groups, err := letters.Groups(ctx, files[first:])
-	groups = groups[:min(len(groups), shownReasons)]
 	if err == nil {
 		p.reasons.set(reasons{state, groups})
 	}

@@ -65,6 +65,8 @@ func (l *latest[T]) take() (value T) {
 type report struct {
 	Status
 	problems []health.Problem
+	// measured counts the partitions that the lag is summed over.
+	measured int
 	// heldBack counts the offsets behind open transactions, the oldest of which has been seen since heldSince.
 	heldBack  int64
 	heldSince time.Time
@@ -146,7 +148,7 @@ func (r *report) add(o report) {
 	r.Lag, r.Partitions, r.heldBack, r.tables = r.Lag+o.Lag, r.Partitions+o.Partitions, r.heldBack+o.heldBack, r.tables+o.tables
 	r.StagedRows, r.StagedFiles, r.StagedBytes = r.StagedRows+o.StagedRows, r.StagedFiles+o.StagedFiles, r.StagedBytes+o.StagedBytes
 	r.IndexedRows, r.IndexedFiles, r.Revisions, r.fullest = r.IndexedRows+o.IndexedRows, r.IndexedFiles+o.IndexedFiles, max(r.Revisions, o.Revisions), max(r.fullest, o.fullest)
-	r.deadRows += o.deadRows
+	r.deadRows, r.measured = r.deadRows+o.deadRows, r.measured+o.measured
 	r.OldestWaiting, r.OldestStaged, r.heldSince = earlier(r.OldestWaiting, o.OldestWaiting), earlier(r.OldestStaged, o.OldestStaged), earlier(r.heldSince, o.heldSince)
 	r.published, r.unpublishedSince = r.published+o.published, earlier(r.unpublishedSince, o.unpublishedSince)
 }
@@ -157,6 +159,7 @@ func (p *pipeline) addLag(r *report) {
 	if r.Stopped { // Nobody else may be left to report the lag.
 		partitions = topics.Partitions()
 	}
+	r.measured = len(partitions)
 	for _, partition := range partitions {
 		extent, last := topics.Extents[partition], p.settled(partition)
 		lag := extent.Lag(last)

@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/scalar"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
@@ -19,13 +17,16 @@ import (
 type Axis struct {
 	// Column is "" if the files are only stacked, the oldest at 0.
 	Column string
-	Ticks  []Tick
+	// IsUTC is set if the values are instants.
+	IsUTC bool
+	Ticks []Tick
 }
 
 // Tick is a value at its place.
 type Tick struct {
-	At    float64
-	Value string
+	At float64
+	// Label is the value in short, and may have two lines.
+	Label, Value string
 }
 
 // Span is a part of an axis.
@@ -34,8 +35,8 @@ type Span struct{ From, To float64 }
 // Length is from 0 to 1.
 func (s Span) Length() float64 { return s.To - s.From }
 
-// tickGap keeps the ticks' labels apart.
-const tickGap = 0.22
+// TickGap is the least distance between two ticks, and so the room for a label.
+const TickGap = 0.22
 
 // interval is a file's values as numbers. Its rows are taken to be spread evenly.
 type interval struct{ low, high, rows float64 }
@@ -63,13 +64,13 @@ func measure(n *schema.Node, files []*table.File, bounds []stats.Range) (Axis, [
 			intervals, total = append(intervals, interval{number(b.Min), number(b.Max), rows}), total+rows
 		}
 	}
-	var ticks []Tick
+	var marks []mark
 	place := func(k scalar.Key, including bool) (at float64) {
 		value := number(k)
 		for _, in := range intervals {
 			at += in.below(value, including) / total
 		}
-		ticks = append(ticks, Tick{at, text(n.Type, k)})
+		marks = append(marks, mark{at, k})
 		return at
 	}
 	spans := slices.Repeat([]Span{{0, 1}}, len(files))
@@ -78,15 +79,7 @@ func measure(n *schema.Node, files []*table.File, bounds []stats.Range) (Axis, [
 			spans[i] = Span{place(b.Min, false), place(b.Max, true)}
 		}
 	}
-	return Axis{n.Name, spacedTicks(ticks)}, spans
-}
-
-// text leaves out a time's fraction of a second, which statistics round anyway.
-func text(t schema.Type, k scalar.Key) string {
-	if t.Kind == schema.Timestamp || t.Kind == schema.TimestampNTZ {
-		k.Word = time.UnixMicro(k.Word).Truncate(time.Second).UnixMicro()
-	}
-	return strings.ToValidUTF8(scalar.Text(k.Column(t), 0), "…")
+	return Axis{n.Name, n.Type.Kind == schema.Timestamp, labelled(n.Type, spaced(marks))}, spans
 }
 
 func isKnown(b stats.Range) bool {
@@ -119,7 +112,7 @@ func toNumbers(t schema.Type, bounds []stats.Range) func(scalar.Key) float64 {
 	}
 }
 
-func commonPrefix(a, b []byte) []byte {
+func commonPrefix[T comparable](a, b []T) []T {
 	n := 0
 	for n < min(len(a), len(b)) && a[n] == b[n] {
 		n++
@@ -127,12 +120,12 @@ func commonPrefix(a, b []byte) []byte {
 	return a[:n]
 }
 
-// spacedTicks keeps the first tick, the last, and those between that have room.
-func spacedTicks(ticks []Tick) (kept []Tick) {
-	slices.SortStableFunc(ticks, func(a, b Tick) int { return cmp.Compare(a.At, b.At) })
-	for i, tick := range ticks {
-		if i == 0 || i == len(ticks)-1 || tick.At-kept[len(kept)-1].At >= tickGap && 1-tick.At >= tickGap {
-			kept = append(kept, tick)
+// spaced keeps the first mark, the last, and those between that have room.
+func spaced(marks []mark) (kept []mark) {
+	slices.SortStableFunc(marks, func(a, b mark) int { return cmp.Or(cmp.Compare(a.at, b.at), a.key.Compare(b.key)) })
+	for i, m := range marks {
+		if i == 0 || i == len(marks)-1 || m.at-kept[len(kept)-1].at >= TickGap && 1-m.at >= TickGap {
+			kept = append(kept, m)
 		}
 	}
 	return kept
@@ -144,5 +137,5 @@ func stack(files int) (Axis, []Span) {
 	for i := range spans {
 		spans[i] = Span{float64(i) / float64(files), float64(i+1) / float64(files)}
 	}
-	return Axis{Ticks: []Tick{{0, "oldest"}, {1, "newest"}}}, spans
+	return Axis{Ticks: []Tick{{0, "oldest", "the oldest file"}, {1, "newest", "the newest file"}}}, spans
 }

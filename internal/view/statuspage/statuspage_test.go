@@ -35,7 +35,7 @@ func marked(name string) string {
 func markedMap() *indexmap.Map {
 	return &indexmap.Map{
 		Columns: []string{marked("x"), marked("y")},
-		X:       indexmap.Axis{Column: marked("x"), Ticks: []indexmap.Tick{{At: 0, Value: "<img src=tick>"}}},
+		X:       indexmap.Axis{Column: marked("x"), Ticks: []indexmap.Tick{{At: 0, Label: "<img src=tick>", Value: marked("value")}}},
 		Y:       indexmap.Axis{Column: marked("y")},
 		Boxes: []indexmap.Box{{
 			File: &table.File{File: txn.Pack(&txn.Add{Path: marked("file")})},
@@ -107,7 +107,7 @@ func check(t *testing.T, write func(io.Writer) error, texts []string, more func(
 	for name, load := range map[string]func(*testing.T, []byte) []byte{"as written": func(_ *testing.T, b []byte) []byte { return b }, "in Chromium": inChromium} {
 		t.Run(name, func(t *testing.T) {
 			d := parse(t, load(t, markup.Bytes()))
-			for _, tag := range []string{"img", "script", "link"} {
+			for _, tag := range []string{"img", "link"} {
 				if d.elements[tag] != nil {
 					t.Errorf("the page has the element %s", tag)
 				}
@@ -125,20 +125,26 @@ func check(t *testing.T, write func(io.Writer) error, texts []string, more func(
 func TestTheStatusPageKeepsTextAsText(t *testing.T) {
 	pipelines := []statuspage.Pipeline{
 		{
-			Name: marked("name"), Topics: marked("topic"), Table: marked("table"), Problem: marked("problem"), State: "stopped", Map: markedMap(),
-			RowsPerSecond: 1234.5, Commits: []statuspage.Commit{{Commit: table.Commit{Kind: change.Direct}}},
-			DeadLetters: 1, Reasons: []*deadletter.Group{{Reason: marked("reason"), Detail: "a payload"}},
+			Name: marked("name"), Topics: marked("topic"), Table: marked("table"), Problems: []statuspage.Problem{{Text: marked("problem")}}, State: "stopped",
+			Figures: &statuspage.Figures{
+				Map: markedMap(), RowsPerSecond: 1234.5, Commits: []statuspage.Commit{{Commit: table.Commit{Kind: change.Direct}}},
+				DeadLetters: statuspage.DeadLetters{Count: 1, Latest: []*deadletter.Group{{Reason: marked("reason"), Detail: "a payload"}}},
+			},
 		},
-		{Name: "new", Policy: staging.Policy{Size: 1024}, NoMap: errors.New(marked("no map"))},
+		{Name: "new", Figures: &statuspage.Figures{Policy: staging.Policy{Size: 1024}, MapError: errors.New(marked("no map"))}},
 	}
 	texts := []string{marked("name"), marked("topic"), marked("table"), marked("problem"), marked("reason"), marked("no map"), "stopped", "1,234 rows/s", "direct"}
-	texts = append(texts, "0 B of 1.0 KiB", "staging is off")
-	check(t, func(out io.Writer) error { return statuspage.Status(out, pipelines) }, texts, func(t *testing.T, d document) {
+	texts = append(texts, "0 B of 1.0 KiB", "staging is off", marked("missing"))
+	view := statuspage.NewView(url.Values{"pipeline": {marked("missing")}}, len(pipelines))
+	check(t, func(out io.Writer) error { return statuspage.Status(out, pipelines, view) }, texts, func(t *testing.T, d document) {
 		t.Helper()
+		if n := len(d.elements["script"]); n != 1 {
+			t.Errorf("the page has %d scripts, want only its own", n)
+		}
 		if strings.Contains(d.text, "a payload") {
 			t.Error("the page shows a record")
 		}
-		swap := url.Values{"pipeline": {marked("name")}, "x": {marked("y")}, "y": {marked("x")}}.Encode()
+		swap := url.Values{"pipeline": {marked("missing"), marked("name")}, "x": {"", marked("y")}, "y": {"", marked("x")}}.Encode()
 		if !slices.ContainsFunc(d.elements["a"], func(a map[string]string) bool {
 			link, err := url.Parse(a["href"])
 			return err == nil && link.Query().Encode() == swap
@@ -153,6 +159,9 @@ func TestTheIndexPageKeepsTextAsText(t *testing.T) {
 	write := func(out io.Writer) error { return statuspage.Index(out, report, markedMap()) }
 	check(t, write, []string{marked("table"), marked("columns")}, func(t *testing.T, d document) {
 		t.Helper()
+		if d.elements["script"] != nil {
+			t.Error("the page has a script")
+		}
 		boxes := d.elements["rect"]
 		if len(boxes) != 1 || boxes[0]["x"]+" "+boxes[0]["y"]+" "+boxes[0]["width"]+" "+boxes[0]["height"] != "280.0 255.0 280.0 85.0" {
 			t.Errorf("want one box in the lower right corner, got %v", boxes)
