@@ -16,6 +16,7 @@ import (
 const (
 	// settleInterval is how soon what a dead process left between a table and its dead letters is finished.
 	settleInterval = time.Minute
+	// vacuumInterval gives way to a table's retention of removed files, if that is shorter.
 	vacuumInterval = time.Hour
 )
 
@@ -57,7 +58,7 @@ func (c *cleaner) clean(ctx context.Context) {
 	if c.Letters != nil {
 		c.report(ctx, c.settling, c.Letters.Settle(ctx))
 	}
-	if time.Since(c.vacuumed) < vacuumInterval || !c.Vacuums(c.Table.Snapshot()) {
+	if now := c.Table.Snapshot(); time.Since(c.vacuumed) < min(vacuumInterval, now.FileRetention) || !c.Vacuums(now) {
 		return
 	}
 	deleted, err := vacuum.Vacuum{Table: c.Table, Letters: c.Letters}.Run(ctx)
