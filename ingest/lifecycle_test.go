@@ -234,7 +234,7 @@ func TestAStoppedPipelineGoesOnWhenItsTableChanges(t *testing.T) {
 		}, widened},
 		// The pipeline's own on_error must not come back.
 		"rules": {5, func(s *site, main *table.Table) {
-			stored := main.Snapshot().Property(change.RulesProperty)
+			stored := main.Snapshot().Property(table.RulesProperty)
 			_, err := main.Commit(s.t.Context(), change.SetRules{From: stored, To: strings.Replace(stored, `"stop"`, `"dead_letter"`, 1)})
 			s.Must(err)
 		}, numbered(0, 10)},

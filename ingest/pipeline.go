@@ -121,7 +121,7 @@ func newPipeline(c config.Config, settings config.Pipeline, env environment, m *
 		p.tableOptions.Properties[wiring.FormatProperty] = settings.Format
 	}
 	if column := route.Column(settings.Table); column != "" {
-		p.tableOptions.Properties[route.Property] = column
+		p.tableOptions.Properties[table.RouteProperty] = column
 	}
 	p.tableOptions.Hooks, p.tableOptions.OnCommit = append(p.tableOptions.Hooks, env.hooks...), p.reportCommit
 	p.tableOptions.KeyCache = cmp.Or(env.keys, p.tableOptions.KeyCache)

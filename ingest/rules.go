@@ -18,7 +18,7 @@ import (
 // A table that has no rules yet takes them with the first flush.
 func (p *pipeline) storeRules(ctx context.Context, t *table.Table) (string, error) {
 	now := t.Snapshot()
-	stored := now.Property(change.RulesProperty)
+	stored := now.Property(table.RulesProperty)
 	inherited, err := p.inherited.Inherit(stored)
 	if err != nil {
 		return "", err

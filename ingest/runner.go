@@ -9,7 +9,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/retry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -135,7 +134,7 @@ func (p *pipeline) changeSince(ctx context.Context, before, now *table.Snapshot)
 	switch {
 	case offsets.Resets(now.Apps) != offsets.Resets(before.Apps) || !now.Exists() && p.isRepinned(ctx):
 		return "offsets"
-	case now.Property(change.RulesProperty) != before.Property(change.RulesProperty):
+	case now.Property(table.RulesProperty) != before.Property(table.RulesProperty):
 		return "rules"
 	case !now.TakesRowsAs(before):
 		return "schema"

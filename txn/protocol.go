@@ -18,9 +18,17 @@ const (
 	ntzFeature     = "timestampNtz"
 	vectorsFeature = "deletionVectors"
 	mappingFeature = "columnMapping"
+	checksFeature  = "checkConstraints"
 
-	vectorsProperty = "delta.enableDeletionVectors"
+	// checksWriterVersion is the first that implies checksFeature.
+	checksWriterVersion = 3
+
+	vectorsProperty  = "delta.enableDeletionVectors"
+	constraintPrefix = "delta.constraints."
 )
+
+// AlwaysMet is the expression of a CHECK constraint that no row can break. It is the only one for which a commit raises the table's protocol.
+const AlwaysMet = "true"
 
 // readable are the features that a table may ask of its readers.
 var readable = []string{mappingFeature, vectorsFeature, ntzFeature, "v2Checkpoint", "vacuumProtocolCheck"}
@@ -29,12 +37,12 @@ var readable = []string{mappingFeature, vectorsFeature, ntzFeature, "v2Checkpoin
 // once they are used are looked for in its metadata.
 var honoured = append([]string{
 	"appendOnly", "changeDataFeed", "domainMetadata", "inCommitTimestamp",
-	"allowColumnDefaults", "checkConstraints", "generatedColumns", "identityColumns", "invariants",
+	"allowColumnDefaults", checksFeature, "generatedColumns", "identityColumns", "invariants",
 }, readable...)
 
 // impliedFeatures are those that each writer version before 7 adds.
 var impliedFeatures = [featureWriterVersion][]string{
-	2: {"appendOnly", "invariants"}, 3: {"checkConstraints"}, 4: {"changeDataFeed", "generatedColumns"}, 5: {mappingFeature}, 6: {"identityColumns"},
+	2: {"appendOnly", "invariants"}, checksWriterVersion: {checksFeature}, 4: {"changeDataFeed", "generatedColumns"}, 5: {mappingFeature}, 6: {"identityColumns"},
 }
 
 // fieldFeatures maps the start of a key in a field's metadata to the feature that it puts to use.
@@ -143,7 +151,7 @@ func supported(p *Protocol, m *Metadata) error {
 
 // leavesToCaller reports whether the protocol has a feature that concerns only the values in the rows, which this package never sees.
 func (p *Protocol) leavesToCaller(feature string) bool {
-	return slices.Contains([]string{"allowColumnDefaults", "checkConstraints", "generatedColumns", "invariants"}, feature) && slices.Contains(p.writerFeatures(), feature)
+	return slices.Contains([]string{"allowColumnDefaults", checksFeature, "generatedColumns", "invariants"}, feature) && slices.Contains(p.writerFeatures(), feature)
 }
 
 // writerFeatures returns a new list of them, whether the protocol names or implies them.
@@ -156,7 +164,7 @@ func (p *Protocol) writerFeatures() []string {
 
 func supportedProperty(p *Protocol, key, value string) error {
 	switch {
-	case strings.HasPrefix(key, "delta.constraints.") && !p.leavesToCaller("checkConstraints"):
+	case strings.HasPrefix(key, constraintPrefix) && !p.leavesToCaller(checksFeature):
 		return unsupported(`"checkConstraints"`)
 	case key == "delta.setTransactionRetentionDuration":
 		return fmt.Errorf("the table sets %s, which would expire the offset of an idle partition and ingest it again; unset it", key)
@@ -175,11 +183,14 @@ func (s *Snapshot) checkChange(t *Transaction) error {
 	case !enablesVectors(cmp.Or(t.Metadata, s.Metadata)) && slices.ContainsFunc(t.Adds, s.hasNewVector):
 		return fmt.Errorf("the table takes no new deletion vectors unless %s is true", vectorsProperty)
 	case s.Metadata == nil:
-		return supported(protocolFor(t.Metadata), t.Metadata)
+		return supported(s.protocolAfter(t), t.Metadata)
 	case len(t.Replaces) > 0 && !t.Rearranges && s.enabled("delta.appendOnly"):
 		return errors.New("the table is append-only (delta.appendOnly), so its rows cannot be replaced")
 	case t.Metadata != nil:
-		return errors.Join(s.Supported(), supported(s.protocol, t.Metadata))
+		if err := s.Supported(); err != nil {
+			return err
+		}
+		return supported(cmp.Or(s.protocolAfter(t), s.protocol), t.Metadata)
 	default:
 		return s.Supported()
 	}
@@ -199,13 +210,17 @@ func (s *Snapshot) hasNewVector(add *Add) bool {
 }
 
 // protocolAfter returns the protocol that t's commit must declare, or nil. That of a table
-// is raised only by a transaction that turns deletion vectors on, or adds the first.
+// is raised only by a transaction that turns deletion vectors on, adds the first, or adds a constraint that is [AlwaysMet].
 func (s *Snapshot) protocolAfter(t *Transaction) *Protocol {
 	var declared *Protocol
 	if s.Metadata == nil {
 		declared = protocolFor(t.Metadata)
 	}
 	p := cmp.Or(declared, s.protocol)
+	if hasConstraintAlwaysMet(t.Metadata) && !slices.Contains(p.writerFeatures(), checksFeature) {
+		p = p.withChecks()
+		declared = p
+	}
 	needsVectors := enablesVectors(t.Metadata) && !enablesVectors(s.Metadata) || slices.ContainsFunc(t.Adds, s.hasNewVector)
 	if !needsVectors || slices.Contains(p.WriterFeatures, vectorsFeature) {
 		return declared
@@ -215,6 +230,29 @@ func (s *Snapshot) protocolAfter(t *Transaction) *Protocol {
 		readers = append(readers, mappingFeature)
 	}
 	return &Protocol{featureReaderVersion, featureWriterVersion, append(readers, vectorsFeature), append(writers, vectorsFeature)}
+}
+
+func hasConstraintAlwaysMet(m *Metadata) bool {
+	if m == nil {
+		return false
+	}
+	for key, expression := range m.Configuration {
+		if strings.HasPrefix(key, constraintPrefix) && expression == AlwaysMet {
+			return true
+		}
+	}
+	return false
+}
+
+// withChecks returns the lowest protocol that also has CHECK constraints. It asks no more of readers.
+func (p *Protocol) withChecks() *Protocol {
+	raised := *p
+	if p.MinWriterVersion < featureWriterVersion {
+		raised.MinWriterVersion = checksWriterVersion
+	} else {
+		raised.WriterFeatures = append(p.writerFeatures(), checksFeature)
+	}
+	return &raised
 }
 
 // protocolFor returns the lowest protocol for a new table.

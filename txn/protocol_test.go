@@ -53,6 +53,21 @@ func TestNewTableGetsTheLowestProtocol(t *testing.T) {
 	}
 }
 
+func TestAConstraintThatIsAlwaysMetRaisesOnlyTheWriters(t *testing.T) {
+	for kind, want := range map[string]string{"long": "{1 3 [] []}", "timestamp_ntz": "{3 7 [timestampNtz] [appendOnly invariants timestampNtz checkConstraints]}"} {
+		for _, exists := range []bool{false, true} {
+			l := open(t, storetest.NewMemory())
+			if exists {
+				must(t, try(t, l, &Transaction{Metadata: metadata(kind, "")}))
+			}
+			must(t, try(t, l, &Transaction{Metadata: metadata(kind, "", "delta.constraints.any="+AlwaysMet)}))
+			if got := fmt.Sprint(*l.snapshot.protocol); got != want {
+				t.Errorf("%s, in a table that exists (%t): got %s, want %s", kind, exists, got, want)
+			}
+		}
+	}
+}
+
 func TestSupportedDoesNotParseTheSchemaAgain(t *testing.T) {
 	s := open(t, newTable(t)).Snapshot()
 	if allocations := testing.AllocsPerRun(5, func() { must(t, s.Supported()) }); allocations > 0 {

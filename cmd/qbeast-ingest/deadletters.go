@@ -10,7 +10,7 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/sheet"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
@@ -106,7 +106,7 @@ func replayLettersCommand() *cobra.Command {
 
 // checkReplayRules makes sure that no default adds a column which the daemon was told to leave out.
 func (s *settings) checkReplayRules(t *target) error {
-	if t.hasTopics() || t.Snapshot().Property(change.RulesProperty) != "" {
+	if t.hasTopics() || t.Snapshot().Property(table.RulesProperty) != "" {
 		return nil
 	}
 	if !t.pipeline.Gives("format") {

@@ -14,7 +14,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/deletion"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/vacuum"
 )
@@ -82,7 +82,7 @@ func (c *correction) purge(ctx context.Context, t *target, condition string, tex
 		return err
 	}
 	keeper := t
-	if own := t.Snapshot().Property(route.MemberProperty); own != "" { // The letters of a route's tables are all in one place.
+	if own := t.Snapshot().Property(table.MemberProperty); own != "" { // The letters of a route's tables are all in one place.
 		keeper, err = c.open(own, writableQbeast)
 	}
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/keyed"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -57,7 +58,7 @@ standard input. Of a folder, a pattern or a table, only what is new since the la
 		if err != nil {
 			return err
 		}
-		if route.Column(args[0]) != "" || t.Snapshot().Property(route.Property) != "" {
+		if route.Column(args[0]) != "" || t.Snapshot().Property(table.RouteProperty) != "" {
 			return fault.Usagef("load does not route rows; name one table")
 		}
 		if pipelines, _, _ := wiring.RulesByTopic(t.pipeline, t.Snapshot()); len(pipelines) > 1 && !t.hasTopics() {

@@ -11,7 +11,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/iceberg"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/upkeep/publish"
@@ -91,7 +90,7 @@ func (t *target) publishersOfRoute(ctx context.Context, settings config.Iceberg)
 
 // publishers returns those that the settings ask for, and that of the table's Iceberg metadata by path, if it has such.
 func (t *target) publishers(ctx context.Context) (all []*publish.Publisher, err error) {
-	if t.Snapshot().Property(route.Property) != "" {
+	if t.Snapshot().Property(table.RouteProperty) != "" {
 		return nil, nil
 	}
 	if wiring.IsPublished(t.pipeline) {

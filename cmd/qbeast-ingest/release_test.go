@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/brokertest"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/tabletest"
 )
 
@@ -83,7 +83,7 @@ func TestEveryReleasesTableOpens(t *testing.T) {
 			tabletest.Expect(t, s.table, brokertest.Rows(0, 25), "seq")
 			tabletest.Expect(t, letters, []string{`{"offset":25}`, `{"offset":26}`}, "offset")
 
-			if tabletest.Open(t, s.table).Snapshot().Property(change.RulesProperty) == "" {
+			if tabletest.Open(t, s.table).Snapshot().Property(table.RulesProperty) == "" {
 				fails(t, 2, "--config", "dead-letters", "replay", s.table)
 				fails(t, 2, "--config", "load", s.table, tempFile(t, "rows.json", `{"seq":0,"email":"private"}`))
 				fails(t, 0, "a letter with a new field stays", "dead-letters", "replay", s.table, "--set", "decode.epoch_unit=s")

@@ -12,7 +12,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
@@ -97,7 +96,7 @@ const (
 
 // inheritRules makes rows as the table says, but for the settings that were given. It reports whether the table says.
 func (t *target) inheritRules() (stored bool, err error) {
-	rules := t.Snapshot().Property(change.RulesProperty)
+	rules := t.Snapshot().Property(table.RulesProperty)
 	t.pipeline, err = t.pipeline.Inherit(rules)
 	return rules != "", err
 }

@@ -74,6 +74,7 @@ func (s *Snapshot) metadataAfter(effect Effect) (*txn.Metadata, error) {
 	} else {
 		effect.Properties[creatorProperty] = "qbeast-ingest"
 	}
+	declareGuard(effect.Properties)
 	if effect.Schema != s.Schema {
 		s.Mapping.Declare(effect.Properties, effect.Schema)
 	}

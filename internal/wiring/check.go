@@ -18,7 +18,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 )
 
 // registryTimeout bounds a check's question to the schema registry.
@@ -89,7 +88,7 @@ func checkPipeline(ctx context.Context, c config.Config, p config.Pipeline, open
 		return []error{tableErr, icebergErr}
 	}
 	job, err := resume.New(ctx, t, offsets.App(p.AppID), brokers, topics)
-	_, rulesErr := p.Inherit(t.Snapshot().Property(change.RulesProperty))
+	_, rulesErr := p.Inherit(t.Snapshot().Property(table.RulesProperty))
 	return []error{cmp.Or(err, job.Check()), rulesErr, icebergErr}
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 )
 
 // Replay replays a table's dead letters, each by the rules of its topic.
@@ -73,7 +72,7 @@ func RulesByTopic(p config.Pipeline, s *table.Snapshot) (pipelines map[string]co
 		if rulesOf[topic] != "" {
 			continue
 		}
-		inherited, err := p.InheritFor(s.Property(change.RulesProperty), topic)
+		inherited, err := p.InheritFor(s.Property(table.RulesProperty), topic)
 		if err != nil {
 			return nil, nil, err
 		}

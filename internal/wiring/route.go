@@ -28,12 +28,12 @@ func ForTopic(c config.Config, p config.Pipeline, topic string, shares int) (con
 
 // Route returns the route that has own as its own table, or nil if that is an ordinary one. Its tables have the same options.
 func Route(own *table.Table, options table.Options, open Opener) *route.Route {
-	column := own.Snapshot().Properties()[route.Property]
+	column := own.Snapshot().Properties()[table.RouteProperty]
 	if column == "" {
 		return nil
 	}
 	options.Properties = maps.Clone(options.Properties)
-	for _, property := range []string{route.Property, deadLettersProperty, FormatProperty} {
+	for _, property := range []string{table.RouteProperty, deadLettersProperty, FormatProperty} {
 		delete(options.Properties, property)
 	}
 	if settings := own.Snapshot().Index.Settings; options.Index.Columns == nil && options.Index.Auto == 0 {

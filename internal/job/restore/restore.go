@@ -12,7 +12,6 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/retry"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/deadletter"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/history"
@@ -46,7 +45,7 @@ type Result struct {
 
 // Run makes one commit, or none if anything that it needs is gone. Running replicas then resume from the restored offsets.
 func (j Job) Run(ctx context.Context) (result Result, err error) {
-	if s := j.Table.Snapshot(); s.Property(route.Property)+s.Property(route.MemberProperty) != "" || deadletter.IsTable(j.Table) {
+	if s := j.Table.Snapshot(); s.Property(table.RouteProperty)+s.Property(table.MemberProperty) != "" || deadletter.IsTable(j.Table) {
 		return result, fault.Usagef("the tables of a route, and a table of dead letters, depend on other tables, so one cannot be restored alone")
 	}
 	old, err := history.Open(ctx, j.Table, j.Version)
@@ -57,7 +56,7 @@ func (j Job) Run(ctx context.Context) (result Result, err error) {
 	if !r.to.Index.IsQbeast() || r.to.Mapping.Mode != j.Table.Snapshot().Mapping.Mode {
 		return result, fault.Usagef("version %d is from before the table was converted, or its column mapping changed; choose a later one", j.Version)
 	}
-	r.rules, err = j.Rules(r.to.Property(change.RulesProperty))
+	r.rules, err = j.Rules(r.to.Property(table.RulesProperty))
 	if err != nil {
 		return result, err
 	}
@@ -124,7 +123,7 @@ func (r *restorer) attempt(ctx context.Context, dryRun bool) (Result, error) {
 	}
 	restore.Progress = change.Progress{rewind{r.to.Apps, now}, change.AdvancerFunc(offsets.CountReset), letters}
 	if r.rules != "" {
-		restore.Properties = map[string]string{change.RulesProperty: r.rules}
+		restore.Properties = map[string]string{table.RulesProperty: r.rules}
 	}
 	commit, err := r.Table.Commit(ctx, restore)
 	result.Version = commit.Version

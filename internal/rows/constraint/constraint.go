@@ -42,7 +42,7 @@ func Of(s *schema.Schema, properties map[string]string, partitionColumns []strin
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(properties)) {
-		if name, ok := strings.CutPrefix(strings.ToLower(key), "delta.constraints."); ok {
+		if name, ok := strings.CutPrefix(strings.ToLower(key), "delta.constraints."); ok && properties[key] != "true" { // That one needs no checking.
 			set = append(set, Constraint{Label: fmt.Sprintf("the constraint %q", name), Expression: properties[key]})
 		}
 	}

@@ -53,7 +53,7 @@ func (r *Route) Land(ctx context.Context, f Flush) error {
 func (r *Route) declare(ctx context.Context, f Flush, names []string) error {
 	own, app := r.Own.Snapshot(), f.Consumed.Ledger.App
 	unlisted, _ := listing(names).Advances(own.Apps)
-	if len(unlisted) == 0 && len(f.Batch.Misfits) == 0 && own.HasColumnsOf(f.Batch.Rows.Schema) && own.Property(change.RulesProperty) == f.Rules {
+	if len(unlisted) == 0 && len(f.Batch.Misfits) == 0 && own.HasColumnsOf(f.Batch.Rows.Schema) && own.Property(table.RulesProperty) == f.Rules {
 		return nil
 	}
 	misfits, judged, err := f.newMisfits(ctx, own.Apps)

@@ -28,15 +28,10 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/buffer"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/table/change"
 	"github.com/qbeast-ingest/qbeast-ingest/txn"
 )
 
 const (
-	// Property holds, in a route's own table, the column that names the tables.
-	Property = "qbeast.ingest.route"
-	// MemberProperty holds, in each of the others, the location of the route's own table.
-	MemberProperty = "qbeast.ingest.routed"
 	// tablePrefix starts the txn by which the route's own table lists another.
 	tablePrefix = "qbeast-ingest/route/table:"
 	// parallelTables is how many tables are opened or committed to at a time. That is mostly waiting for the store.
@@ -160,7 +155,7 @@ func (r *Route) forEach(ctx context.Context, names []string, do func(context.Con
 func checkVacant(s *table.Snapshot, app offsets.App, topics []string) error {
 	hasOffsets := slices.ContainsFunc(offsets.Topics(s.Apps, app), func(topic string) bool { return slices.Contains(topics, topic) })
 	switch {
-	case s.Property(change.RulesProperty) != "":
+	case s.Property(table.RulesProperty) != "":
 		return errors.New("another pipeline or a load has made its rows; give the route another location")
 	case s.Totals().Files == 0 && offsets.Entries(s.Apps) == nil, hasOffsets && offsets.Resets(s.Apps) > 0:
 		return nil
@@ -172,7 +167,7 @@ func checkVacant(s *table.Snapshot, app offsets.App, topics []string) error {
 // Checker returns a [buffer.Options.CheckRoute] that admits up to limit tables. It opens each new one.
 func (r *Route) Checker(ctx context.Context, limit int, app offsets.App, topics []string) buffer.RouteCheck {
 	isOurs := func(s *table.Snapshot) error {
-		if s.Property(MemberProperty) == r.Own.Location() { // Another replica has just added it.
+		if s.Property(table.MemberProperty) == r.Own.Location() { // Another replica has just added it.
 			return nil
 		}
 		return checkVacant(s, app, topics)

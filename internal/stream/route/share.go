@@ -73,7 +73,7 @@ type memberAppend struct {
 func (a memberAppend) Rebase(d *table.Draft, now *table.Snapshot) (table.Effect, error) {
 	effect, err := a.Append.Rebase(d, now)
 	if err == nil {
-		effect.Properties[change.RulesProperty], effect.Properties[MemberProperty] = a.own.Snapshot().Property(change.RulesProperty), a.own.Location()
+		effect.Properties[table.RulesProperty], effect.Properties[table.MemberProperty] = a.own.Snapshot().Property(table.RulesProperty), a.own.Location()
 	}
 	return effect, err
 }

@@ -279,7 +279,7 @@ func (s *Sink) CheckCurrent() error {
 		return s.err
 	}
 	s.checked = now
-	if rules := now.Property(change.RulesProperty); rules != "" && rules != s.to.Rules || !slices.Equal(s.constraints, s.to.Table.Constraints()) {
+	if rules := now.Property(table.RulesProperty); rules != "" && rules != s.to.Rules || !slices.Equal(s.constraints, s.to.Table.Constraints()) {
 		return s.fail(change.ErrRulesChanged)
 	}
 	for _, p := range s.Partitions() {

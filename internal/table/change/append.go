@@ -46,12 +46,12 @@ func (a Append) rebase(d *table.Draft, now *table.Snapshot) (table.Effect, error
 	if err := a.check(now); err != nil {
 		return table.Effect{}, err
 	}
-	if stored := now.Property(RulesProperty); a.Rules != "" && stored != "" && stored != a.Rules {
+	if stored := now.Property(table.RulesProperty); a.Rules != "" && stored != "" && stored != a.Rules {
 		return table.Effect{}, ErrRulesChanged
 	}
 	effect, err := streamingUpdate(d, now, a.Progress)
 	if err == nil && a.Rules != "" {
-		effect.Properties[RulesProperty] = a.Rules
+		effect.Properties[table.RulesProperty] = a.Rules
 	}
 	return effect, err
 }

@@ -63,7 +63,7 @@ func (l Load) rebase(d *table.Draft, now *table.Snapshot, mode string, declare f
 	}
 	effect, err := declare(now)
 	if err == nil && l.Rules != "" && !now.Exists() {
-		effect.Properties[RulesProperty] = l.Rules
+		effect.Properties[table.RulesProperty] = l.Rules
 	}
 	effect.Kind, effect.Advances, effect.Removes, effect.Metrics = kindOfAppend(d), advances, l.Replaces, writeMetrics(d, l.Replaces)
 	effect.Operation, effect.Parameters = "WRITE", map[string]string{"mode": mode}
