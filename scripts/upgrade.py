@@ -9,6 +9,7 @@ record once. It needs Polars, delta-rs and confluent-kafka, and ICEBERG_PYTHON n
 """
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -77,14 +78,14 @@ class Upgrade:
         self.producer = Producer({"bootstrap.servers": broker, "enable.idempotence": True, "enable.metrics.push": False, "log_level": 3})
         self.sent = 0
 
-    def produce(self, is_late: bool = True) -> None:
+    def produce(self, is_late: bool = True, explodes: bool = False) -> None:
         """Send each partition a misfit, and records that can be read both as plain ones and as Debezium's."""
         for case in CASES:
             for i in range(self.sent, self.sent + 10 * PARTITIONS):
                 row = {"id": i, "service": "a"} | ({"late": str(i)} if is_late else {})
                 value = row | {"op": "c", "after": row, "source": {"ts_ms": 1}}
                 if is_late and case.name == "explode":
-                    value["late_items"] = [i]
+                    value["late_items"] = [i] if explodes else i
                 self.producer.produce(case.name, json.dumps(value), json.dumps({"id": i}), i % PARTITIONS)
             for partition in range(PARTITIONS):
                 self.producer.produce(case.name, "{cut short", partition=partition)
@@ -115,6 +116,9 @@ class Upgrade:
         command = [*self.command(release, {case.name: settings}), "--until-caught-up"]
         return subprocess.run(command, cwd=self.work, capture_output=True, text=True, timeout=120, check=False)
 
+    def run(self, command: str, table: str) -> None:
+        subprocess.run([self.programs["new"], command, self.work / table], capture_output=True, text=True, check=True)
+
     def check_rows(self, case: Case) -> None:
         table = self.work / case.name
         ids = pl.read_delta(str(table), columns=["id"])["id"].sort().to_list() if DeltaTable.is_deltatable(str(table)) else []
@@ -135,7 +139,7 @@ class Upgrade:
             with self.replica("new", {case.name: case.settings for case in CASES}):
                 time.sleep(10)  # The group gives it half of the partitions.
                 for _ in range(12):
-                    self.produce()
+                    self.produce(explodes=True)
                     time.sleep(1)
                 self.await_rows(CASES)
         for case in existing:
@@ -148,7 +152,8 @@ class Upgrade:
         self.produce()
         for case in CASES:
             ended = self.catch_up("old", case, {})
-            if (ended.returncode == 0) != case.is_shared or not case.is_shared and "the table uses the Delta feature" not in ended.stderr and "partitioned" not in ended.stderr:
+            is_refused = ended.returncode != 0 and re.search("the table (uses the Delta feature|is partitioned)", ended.stderr)
+            if not (ended.returncode == 0 if case.is_shared else is_refused):
                 raise Fault(f"{case.name}: the old release ends with {ended.returncode}: {ended.stderr}")
             if case.undo:
                 self.catch_up("new", case, case.undo).check_returncode()
@@ -157,7 +162,9 @@ class Upgrade:
             goes_back = case.is_shared or case.undo
             self.catch_up("old" if goes_back else "new", case, {} if goes_back else case.settings).check_returncode()
             self.check_rows(case)
-            subprocess.run([self.programs["new"], "verify", self.work / case.name], stdout=subprocess.DEVNULL, check=case.name != "iceberg")
+            if case.name == "iceberg":  # The old release leaves it behind.
+                self.run("publish", case.name)
+            self.run("verify", case.name)
             print(f"ok  {case.name}: {'the old release carries on' if goes_back else 'the old release stays out'}{' after the undo' if case.undo else ''}")
 
     def check_letters(self) -> None:
@@ -170,8 +177,6 @@ class Upgrade:
 
     def check_iceberg(self, python: str) -> None:
         table = self.work / "iceberg"
-        for command in ("publish", "verify"):
-            subprocess.run([self.programs["new"], command, table], stdout=subprocess.DEVNULL, check=True)
         if json.loads(subprocess.check_output([python, "-c", ICEBERG_READER, table])) != pl.read_delta(str(table), columns=["id", "late"]).sort("id").to_dicts():
             raise Fault("PyIceberg and Polars read different rows")
         print("ok  PyIceberg reads the rows of both releases")
@@ -205,7 +210,7 @@ def main() -> None:
             upgrade.check_iceberg(sys.argv[3])
             upgrade.check_other_writer()
         except subprocess.CalledProcessError as failure:
-            raise SystemExit(f"{failure}\n{failure.stderr or ''}") from None
+            raise SystemExit(f"{failure}\n{failure.stdout or ''}{failure.stderr or ''}") from None
         finally:
             broker.kill()
 
