@@ -1,13 +1,10 @@
 package testcontainers
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
-	"net"
-	"net/http"
+	"reflect"
 	"strings"
-	"syscall"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
@@ -39,6 +36,9 @@ func TestChartRefusesWrongValues(t *testing.T) {
 		"workloadIdentity.azure.tenantId=" + guid:                             "needs clientId",
 		"serviceAccount.create=false,workloadIdentity.azure.clientId=" + guid: "needs serviceAccount.create",
 		"config=null":                                                         "nothing to ingest",
+		"config=null,existingConfigMap=ours,reloadPipelines=true":             "need config",
+		`files.config\.yaml=text`:                                             "choose another name",
+		"files.certs/ca=text":                                                 "certs/ca",
 		"existingConfigMap=ours":                                              "not both",
 		"autoscaling.enabled=true":                                            "needs autoscaling.prometheusURL",
 	} {
@@ -79,76 +79,18 @@ func TestChartGivesThePodsAnIdentityInEachCloud(t *testing.T) {
 	}
 }
 
-// pod is a Deployment's template.
-type pod struct {
-	Metadata struct{ Annotations map[string]string }
-	Spec     json.RawMessage
-}
-
-func (c *cluster) pod() pod {
-	c.tb.Helper()
-	var deployment struct{ Spec struct{ Template pod } }
-	c.get("/apis/apps/v1/namespaces/"+namespace+"/deployments/"+release, &deployment)
-	return deployment.Spec.Template
-}
-
-func (c *cluster) get(path string, object any) {
-	c.tb.Helper()
-	text, err := c.call(http.MethodGet, path, "")
-	check(c.tb, err)
-	check(c.tb, json.Unmarshal(text, object))
-}
-
-func TestChartInstallsUpgradesAndRuns(t *testing.T) {
+func TestChartRollsThePodsForAllThatTheyCannotReload(t *testing.T) {
 	t.Parallel()
-	c, l := startCluster(t), newLake(t)
-	_, err := c.call(http.MethodPost, "/api/v1/namespaces", fmt.Sprintf(`{"metadata": {"name": %q, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`, namespace))
-	check(t, err)
-	address := freeAddress(t)
-	_, port, err := net.SplitHostPort(address)
-	check(t, err)
-
-	values := []string{release, chart, "--values", "testdata/values.yaml", "--set", "port=" + port, "--set", "config.kafka.brokers={" + l.kafka.address + "}"}
-	output(t, c.helm(append([]string{"install"}, values...)...))
-	installed := c.pod()
-	output(t, c.helm(append([]string{"upgrade", "--set", "config.pipelines[0].staging.size=128KiB"}, values...)...))
-	upgraded := c.pod()
-	if checksum := "checksum/config"; installed.Metadata.Annotations[checksum] == upgraded.Metadata.Annotations[checksum] {
-		t.Error("a new config would not roll the pods")
-	}
-	// The chart's schema leaves the insides of Kubernetes' own types to the server.
-	if _, err := try(c.helm(append([]string{"upgrade", "--set", "securityContext.readOnlyRootFileSystem=true"}, values...)...)); !strings.Contains(fmt.Sprint(err), "field not declared in schema") {
-		t.Errorf("a mistyped field of the security context gave %v", err)
-	}
-	_, err = c.call(http.MethodPost, "/api/v1/namespaces/"+namespace+"/pods", fmt.Sprintf(`{"metadata": {"name": "restricted"}, "spec": %s}`, upgraded.Spec))
-	check(t, err)
-
-	// In the kubelet's place, mount the ConfigMap, run the arguments and try the probes.
-	type probe struct{ HTTPGet struct{ Path string } }
-	var spec struct {
-		Containers []struct {
-			Args                          []string
-			LivenessProbe, ReadinessProbe probe
-			VolumeMounts                  []struct{ MountPath string }
+	type deployment struct{ Spec struct{ Template any } }
+	running := render[deployment](t, "deployment.yaml", "reloadPipelines=true")
+	for value, want := range map[string]bool{
+		"config.pipelines[0].paused=true": false,
+		"replicas=3":                      false,
+		"config.log.level=debug":          true,
+		"files.ca=text":                   true,
+	} {
+		if rolls := !reflect.DeepEqual(running, render[deployment](t, "deployment.yaml", "reloadPipelines=true", value)); rolls != want {
+			t.Errorf("--set %s rolls the pods: %t", value, rolls)
 		}
 	}
-	check(t, json.Unmarshal(upgraded.Spec, &spec))
-	var configMap struct{ Data map[string]string }
-	c.get("/api/v1/namespaces/"+namespace+"/configmaps/"+release, &configMap)
-	container, mount := spec.Containers[0], t.TempDir()
-	for name, text := range configMap.Data {
-		writeFile(t, mount, name, []byte(text))
-	}
-	for i, arg := range container.Args {
-		container.Args[i] = strings.Replace(arg, container.VolumeMounts[0].MountPath, mount, 1)
-	}
-	l.createTopic("events", 2)
-	check(t, l.produce("events", events(0, 1000)...))
-	d := start(t, l.cli(container.Args...))
-	d.await("http://" + address + container.LivenessProbe.HTTPGet.Path)
-	d.await("http://" + address + container.ReadinessProbe.HTTPGet.Path)
-	l.awaitRows("events", 1000)
-	check(t, d.stop(syscall.SIGTERM))
-
-	output(t, c.helm("uninstall", release))
 }

@@ -9,6 +9,12 @@ config: {}
 #      index:
 #        columns: user_id,price,event_time
 
+# Text files by name, such as schemas and CA bundles. They lie beside the config, as /etc/qbeast-ingest/NAME.
+files: {}
+
+# Whether a change to config.pipelines alone is checked by a Job and then reloaded by the running pods. Otherwise it rolls them.
+reloadPipelines: false
+
 # A ConfigMap of your own, with the key config.yaml, in place of `config`.
 existingConfigMap: ""
 
@@ -110,6 +116,10 @@ alerts:
   lagSeconds: 300
   # The share of records that may become dead letters.
   deadLetterRatio: 0.01
+  # The share that may land with a value in _rescued_data.
+  rescuedRatio: 0.01
+  # The share of a keyed table's stored rows that may be replaced or deleted. Keep it well above key.max_dead_percent.
+  deadRowRatio: 0.6
 
 # A ConfigMap for Grafana's sidecar.
 dashboard:

@@ -28,3 +28,22 @@ labels:
 {{- define "qbeast-ingest.series" -}}
 namespace="{{ .Release.Namespace }}", job="{{ include "qbeast-ingest.name" . }}"
 {{- end }}
+
+{{/* JSON keeps the white space at the end of a file, which toYaml and nindent may not. */}}
+{{- define "qbeast-ingest.configData" -}}
+config.yaml: |
+  {{- toYaml .Values.config | nindent 2 }}
+{{- range $name, $text := .Values.files }}
+{{ quote $name }}: {{ toJson $text }}
+{{- end }}
+{{- end }}
+
+{{/*
+The ConfigMap is named after all that running pods cannot take in. So a change to any of that rolls them,
+and the old ones never read a config that was written for another image, other files or other secrets.
+*/}}
+{{- define "qbeast-ingest.configMap" -}}
+{{- $config := .Values.reloadPipelines | default false | ternary (omit (.Values.config | default dict) "pipelines") .Values.config }}
+{{- $pod := include "qbeast-ingest.podSpec" (dict "Values" .Values "Chart" .Chart "Release" .Release "configMap" "") }}
+{{- include "qbeast-ingest.name" . }}-{{ list $config .Values.files .Values.workloadIdentity $pod | toJson | sha256sum | trunc 10 }}
+{{- end }}

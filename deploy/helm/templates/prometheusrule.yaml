@@ -1,5 +1,6 @@
 {{- if .Values.alerts.enabled }}
 {{- $ours := printf "{%s}" (include "qbeast-ingest.series" .) }}
+{{- $data := printf `{%s, outcome=~"row|filtered|delete|dead_letter"}` (include "qbeast-ingest.series" .) }}
 {{- $byPipeline := "by (namespace, job, pipeline)" }}
 {{- $pipeline := "Pipeline {{ $labels.pipeline }}" }}
 {{- $runbook := .Values.alerts.runbookURL }}
@@ -86,7 +87,7 @@ spec:
         - alert: QbeastIngestDeadLetters
           expr: |
             sum {{ $byPipeline }} (rate(qbeast_ingest_dead_letters_total{{ $ours }}[10m]))
-            / sum {{ $byPipeline }} (rate(qbeast_ingest_records_total{ {{- include "qbeast-ingest.series" . }}, outcome=~"row|dead_letter"}[10m]))
+            / sum {{ $byPipeline }} (rate(qbeast_ingest_records_total{{ $data }}[10m]))
             > {{ .Values.alerts.deadLetterRatio }}
           for: 5m
           labels:
@@ -115,4 +116,67 @@ spec:
           annotations:
             summary: {{ $pipeline }} has commits that its Iceberg table lacks.
             runbook_url: {{ $runbook }}#qbeastingesticebergbehind
+
+        - alert: QbeastIngestConfigNotReloaded
+          expr: max by (namespace, job) (qbeast_ingest_config_reload_failed{{ $ours }}) == 1
+          for: 2m
+          labels:
+            severity: warning
+          annotations:
+            summary: The config has a mistake, and a replica that restarts will not come up.
+            runbook_url: {{ $runbook }}#qbeastingestconfignotreloaded
+
+        # A paused pipeline reports no lag, while Kafka's retention goes on.
+        - alert: QbeastIngestPipelinePaused
+          expr: min {{ $byPipeline }} (qbeast_ingest_pipeline_paused{{ $ours }}) == 1
+          for: 6h
+          labels:
+            severity: warning
+          annotations:
+            summary: {{ $pipeline }} has been paused for hours.
+            runbook_url: {{ $runbook }}#qbeastingestpipelinepaused
+
+        - alert: QbeastIngestValuesRescued
+          expr: |
+            sum {{ $byPipeline }} (rate(qbeast_ingest_rescued_records_total{{ $ours }}[10m]))
+            / sum {{ $byPipeline }} (rate(qbeast_ingest_records_total{{ $data }}[10m]))
+            > {{ dig "rescuedRatio" 0.01 .Values.alerts }}
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: {{ $pipeline }} rescues values from {{ "{{ $value | humanizePercentage }}" }} of its records.
+            runbook_url: {{ $runbook }}#qbeastingestvaluesrescued
+
+        - alert: QbeastIngestRowsArriveExpired
+          expr: |
+            sum {{ $byPipeline }} (rate(qbeast_ingest_expired_on_arrival_total{{ $ours }}[10m]))
+            / sum {{ $byPipeline }} (rate(qbeast_ingest_rows_total{{ $ours }}[10m])) > 0.5
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: {{ $pipeline }} writes rows that retention deletes at once.
+            runbook_url: {{ $runbook }}#qbeastingestrowsarriveexpired
+
+        - alert: QbeastIngestValuesUnavailable
+          expr: sum {{ $byPipeline }} (increase(qbeast_ingest_unavailable_values_total{{ $ours }}[1h])) > 0
+          for: 1m
+          labels:
+            severity: warning
+          annotations:
+            summary: {{ $pipeline }} has written rows without a value that Debezium left out.
+            runbook_url: {{ $runbook }}#qbeastingestvaluesunavailable
+
+        # A small table whose keys change often is mostly dead rows between two indexings, and still cheap to read.
+        - alert: QbeastIngestDeadRowsPileUp
+          expr: |
+            min {{ $byPipeline }} (qbeast_ingest_dead_rows_ratio{{ $ours }}) > {{ dig "deadRowRatio" 0.6 .Values.alerts }}
+            and min {{ $byPipeline }} (qbeast_ingest_indexed_files{{ $ours }}) >= 10
+          for: 1h
+          labels:
+            severity: warning
+          annotations:
+            summary: {{ $pipeline }} stores rows of which {{ "{{ $value | humanizePercentage }}" }} are replaced or deleted.
+            runbook_url: {{ $runbook }}#qbeastingestdeadrowspileup
 {{- end }}

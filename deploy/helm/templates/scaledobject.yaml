@@ -14,9 +14,12 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: {{ required "autoscaling needs autoscaling.prometheusURL" $scaling.prometheusURL | quote }}
-        # More replicas do not help a pipeline that is stopped, or waiting out an outage.
+        # More replicas do not help a pipeline that is stopped or waiting out an outage, nor with records behind an open transaction.
         query: >-
-          sum(qbeast_ingest_lag_records{ {{- include "qbeast-ingest.series" . -}} } * qbeast_ingest_pipeline_ready)
+          sum(
+            clamp_min(qbeast_ingest_lag_records{ {{- include "qbeast-ingest.series" . -}} } - qbeast_ingest_open_transaction_records, 0)
+            * qbeast_ingest_pipeline_ready
+          )
         threshold: {{ int64 $scaling.lagRecordsPerReplica | quote }}
         {{- with $scaling.authModes }}
         authModes: {{ quote . }}

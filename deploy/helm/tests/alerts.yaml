@@ -166,6 +166,14 @@ tests:
         values: 0+1x30
       - series: 'qbeast_ingest_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="rare", outcome="row"}'
         values: 0+999x30
+      - series: 'qbeast_ingest_dead_letters_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="choosy"}'
+        values: 0+1x30
+      - series: 'qbeast_ingest_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="choosy", outcome="dead_letter"}'
+        values: 0+1x30
+      - series: 'qbeast_ingest_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="choosy", outcome="filtered"}'
+        values: 0+60x30
+      - series: 'qbeast_ingest_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="choosy", outcome="delete"}'
+        values: 0+60x30
       - series: 'qbeast_ingest_dead_letters_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="idle"}'
         values: 7x30
       - series: 'qbeast_ingest_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="idle", outcome="dead_letter"}'
@@ -265,3 +273,123 @@ tests:
               summary: Pipeline bad has commits that its Iceberg table lacks.
               runbook_url: http://runbook#qbeastingesticebergbehind
       - { alertname: QbeastIngestIcebergBehind, eval_time: 17m, exp_alerts: [] }
+
+  - name: a failed reload counts once, however many pipelines there are
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_config_reload_failed{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0x2 1x5 0x3
+      - series: 'qbeast_ingest_config_reload_failed{namespace="data", job="qbeast-ingest", pod="a", pipeline="other"}'
+        values: 0x2 1x5 0x3
+    alert_rule_test:
+      - { alertname: QbeastIngestConfigNotReloaded, eval_time: 4m, exp_alerts: [] }
+      - alertname: QbeastIngestConfigNotReloaded
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: data, job: qbeast-ingest }
+            exp_annotations:
+              summary: The config has a mistake, and a replica that restarts will not come up.
+              runbook_url: http://runbook#qbeastingestconfignotreloaded
+      - { alertname: QbeastIngestConfigNotReloaded, eval_time: 10m, exp_alerts: [] }
+
+  - name: a long pause counts, but not a short one
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_pipeline_paused{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 1x365 0x5
+      - series: 'qbeast_ingest_pipeline_paused{namespace="data", job="qbeast-ingest", pod="a", pipeline="brief"}'
+        values: 0x300 1x70
+    alert_rule_test:
+      - { alertname: QbeastIngestPipelinePaused, eval_time: 359m, exp_alerts: [] }
+      - alertname: QbeastIngestPipelinePaused
+        eval_time: 362m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: data, job: qbeast-ingest, pipeline: bad }
+            exp_annotations:
+              summary: Pipeline bad has been paused for hours.
+              runbook_url: http://runbook#qbeastingestpipelinepaused
+      - { alertname: QbeastIngestPipelinePaused, eval_time: 368m, exp_alerts: [] }
+
+  - name: rescued values count as a share of records
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_rescued_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0+50x15 750x15
+      - series: 'qbeast_ingest_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad", outcome="row"}'
+        values: 0+1000x30
+      - series: 'qbeast_ingest_rescued_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="rare"}'
+        values: 0+1x30
+      - series: 'qbeast_ingest_records_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="rare", outcome="row"}'
+        values: 0+1000x30
+    alert_rule_test:
+      - { alertname: QbeastIngestValuesRescued, eval_time: 4m, exp_alerts: [] }
+      - alertname: QbeastIngestValuesRescued
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: data, job: qbeast-ingest, pipeline: bad }
+            exp_annotations:
+              summary: Pipeline bad rescues values from 5% of its records.
+              runbook_url: http://runbook#qbeastingestvaluesrescued
+      - { alertname: QbeastIngestValuesRescued, eval_time: 27m, exp_alerts: [] }
+
+  - name: most rows arrive expired, and not just a few late ones
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_expired_on_arrival_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0+900x15 13500x15
+      - series: 'qbeast_ingest_rows_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0+1000x30
+      - series: 'qbeast_ingest_expired_on_arrival_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="late"}'
+        values: 0+20x30
+      - series: 'qbeast_ingest_rows_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="late"}'
+        values: 0+1000x30
+    alert_rule_test:
+      - { alertname: QbeastIngestRowsArriveExpired, eval_time: 4m, exp_alerts: [] }
+      - alertname: QbeastIngestRowsArriveExpired
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: data, job: qbeast-ingest, pipeline: bad }
+            exp_annotations:
+              summary: Pipeline bad writes rows that retention deletes at once.
+              runbook_url: http://runbook#qbeastingestrowsarriveexpired
+      - { alertname: QbeastIngestRowsArriveExpired, eval_time: 27m, exp_alerts: [] }
+
+  - name: one unavailable value counts, for an hour
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_unavailable_values_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0x5 1x70
+      - series: 'qbeast_ingest_unavailable_values_total{namespace="data", job="qbeast-ingest", pod="a", pipeline="past"}'
+        values: 3x75
+    alert_rule_test:
+      - { alertname: QbeastIngestValuesUnavailable, eval_time: 4m, exp_alerts: [] }
+      - alertname: QbeastIngestValuesUnavailable
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: data, job: qbeast-ingest, pipeline: bad }
+            exp_annotations:
+              summary: Pipeline bad has written rows without a value that Debezium left out.
+              runbook_url: http://runbook#qbeastingestvaluesunavailable
+      - { alertname: QbeastIngestValuesUnavailable, eval_time: 70m, exp_alerts: [] }
+
+  - name: dead rows count in a large table, and not in a small one
+    interval: 1m
+    input_series:
+      - series: 'qbeast_ingest_dead_rows_ratio{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 0.75x65 0.2x5
+      - series: 'qbeast_ingest_indexed_files{namespace="data", job="qbeast-ingest", pod="a", pipeline="bad"}'
+        values: 40x70
+      - series: 'qbeast_ingest_dead_rows_ratio{namespace="data", job="qbeast-ingest", pod="a", pipeline="small"}'
+        values: 0.9x70
+      - series: 'qbeast_ingest_indexed_files{namespace="data", job="qbeast-ingest", pod="a", pipeline="small"}'
+        values: 1x70
+    alert_rule_test:
+      - { alertname: QbeastIngestDeadRowsPileUp, eval_time: 59m, exp_alerts: [] }
+      - alertname: QbeastIngestDeadRowsPileUp
+        eval_time: 62m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: data, job: qbeast-ingest, pipeline: bad }
+            exp_annotations:
+              summary: Pipeline bad stores rows of which 75% are replaced or deleted.
+              runbook_url: http://runbook#qbeastingestdeadrowspileup
+      - { alertname: QbeastIngestDeadRowsPileUp, eval_time: 68m, exp_alerts: [] }
