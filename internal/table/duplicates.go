@@ -63,6 +63,6 @@ func (t *Table) CheckUnique(ctx context.Context, s *Snapshot, key keyed.Key) err
 	if err != nil || found.Keys == 0 {
 		return err
 	}
-	return fault.Usagef("the table has more than one row for %d values of the key %s, with %d rows too many; keep one of each with 'qbeast-ingest deduplicate %s --key %s --order-by COLUMN'",
+	return fault.Usagef("the table has more than one row for %d of the values of the key %s, %d too many in all; keep one of each with 'qbeast-ingest deduplicate %s --key %s --order-by COLUMN'",
 		found.Keys, key, found.Rows, t.Location(), key)
 }

@@ -228,6 +228,11 @@ func TestUnchangedValuesComeFromThePreviousRow(t *testing.T) {
 	if commit.Changes.Unavailable != 2 {
 		t.Errorf("got %+v", commit.Changes)
 	}
+
+	// A value from the batch's own rows outlasts a lost race, also where those outnumber its keys.
+	loser, _ = f.overtaken(func() { f.upsert(byID, full(1, 4, "g")) })
+	loser.upsert(byID, full(2, 4, "y"), full(2, 5, "z"), "?"+full(2, 6, "?"))
+	f.wantRows(full(1, 4, "g"), full(2, 6, "z"), full(3, 3, "?"), order(4, 3), full(5, 3, "f"))
 }
 
 func TestDuplicatesKeepATableFromTakingAKey(t *testing.T) {
@@ -236,7 +241,7 @@ func TestDuplicatesKeepATableFromTakingAKey(t *testing.T) {
 	f.stage(order(0, 3), order(1, 0), order(2, 5))
 	f.stage(order(50, 1))
 	_, err := f.Commit(t.Context(), f.changes(byID, false, order(9, 9)))
-	wantError(t, err, "more than one row for 3 values of the key id, with 4 rows too many; keep one of each with 'qbeast-ingest deduplicate")
+	wantError(t, err, "more than one row for 3 of the values of the key id, 4 too many in all; keep one of each with 'qbeast-ingest deduplicate")
 
 	done, err := deduplicate.Job{Key: byVersion, RoundSize: 1 << 30}.Run(t.Context(), f.Table)
 	if must(t, err); done.Keys != 3 || done.Rows != 4 || f.Snapshot().DeadRows != 0 {

@@ -101,8 +101,11 @@ func (u *Upsert) CatchUp(ctx context.Context, d *table.Draft) error {
 		return staleIfVacuumed(err)
 	}
 	hasOtherValue := func(c keyed.Copy) bool {
+		if !c.FromTable {
+			return false
+		}
 		before, after := places[c.From], u.places[c.From]
-		return c.FromTable && (before.row != after.row || before.holder.File.Path != after.holder.File.Path)
+		return before.row != after.row || before.holder.File.Path != after.holder.File.Path
 	}
 	if !slices.Equal(written.Lands, u.outcome.Lands) || !slices.Equal(written.Copies, u.outcome.Copies) || slices.ContainsFunc(written.Copies, hasOtherValue) {
 		return table.ErrStale
