@@ -165,6 +165,9 @@ func (l Layout) unseen(table *schema.Schema, p plan, records iter.Seq[*kgo.Recor
 	if p.key != nil {
 		remarks = append(remarks, p.key.unseen()...)
 	}
+	if l.envelope != nil && l.shaping.declared.Child("after").HasChildren() && p.decoded.Root.Child("after") == nil {
+		remarks = append(remarks, `types: the rows have no field "after"; name the row's own fields, such as price and not after.price`)
+	}
 	return remarks
 }
 

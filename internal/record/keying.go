@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/decode"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/record/shape"
@@ -102,7 +103,7 @@ func (l Layout) bindKey(p plan) (err error) {
 	}
 	for _, name := range k.key.Columns {
 		if _, err := p.rows.Column(name); err != nil {
-			p.unkeyed = fmt.Errorf("key.columns: %w; correct the name, or have the producer send that field", err)
+			p.unkeyed = fmt.Errorf("key.columns: %w; %s", err, missingKeyAdvice(p.rows, name))
 			return nil // It is kept for after the inference.
 		}
 	}
@@ -113,6 +114,17 @@ func (l Layout) bindKey(p plan) (err error) {
 	k.Binding, err = k.key.Bind(p.rows)
 	k.decisive, p.key = append(k.decisive, columnsOf(shaped, append(slices.Clone(k.key.Columns), k.key.OrderBy))...), k
 	return err
+}
+
+func missingKeyAdvice(rows *schema.Schema, name string) string {
+	switch outer, _, _ := strings.Cut(name, "."); {
+	case len(columnsOf(rows, []string{"op", "source", "after"})) == 3:
+		return "these look like Debezium's events, so set envelope: debezium"
+	case rows.Root.Child(outer) != nil:
+		return "shape.columns can derive one"
+	default:
+		return "correct the name, or have the producer send that field"
+	}
 }
 
 // columnsOf returns those of the named columns that s has.

@@ -53,6 +53,8 @@ func (o *Opener) Key(topic string, key []byte) (_ Object, names [][]byte, _ erro
 	switch {
 	case key == nil:
 		return Object{}, nil, errNoKey
+	case isBinaryInteger(key):
+		return Object{}, nil, errBinaryKey
 	case isFramed && o.registered != nil:
 		w, data, err := o.registered.OpenKey(topic, key)
 		if err != nil {
@@ -68,6 +70,12 @@ func (o *Opener) Key(topic string, key []byte) (_ Object, names [][]byte, _ erro
 	default:
 		return o.bareKey(nil, []byte(scalar.String(string(text)).JSON()))
 	}
+}
+
+// isBinaryInteger knows the small numbers of Kafka's IntegerSerializer and LongSerializer. They could pass
+// for text, or for JSON in a frame, and so for another row's key. No registry gives a schema the ID zero.
+func isBinaryInteger(key []byte) bool {
+	return len(key) == 4 && key[0] == 0 || len(key) == 8 && bytes.HasPrefix(key, []byte{0, 0, 0, 0, 0})
 }
 
 func isObject(text []byte) bool {

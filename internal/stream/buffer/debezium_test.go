@@ -169,6 +169,17 @@ func TestUnavailableValuesAreUnchanged(t *testing.T) {
 	}
 }
 
+func TestATypeThatIsDeclaredUnderAfterIsRemarkedOn(t *testing.T) {
+	for row, remarks := range map[string]int{`{"id":1,"price":"BNI="}`: 1, `{"id":1,"after":{"price":"BNI="}}`: 0} {
+		layout := enveloped(t, withTypes(t, evolving, "after.price", "decimal(12,2,base64)"), false)
+		f := newFeed(t, layout, "")
+		f.addPairs(layout, `{"id":1}`, event("c", "null", row))
+		if b := f.expectChanges("0:put a0"); strings.Count(strings.Join(b.Warnings, " "), "not after.price") != remarks {
+			t.Errorf("%s: got %q", row, b.Warnings)
+		}
+	}
+}
+
 func TestAChangeLogHasARowForEachChange(t *testing.T) {
 	base := record.Layout{Format: json.Format{LogicalTypes: true, RescueMisfits: true}, Evolves: true, Parts: []kafkacolumn.Part{kafkacolumn.Offset}}
 	layout := enveloped(t, withTypes(t, base, "n", "long"), true)

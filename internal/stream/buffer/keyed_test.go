@@ -126,6 +126,29 @@ func TestATombstoneHasTheKeyOfItsRow(t *testing.T) {
 	}
 }
 
+func TestABinaryIntegerDeletesNoOtherRow(t *testing.T) {
+	layout := keyedBy(t, evolving, record.Keying{}, "id")
+	f := newFeed(t, layout, "id:long")
+	const long3224115, integer6, framed123 = "\x00\x00\x00\x00\x00123", "\x00\x00\x00\x06", "\x00\x00\x00\x00\x01123"
+	f.addPairs(layout, "", `{"id":123}`, long3224115, "", integer6, "", framed123, "")
+	f.expectChanges("0:put a0, 1:tombstone a", "binary_key", "binary_key")
+}
+
+func TestAKeyWithoutItsColumnNamesTheLikelyFix(t *testing.T) {
+	for _, c := range []struct{ column, value, want string }{
+		{"di", `{"id":1}`, "correct the name"},
+		{"user.id", `{"user":{"id":1}}`, "shape.columns"},
+		{"id", event("c", "null", `{"id":1}`), "envelope: debezium"},
+	} {
+		layout := keyedBy(t, evolving, record.Keying{}, c.column)
+		f := newFeed(t, layout, "")
+		f.addPairs(layout, "", c.value)
+		if _, err := f.Seal(nil); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", c.column, err, c.want)
+		}
+	}
+}
+
 func TestKeysOfARegistry(t *testing.T) {
 	r := registrytest.New(t)
 	row := r.Add(sr.TypeAvro, `{"type":"record","name":"V","fields":[{"name":"id","type":"long"},{"name":"n","type":"long"}]}`)
