@@ -132,7 +132,9 @@ func (b *bucket) explain(err error) error {
 		bloberror.AuthorizationResourceTypeMismatch, bloberror.AuthorizationServiceMismatch:
 		return remote.Refusal(said, b.signIn.rightsAdvice())
 	case bloberror.AuthorizationFailure, bloberror.AuthorizationSourceIPMismatch:
-		return remote.Refusal(said, b.signIn.advice()+", and that the account's firewall admits this machine")
+		return remote.Refusal(said, b.signIn.advice()+"; if that does not help, let this machine through the account's firewall")
+	case bloberror.InvalidURI, bloberror.InvalidResourceName, bloberror.OutOfRangeInput:
+		return remote.Refusal(said, "check the table's location, and that azure.endpoint is the account's URL, which for an emulator ends in the account's name")
 	case "KeyBasedAuthenticationNotPermitted":
 		return remote.Refusal(said, "the account takes no keys, so sign in with a workload identity or a service principal")
 	case bloberror.BlobArchived, bloberror.BlobImmutableDueToPolicy, bloberror.InvalidBlobType, pathConflict: // These come as 409.

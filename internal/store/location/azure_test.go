@@ -109,6 +109,7 @@ func TestAzuresFailuresNameTheFix(t *testing.T) {
 		{key, 404, "ContainerNotFound", `there is no container "lake" at account.blob.core.windows.net`, true},
 		{key, 403, "AuthenticationFailed", "check the account key", true},
 		{key, 403, "AuthorizationFailure", "firewall", true},
+		{key, 400, "OutOfRangeInput", "azure.endpoint", true},
 		{key, 403, "KeyBasedAuthenticationNotPermitted", "takes no keys", true},
 		{key, 409, "BlobImmutableDueToPolicy", "BlobImmutableDueToPolicy", true},
 		{key, 503, "ServerBusy", "ServerBusy", false},
