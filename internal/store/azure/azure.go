@@ -67,11 +67,12 @@ func (b *bucket) List(ctx context.Context, prefix, after string) (entries []remo
 	options.Include.Metadata = true
 	for pages := b.client.NewListBlobsHierarchyPager("/", &options); pages.More(); {
 		page, err := pages.NextPage(ctx)
-		if len(entries) == 0 && bloberror.HasCode(err, bloberror.BlobNotFound, pathNotFound, pathConflict) { // No folder has that name.
+		switch {
+		case len(entries) == 0 && bloberror.HasCode(err, bloberror.BlobNotFound, pathNotFound, pathConflict): // No folder has that name.
 			return nil, nil
-		} else if err != nil {
+		case err != nil:
 			return nil, b.explain(err)
-		} else if page.Segment == nil {
+		case page.Segment == nil:
 			return nil, fmt.Errorf("%s did not answer with a listing; check azure.endpoint", b.host)
 		}
 		for _, folder := range page.Segment.BlobPrefixes {
