@@ -9,7 +9,7 @@ tables, the logs, the samples and the first replica's heap profile.
 Rows expire during the run, so Polars compares each table with a model several times in a row's life. At the end
 PyIceberg and `verify` check them too. The first replica is never killed, so that a leak has time to show. A figure is
 flat if its average over the last quarter of the run is at most a quarter above that over the second. The first quarter
-fills the tables, which takes too long for a run of under twelve minutes to be judged.
+fills the tables, which takes too long for a run of under 40 minutes to be judged.
 
 Two figures are shown and not judged: the machine's load, which the commit time follows, and the tombstones, which the
 heap follows. A replica holds each of those for three hours past the retention of its file.
@@ -36,6 +36,8 @@ from workload import Fault, Workload, pipelines
 REPLICAS, SAMPLES, GROWTH = 3, 120, 1.25
 JUDGED = ["resident_mib", "heap_mib", "goroutines", "open_files", "live_files", "files_on_disk", "commit_ms"]
 MIB = 2**20
+# After so long, the broker takes a silent replica's partitions away.
+SESSION_SECONDS = 45
 ICEBERG_READER = """
 import sys, pyarrow.parquet
 from pyiceberg.table import StaticTable
@@ -96,14 +98,15 @@ class Replica:
 class Soak:
     def __init__(self, args: argparse.Namespace, processes: ExitStack) -> None:
         self.args, self.seconds, self.lake = args, args.minutes * 60, args.folder / "lake"
-        self.max_age = max(int(self.seconds / 12), 60)
+        self.max_age = max(int(self.seconds / 12), 200)
         broker = processes.enter_context(subprocess.Popen([args.program, "broker", "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE, text=True))
         processes.callback(broker.kill)
         address = broker.stdout.readline().strip()
         self.workload = Workload(address, self.lake, self.max_age, args.seed)
         self.workload.produce(200)
         self.workload.producer.flush()
-        settings = {"kafka": {"brokers": [address], "session_timeout": "6s"}, "memory_limit": "512MiB", "profiling": True}
+        # The embedded broker miscounts a classic group that loses a member in mid-sync, and may then never answer a join again.
+        settings = {"kafka": {"brokers": [address], "group_protocol": "consumer"}, "memory_limit": "512MiB", "profiling": True}
         config = args.folder / "ingest.yaml"
         config.write_text(json.dumps(settings | {"pipelines": pipelines(self.lake, self.max_age)}, indent=2))
         self.replicas = []
@@ -119,7 +122,7 @@ class Soak:
         return time.monotonic() - self.started
 
     def run(self) -> None:
-        periods = {self.disturb: 20, self.sample: max(self.seconds / SAMPLES, 10), self.audit: self.max_age / 4}
+        periods = {self.disturb: 40, self.sample: max(self.seconds / SAMPLES, 10), self.audit: self.max_age / 4}
         due = dict.fromkeys(periods, 30.0)
         while self.elapsed() < self.seconds:
             self.workload.produce(int(self.elapsed() * self.args.rate))
@@ -138,7 +141,7 @@ class Soak:
         replica = self.dice.choice(self.replicas)
         if replica is self.replicas[0] or self.dice.random() < 0.3:
             self.faults["pauses"] += 1
-            replica.pause(self.dice.uniform(1, 12))  # Half of them outlast the group's session.
+            replica.pause(self.dice.uniform(1, 10) + (SESSION_SECONDS if self.dice.random() < 0.25 else 0))
         else:
             self.faults["kills"] += 1
             replica.kill()
@@ -176,12 +179,13 @@ class Soak:
         """The replicas themselves must catch up, and publish: no fresh process mends what they left."""
         self.workload.producer.flush()
         while behind := [table for table in self.workload.tables.values() if table.is_behind()]:
-            if self.elapsed() > self.seconds + 120:
+            if self.elapsed() > self.seconds + 4 * SESSION_SECONDS:
                 raise Fault(f"{behind[0].path.name} does not catch up")
             self.wait(2)
             self.audit()
-        for _ in range(20):
+        while any(replica.wakes_at for replica in self.replicas):
             self.wait(1)
+        self.wait(SESSION_SECONDS + 15)  # A killed replica may have been the one that publishes.
         for replica in self.replicas:
             replica.process.terminate()
         for replica in self.replicas:

@@ -77,7 +77,11 @@ class Table:
 
     def audit(self) -> None:
         """Read the table with Polars, since delta-rs's SQL can misapply deletion vectors."""
-        found = self.compare("Polars", pl.read_delta(self.follow()))
+        delta = self.follow()
+        waiting = [row[1] / 1000 for changes in self.pending.values() for _, _, row in changes if row]
+        if waiting and min(waiting) < time.time() - self.max_age:
+            raise Fault(f"{self.path.name} has stalled: a record has waited for {time.time() - min(waiting):.0f} s")
+        found = self.compare("Polars", pl.read_delta(delta))
         self.rows, self.unseen = {row[0]: row for row in found}, set()
 
     def compare(self, reader: str, frame: pl.DataFrame) -> Iterable[Row]:
