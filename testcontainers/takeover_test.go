@@ -25,7 +25,7 @@ func TestAPartitionedTableIsTakenOverFromKafkaDeltaIngest(t *testing.T) {
 	check(t, l.produce("visits", records...))
 	output(t, command(t, l.env, "python3", "testdata/predecessor.py", table, writeFile(t, t.TempDir(), "old.json", bytes.Join(records[:written], []byte("\n")))))
 
-	config := pipelineIn(t, "operations.md", "Moving from kafka-delta-ingest", table)
+	config := pipelineIn(t, "switching.md", "Leaving kafka-delta-ingest", table)
 	output(t, l.cli("convert", table, "--columns-to-index", "seq"))
 	if _, err := try(l.run("visits", "--config", config, "--until-caught-up")); err == nil || !strings.Contains(err.Error(), "offsets import") {
 		t.Fatalf("a run without the import gave %v", err)
