@@ -24,8 +24,7 @@ func main() {
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-// execute runs a command line, and returns the exit code.
-func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           program,
 		Short:         "Stream Kafka topics into indexed Delta tables, exactly once",
@@ -33,6 +32,18 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.AddCommand(
+		demoCommand(), brokerCommand(), runCommand(), previewCommand(), loadCommand(), convertCommand(), optimizeCommand(), deleteCommand(), deduplicateCommand(), reindexCommand(),
+		restoreCommand(), historyCommand(), inspectCommand(),
+		queryCommand(), chartCommand(), histogramCommand(), tuneCommand(), verifyCommand(), vacuumCommand(), publishCommand(), offsetsCommand(), deadLettersCommand(), schemaCommand(), configCommand(),
+	)
+	tighten(root)
+	return root
+}
+
+// execute runs a command line, and returns the exit code.
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := rootCommand()
 	// Cobra has accepted the command line once it gets this far.
 	var accepted bool
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -40,12 +51,6 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		accepted = err == nil
 		return err
 	}
-	root.AddCommand(
-		demoCommand(), brokerCommand(), runCommand(), previewCommand(), loadCommand(), convertCommand(), optimizeCommand(), deleteCommand(), deduplicateCommand(), reindexCommand(),
-		restoreCommand(), historyCommand(), inspectCommand(),
-		queryCommand(), chartCommand(), histogramCommand(), tuneCommand(), verifyCommand(), vacuumCommand(), publishCommand(), offsetsCommand(), deadLettersCommand(), schemaCommand(), configCommand(),
-	)
-	tighten(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
