@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -22,6 +23,9 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/demo"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/demo/broker"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/store/local"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 )
 
 const (
@@ -36,68 +40,73 @@ func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "demo",
 		Short:   "Stream made-up shop events through an embedded broker into a table",
-		Example: "  qbeast-ingest demo --dir ./demo --rows 1000000",
+		Example: "  qbeast-ingest demo --dir ./demo --rows 1000000\n  qbeast-ingest demo --shape --keyed --iceberg",
 		Args:    cobra.NoArgs,
 	}
 	dir := cmd.Flags().String("dir", "", "`DIR` to put the table \"events\" in (default: a new temporary one)")
 	rows := cmd.Flags().Int("rows", 400_000, "`NUMBER` of events")
+	chosenFeatures := demoFeatureFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *rows < 1 {
 			return fault.Usagef("--rows must be at least 1")
 		}
-		table, err := demoTable(*dir)
+		location, err := demoTable(*dir)
 		if err != nil {
 			return err
 		}
-		return runDemo(cmd.Context(), table, *rows, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		return runDemo(cmd.Context(), location, *rows, chosenFeatures(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 	}
 	return cmd
 }
 
-func demoTable(dir string) (table string, err error) {
+func demoTable(dir string) (location string, err error) {
 	if dir == "" {
 		dir, err = os.MkdirTemp("", "qbeast-demo-")
 		if err != nil {
 			return "", err
 		}
 	}
-	table = filepath.Join(dir, demoTopic)
-	if entries, _ := os.ReadDir(table); len(entries) > 0 {
-		return "", fault.Usagef("%s is not empty; remove it, or choose another --dir", table)
+	location = filepath.Join(dir, demoTopic)
+	if entries, _ := os.ReadDir(location); len(entries) > 0 {
+		return "", fault.Usagef("%s is not empty; remove it, or choose another --dir", location)
 	}
-	return filepath.Abs(table)
+	return filepath.Abs(location)
 }
 
-func runDemo(ctx context.Context, table string, rows int, stdout, stderr io.Writer) error {
+func runDemo(ctx context.Context, location string, rows int, features []demoFeature, stdout, stderr io.Writer) error {
 	cluster, err := broker.Start("127.0.0.1:0", kfake.SeedTopics(broker.Partitions, demoTopic))
 	if err != nil {
 		return err
 	}
 	defer cluster.Close()
 	stagingSize := config.Size(max(rows*6, 64<<10)) // About a third of the table.
-	c, err := config.Load(config.Sources{Overrides: []config.Override{
+	overrides := []config.Override{
 		{Key: "kafka.brokers", Value: cluster.ListenAddrs()[0]},
 		{Key: "listen", Value: "127.0.0.1:0"},
 		{Key: "topics", Value: demoTopic},
-		{Key: "table", Value: table},
+		{Key: "table", Value: location},
 		{Key: "index.columns", Value: demoColumns},
 		{Key: "index.cube_size", Value: strconv.Itoa(max(rows/40, 100))},
 		{Key: "staging.size", Value: strconv.Itoa(int(stagingSize))},
 		{Key: "staging.flush_interval", Value: "400ms"},
 		{Key: "staging.max_age", Value: "2s"},
-	}})
+	}
+	for _, feature := range features {
+		overrides = append(overrides, feature.settings...)
+	}
+	c, err := config.Load(config.Sources{Overrides: overrides})
 	if err != nil {
 		return err
 	}
 
 	fmt.Fprintf(stderr, "Streaming %s shop events through Kafka. Each flush is staged and can be queried at once;\n"+
 		"at %s, the staged rows are indexed on %s.\n\n", humanize.Comma(int64(rows)), stagingSize, demoColumns)
-	var final ingest.Status
+	var final table.Totals
 	err = withDaemon(ctx, c, newLogger(config.Log{Level: slog.LevelWarn}, stderr), func(ctx context.Context, daemon *ingest.Daemon) error {
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error { return produceDemo(ctx, cluster.ListenAddrs(), rows) })
 		group.Go(func() (err error) {
-			final, err = watchDemo(ctx, daemon, int64(rows), stderr)
+			final, err = watchDemo(ctx, daemon, location, int64(rows), stderr)
 			return err
 		})
 		return group.Wait()
@@ -106,19 +115,33 @@ func runDemo(ctx context.Context, table string, rows int, stdout, stderr io.Writ
 		return err
 	}
 	fmt.Fprintf(stdout, "\n%s rows are in %d indexed files, each row once. The table is\n\n  %s\n",
-		humanize.Comma(final.IndexedRows), final.IndexedFiles, printable(table))
-	if err := askDemo(ctx, table, stdout); err != nil {
+		humanize.Comma(final.Rows), final.Files, printable(location))
+	if err := askDemo(ctx, location, stdout); err != nil {
 		return err
 	}
-	fmt.Fprintf(stdout, demoEnding, shellWord(table))
+	for _, feature := range features {
+		if err := feature.show(ctx, location, stdout, stderr); err != nil {
+			return err
+		}
+	}
+	reader := demoReader
+	if slices.ContainsFunc(features, func(f demoFeature) bool { return f.hidesRows }) {
+		reader = demoKeyedReader
+	}
+	fmt.Fprintf(stdout, demoEnding, shellWord(location), reader)
 	return nil
 }
 
+const (
+	demoReader      = "import deltalake, sys; print(deltalake.DeltaTable(sys.argv[1]).to_pyarrow_table())"
+	demoKeyedReader = "import polars, sys; print(polars.read_delta(sys.argv[1]))"
+)
+
 const demoEnding = `
-Next, look at its index, or read it with any Delta reader:
+Next, look at its index, or read it with another Delta reader:
 
   qbeast-ingest inspect %[1]s
-  python -c 'import deltalake, sys; print(deltalake.DeltaTable(sys.argv[1]).to_pyarrow_table())' %[1]s
+  python -c '%[2]s' %[1]s
 
 Then ingest a topic of your own ("qbeast-ingest broker" starts a Kafka to try it on):
 
@@ -142,28 +165,48 @@ func produceDemo(ctx context.Context, brokers []string, rows int) error {
 	return nil
 }
 
-// watchDemo tells what happens to the table until all rows are indexed.
-func watchDemo(ctx context.Context, daemon *ingest.Daemon, rows int64, out io.Writer) (ingest.Status, error) {
-	bar := newProgress(out, "committed", rows)
+// watchDemo tells what happens to the table until it has all the events and none is staged, and returns its size then.
+// It goes by the table's offsets, since a filter or a key leaves fewer rows than events.
+func watchDemo(ctx context.Context, daemon *ingest.Daemon, location string, events int64, out io.Writer) (table.Totals, error) {
+	objects, err := local.New(location)
+	if err != nil {
+		return table.Totals{}, err
+	}
+	t, err := table.OpenDelta(ctx, objects, table.Options{ReadOnly: true})
+	if err != nil {
+		return table.Totals{}, err
+	}
+	bar := newProgress(out, "committed", events)
 	defer bar.close()
-	var before ingest.Status
-	for tick := time.Tick(10 * time.Millisecond); before.IndexedRows < rows; {
+	before := t.Snapshot()
+	for tick := time.Tick(10 * time.Millisecond); committedRecords(before) < events || before.Staged.Files > 0; {
 		select {
 		case <-tick:
 		case <-ctx.Done():
-			return before, errors.New("the demo was interrupted")
+			return table.Totals{}, errors.New("the demo was interrupted")
 		}
-		now := daemon.Status()[0]
-		if now.Stopped {
-			return now, now.Problem
+		if status := daemon.Status()[0]; status.Stopped {
+			return table.Totals{}, status.Problem
 		}
-		if indexed := now.IndexedRows - before.IndexedRows; indexed > 0 {
-			bar.say("indexed %9s rows into %d files", humanize.Comma(indexed), now.IndexedFiles-before.IndexedFiles)
-		} else if staged := now.StagedRows - before.StagedRows; staged > 0 {
-			bar.say("staged  %9s rows; the staging area holds %s", humanize.Comma(staged), config.Size(now.StagedBytes))
+		now, err := t.Refresh(ctx)
+		if err != nil {
+			return table.Totals{}, err
 		}
-		bar.set(now.StagedRows + now.IndexedRows)
+		if indexed := now.Indexed.Rows - before.Indexed.Rows; indexed > 0 {
+			bar.say("indexed %9s rows; the index has %s", humanize.Comma(indexed), count(now.Indexed.Files, "file"))
+		} else if staged := now.Staged.Rows - before.Staged.Rows; staged > 0 {
+			bar.say("staged  %9s rows; the staging area holds %s", humanize.Comma(staged), config.Size(now.Staged.Bytes))
+		}
+		bar.set(committedRecords(now))
 		before = now
 	}
-	return before, nil
+	return before.Indexed, nil
+}
+
+// committedRecords counts on the demo's partitions starting at offset 0 and having no gaps.
+func committedRecords(s *table.Snapshot) (records int64) {
+	for _, entry := range offsets.Entries(s.Apps) {
+		records += entry.Last + 1
+	}
+	return records
 }
