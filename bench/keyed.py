@@ -103,7 +103,7 @@ class Bench:
 
     def send(self, changes: pl.DataFrame, sent: list[list[float]]) -> None:
         """Send changes at the rate, and note when each offset of each partition was produced."""
-        producer, start = Producer({"bootstrap.servers": self.broker, "linger.ms": 5, "enable.idempotence": True, "enable.metrics.push": False}), time.time()
+        producer, start = Producer({"bootstrap.servers": self.broker, "linger.ms": 5, "compression.type": "lz4", "enable.idempotence": True, "enable.metrics.push": False}), time.time()
         for tick, chunk in enumerate(changes.iter_slices(max(self.args.rate // 10, 1))):
             time.sleep(max(start + tick / 10 - time.time(), 0))
             for key, deleted, value in zip(chunk["id"], chunk["deleted"], self.workload.envelopes(chunk, self.args.keys)):

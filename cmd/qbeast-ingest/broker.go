@@ -23,6 +23,7 @@ func brokerCommand() *cobra.Command {
 			return fmt.Errorf("%w; choose another address with --listen", err)
 		}
 		defer cluster.Close()
+		broker.BoundRebalances(cluster)
 		fmt.Fprintln(cmd.OutOrStdout(), cluster.ListenAddrs()[0])
 		<-cmd.Context().Done()
 		return nil

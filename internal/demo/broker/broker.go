@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Partitions is how many a topic gets when a producer creates it by writing to it.
@@ -19,4 +20,14 @@ func Start(address string, options ...kfake.Opt) (*kfake.Cluster, error) {
 		kfake.BrokerConfigs(map[string]string{"group.consumer.heartbeat.interval.ms": "100"}),                 // So that KIP-848 rebalances promptly.
 		kfake.ListenFn(func(network, _ string) (net.Listener, error) { return net.Listen(network, address) }), //nolint:noctx // kfake has none to give.
 	}, options...)...)
+}
+
+// BoundRebalances ends each of them within a session's timeout. kfake never expires the session of a member that hung up
+// while it was joining, and starts a rebalance's clock again at each join, so clients that retry could keep a group waiting for ever.
+func BoundRebalances(c *kfake.Cluster) {
+	c.ControlKey(kmsg.JoinGroup.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		join, _ := request.(*kmsg.JoinGroupRequest)
+		join.RebalanceTimeoutMillis = min(join.RebalanceTimeoutMillis, join.SessionTimeoutMillis)
+		return nil, nil, false
+	})
 }
