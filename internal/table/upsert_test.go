@@ -160,6 +160,15 @@ func TestTheLoserOfARaceJoinsTheVectors(t *testing.T) {
 	f.wantRows(append(orders(3, 50, 1), order(0, 9), order(1, 4), order(2, 3))...)
 }
 
+// The rival changes no file that the loser has searched.
+func TestTwoWritersThatInsertOneKeyLeaveOneRow(t *testing.T) {
+	f := keyedTable(t)
+	f.upsert(byVersion, order(0, 1))
+	loser, _ := f.overtaken(func() { f.upsert(byVersion, order(1, 1)) })
+	loser.upsert(byVersion, order(1, 2))
+	f.wantRows(order(0, 1), order(1, 2))
+}
+
 func TestRewritesCarryDeletionsOver(t *testing.T) {
 	text := schema.Type{Kind: schema.String}
 	for name, rewrite := range map[string]func(fixture) error{

@@ -22,8 +22,8 @@ func Start(address string, options ...kfake.Opt) (*kfake.Cluster, error) {
 	}, options...)...)
 }
 
-// BoundRebalances ends each of them within a session's timeout. kfake never expires the session of a member that hung up
-// while it was joining, and starts a rebalance's clock again at each join, so clients that retry could keep a group waiting for ever.
+// BoundRebalances ends each of them within a session's timeout. kfake can go on waiting for a member that is gone,
+// and starts a rebalance's clock again at each join, so clients that retry could keep a group waiting for ever.
 func BoundRebalances(c *kfake.Cluster) {
 	c.ControlKey(kmsg.JoinGroup.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		join, _ := request.(*kmsg.JoinGroupRequest)
