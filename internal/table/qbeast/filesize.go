@@ -19,7 +19,7 @@ func (w *Writer) GrowFilesWith(tableRows int64) { w.tableRows = max(tableRows, 1
 func (w *Writer) fileRows(rows int) int {
 	cubeSize := w.revision.CubeSize
 	size := min(cmp.Or(w.FileRows, cubeSize), cubeSize)
-	if w.tableRows > 0 && cubeSize == DefaultCubeSize {
+	if w.tableRows > 0 && cubeSize == DefaultCubeSize && rows > youngFileRows {
 		size = min(size, int(max(w.tableRows, int64(rows), youngFiles*youngFileRows)/youngFiles))
 	}
 	if grid := rows / gridFiles; 2*grid >= cubeSize { // Files of half the size are still about that size.

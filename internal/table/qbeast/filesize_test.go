@@ -8,6 +8,7 @@ func TestFilesGrowWithTheirTableUpToTheCubeSize(t *testing.T) {
 		tableRows            int64
 	}{
 		"a new table":                  {DefaultCubeSize, 90_000, 20_000, 1},
+		"rows that make one file":      {DefaultCubeSize, 10_000, DefaultCubeSize, 1},
 		"a first load":                 {DefaultCubeSize, 9_000_000, 90_000, 1},
 		"a young table":                {DefaultCubeSize, 90_000, 80_000, 8_000_000},
 		"a grown table":                {DefaultCubeSize, 90_000, DefaultCubeSize, 80_000_000},
