@@ -187,8 +187,8 @@ type Index struct {
 type Staging struct {
 	Size          Size          `key:"size" default:"256MiB" help:"Parquet bytes at which staged rows are indexed. 0 indexes every flush."`
 	MaxAge        time.Duration `key:"max_age" default:"15m" help:"How long a file may stay staged. 0 means any time."`
-	MaxPercent    int           `key:"max_percent" default:"1" help:"Share of the table's bytes that may be staged, past the first 4 MiB. 0 means any, and is the default if size or max_age is set."`
 	FlushInterval time.Duration `key:"flush_interval" default:"10s" help:"How long a record may wait for its commit."`
+	MaxPercent    int           `key:"max_percent" default:"1" help:"Share of the table's bytes that may be staged, past the first 4 MiB. 0 means any, and is the default if size or max_age is set."`
 }
 
 // Hook is a command or a webhook that runs before each commit.
