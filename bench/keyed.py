@@ -129,6 +129,7 @@ class Bench:
         first = {p: len(range(p, self.args.keys, PARTITIONS)) for p in range(PARTITIONS)}
         self.send(stream.slice(self.args.keys, self.args.rate), sent)
         cold = measure(self.daemon(self.table, "--until-caught-up", *KEYED))
+        del cold["peak_mib"]  # A child's starts at that of its parent, which now holds the whole stream.
         print(json.dumps({"snapshot": snapshot, "cold_commit": cold}), flush=True)
 
         daemon, started = self.spawn(self.daemon(self.table, *KEYED)), time.time()
