@@ -122,7 +122,7 @@ func (p *process) RoundTrip(r *http.Request) (*http.Response, error) {
 			answer.Body.Close()
 		}
 	})
-	time.Sleep(2)
+	time.Sleep(2 * time.Nanosecond)
 	return nil, errInjected
 }
 
@@ -202,7 +202,7 @@ func (s *icebergSide) checkKept(ctx context.Context, a *archive, going string) e
 		var contents icebergtest.Contents
 		contents, err = a.reader.Read(ctx, head.Snapshots[i])
 		for _, name := range contents.Needed {
-			if name == going || a.Memory.ReadAt(ctx, name, make([]byte, 1), 0) != nil {
+			if name == going || a.ReadAt(ctx, name, make([]byte, 1), 0) != nil {
 				return fmt.Errorf("the snapshot of version %d needs %s", head.Snapshots[i].Version(), name)
 			}
 		}
@@ -243,7 +243,7 @@ func (p *process) checkIceberg(ctx context.Context) error {
 // whole opens the Delta table with all of its history.
 func (a *archive) whole(ctx context.Context) (*table.Table, error) {
 	for folders := []string{""}; len(folders) > 0; folders = folders[1:] {
-		objects, _ := a.Memory.List(ctx, folders[0], "")
+		objects, _ := a.List(ctx, folders[0], "")
 		for _, o := range objects {
 			if name := path.Join(folders[0], o.Name()); o.IsDir() {
 				folders = append(folders, name)

@@ -22,7 +22,7 @@ func RunOnLoopback(m *testing.M) {
 		name, _, _ := strings.Cut(variable, "=")
 		switch family, _, _ := strings.Cut(strings.ToUpper(name), "_"); family {
 		case "AWS", "AZURE", "GOOGLE", "GCE", "IDENTITY", "MSI", "STORAGE", "NO":
-			os.Unsetenv(name) //nolint:errcheck // The name is valid.
+			os.Unsetenv(name)
 		}
 	}
 	// No client sends a request for a loopback address to a proxy.
@@ -31,7 +31,7 @@ func RunOnLoopback(m *testing.M) {
 	}))
 	defer wall.Close()
 	for name, value := range map[string]string{"HTTP_PROXY": wall.URL, "HTTPS_PROXY": wall.URL, "GCE_METADATA_HOST": wall.Listener.Addr().String()} {
-		os.Setenv(name, value) //nolint:errcheck // The names are valid.
+		os.Setenv(name, value)
 	}
 	net.DefaultResolver.PreferGo = true
 	net.DefaultResolver.Dial = func(context.Context, string, string) (net.Conn, error) {

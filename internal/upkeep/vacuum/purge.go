@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/column"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/filter"
@@ -70,25 +71,10 @@ func (v Vacuum) Purge(ctx context.Context, where *filter.Filter) (p Purged, _ er
 	if v.Release != nil && len(copies) > 0 && !v.DryRun {
 		releaseErr = v.Release(ctx)
 	}
-	// An upload that was listed began before the fence. Either it is committed by then, or it never will be.
-	// And after the fence, no restore goes back to a version before it.
-	if !v.DryRun {
-		if err := v.fence(ctx, "PURGE START", table.PurgeApp, func(purges int64) int64 { return max(purges, 0) + 1 }); err != nil {
-			return p, err
-		}
-		found, err = v.findGarbage(ctx, now, true)
-		if err != nil {
-			return p, err
-		}
-		garbage := map[txn.Expired]bool{}
-		for _, f := range found.files {
-			garbage[f] = true
-		}
-		copies = slices.DeleteFunc(copies, func(f txn.Expired) bool { return !garbage[f] })
-	}
 	var holder string
-	if found.hasIceberg && !v.DryRun {
-		if copies, holder, err = v.withoutNamed(ctx, copies); err != nil {
+	if !v.DryRun {
+		copies, holder, err = v.erasable(ctx, copies, now)
+		if err != nil {
 			return p, err
 		}
 	}
@@ -101,6 +87,29 @@ func (v Vacuum) Purge(ctx context.Context, where *filter.Filter) (p Purged, _ er
 	default:
 		return p, fmt.Errorf("%w; give the settings that publish to %s/%s with --config, or delete that folder if nobody reads it", ErrPublished, v.Table.Location(), holder)
 	}
+}
+
+// erasable returns the copies that are still garbage after a fence, and the folder of an Iceberg table that keeps some from going.
+//
+// An upload that was listed began before the fence. Either it is committed by then, or it never will be.
+// And after the fence, no restore goes back to a version before it.
+func (v Vacuum) erasable(ctx context.Context, copies []txn.Expired, now time.Time) (_ []txn.Expired, holder string, _ error) {
+	if err := v.fence(ctx, "PURGE START", table.PurgeApp, func(purges int64) int64 { return max(purges, 0) + 1 }); err != nil {
+		return nil, "", err
+	}
+	found, err := v.findGarbage(ctx, now, true)
+	if err != nil {
+		return nil, "", err
+	}
+	garbage := map[txn.Expired]bool{}
+	for _, f := range found.files {
+		garbage[f] = true
+	}
+	copies = slices.DeleteFunc(copies, func(f txn.Expired) bool { return !garbage[f] })
+	if !found.hasIceberg {
+		return copies, "", nil
+	}
+	return v.withoutNamed(ctx, copies)
 }
 
 // copiesOf returns the files that may hold a match.
