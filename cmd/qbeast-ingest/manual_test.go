@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/qbeast-ingest/qbeast-ingest/config"
 )
 
 // These tests read the manual. The tests of package config load its YAML.
@@ -23,6 +25,7 @@ var (
 	notInAnchor = regexp.MustCompile(`[^\pL\pN _-]`)
 	shellToken  = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|[^\s'"])+`)
 	shellQuotes = regexp.MustCompile(`'([^']*)'|"([^"]*)"`)
+	onePipeline = regexp.MustCompile(`^pipelines\.\w+\.`)
 )
 
 func readPage(t *testing.T, path string) string {
@@ -92,44 +95,91 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	}
 }
 
-// invocation is a use of the program in a shell script.
-type invocation struct {
-	args []string
-	// output is the file that standard output goes to, if any.
-	output string
+// shellLine is a line of a script, or of a transcript in which commands follow "$ ".
+type shellLine struct {
+	// words still have their quotes.
+	words []string
+	// input is the line's here-document, and shown is what a transcript has below it.
+	input, shown string
 }
 
-func invocations(script string) (found []invocation) {
-	for line := range strings.Lines(strings.ReplaceAll(script, "\\\n", " ")) {
-		words := shellToken.FindAllString(line, -1)
-		if comment := slices.Index(words, "#"); comment >= 0 {
-			words = words[:comment]
-		}
-		start := programAt(words)
-		if start < 0 {
+func shellLines(script string) (lines []shellLine) {
+	isTranscript := strings.HasPrefix(script, "$ ")
+	for rest := strings.ReplaceAll(script, "\\\n", " "); rest != ""; {
+		var text string
+		text, rest, _ = strings.Cut(rest, "\n")
+		text, hasPrompt := strings.CutPrefix(text, "$ ")
+		if isTranscript && !hasPrompt {
+			lines[len(lines)-1].shown += text + "\n"
 			continue
 		}
-		var call invocation
-		for i := start + 1; i < len(words) && !slices.Contains([]string{"|", "&", "&&"}, words[i]); i++ {
-			if words[i] == ">" && i+1 < len(words) {
-				call.output = words[i+1]
-				break
-			}
-			call.args = append(call.args, shellQuotes.ReplaceAllString(words[i], "$1$2"))
+		text, hasInput := strings.CutSuffix(text, "<<'EOF'")
+		line := shellLine{words: shellToken.FindAllString(text, -1)}
+		if hasInput {
+			line.input, rest, _ = strings.Cut(rest, "EOF\n")
 		}
-		found = append(found, call)
+		if comment := slices.Index(line.words, "#"); comment >= 0 {
+			line.words = line.words[:comment]
+		}
+		if len(line.words) > 0 {
+			lines = append(lines, line)
+		}
 	}
-	return found
+	return lines
 }
 
-// programAt finds the program where it is run, and not where it only names something, such as a Helm release.
-func programAt(words []string) int {
-	for i, word := range words {
-		if filepath.Base(word) == program && (i == 0 || slices.Contains([]string{"$", "|", "&&", "--", "run"}, words[i-1])) {
-			return i
+func unquote(word string) string { return shellQuotes.ReplaceAllString(word, "$1$2") }
+
+// after returns the word that follows a flag or a ">", or "" if the line lacks that.
+func (l shellLine) after(word string) string {
+	if i := slices.Index(l.words, word); i >= 0 && i+1 < len(l.words) {
+		return unquote(l.words[i+1])
+	}
+	return ""
+}
+
+// args returns the program's arguments if the line runs it, and nothing if it only names something, such as a Helm release.
+func (l shellLine) args() (args []string) {
+	for i, word := range l.words {
+		if filepath.Base(word) != program || i > 0 && !slices.Contains([]string{"|", "&&", "--", "run"}, l.words[i-1]) {
+			continue
+		}
+		for _, word := range l.words[i+1:] {
+			if slices.Contains([]string{"|", "&", "&&", ">"}, word) {
+				break
+			}
+			args = append(args, unquote(word))
+		}
+		break
+	}
+	return args
+}
+
+// checkSets loads each KEY=VALUE that follows a --set.
+func checkSets(args []string) error {
+	var sources config.Sources
+	for i := 1; i < len(args); i++ {
+		if args[i-1] == "--set" {
+			key, value, _ := strings.Cut(unquote(args[i]), "=")
+			sources.Overrides = append(sources.Overrides, config.Override{Key: onePipeline.ReplaceAllString(key, ""), Value: value})
 		}
 	}
-	return -1
+	_, err := config.LoadFor("table", sources)
+	return err
+}
+
+// checkMention checks code in a sentence that leaves out the program's name, as "load --dry-run" and "--set start=latest" do.
+func checkMention(words []string) error {
+	cmd, rest, _ := rootCommand().Find(words)
+	if !cmd.HasParent() && words[0] != "--set" {
+		return nil
+	}
+	for _, word := range rest {
+		if name, isFlag := strings.CutPrefix(word, "--"); isFlag && cmd.HasParent() && cmd.Flags().Lookup(name) == nil {
+			return fmt.Errorf("%s has no flag %s", cmd.Name(), word)
+		}
+	}
+	return checkSets(words)
 }
 
 // parseCommandLine runs nothing. A line that is not whole may lack arguments and required flags.
@@ -140,7 +190,7 @@ func parseCommandLine(args []string, whole bool) error {
 	if err != nil {
 		return err
 	}
-	if err := cmd.ParseFlags(rest); err != nil {
+	if err := errors.Join(cmd.ParseFlags(rest), checkSets(rest)); err != nil {
 		return err
 	}
 	if !whole && !cmd.HasSubCommands() {
@@ -151,18 +201,29 @@ func parseCommandLine(args []string, whole bool) error {
 
 func TestTheManualsCommandLinesAreAccepted(t *testing.T) {
 	t.Parallel()
-	for _, wrong := range []string{"ingest", "offsets shw t", "query t --were x", "query", "offsets import t"} {
+	for _, wrong := range []string{"ingest", "offsets shw t", "query t --were x", "query", "offsets import t", "run --set staging.sise=1", "run --set start=soon"} {
 		if parseCommandLine(strings.Fields(wrong), true) == nil {
 			t.Errorf("%q passed as a command line", wrong)
+		}
+	}
+	for _, wrong := range []string{"offsets reset --too", "--set pipelines.orders.sise=1"} {
+		if checkMention(strings.Fields(wrong)) == nil {
+			t.Errorf("%q passed as a mention", wrong)
 		}
 	}
 	var checked int
 	for _, page := range manualPages(t) {
 		check := func(script string, whole bool) {
-			for _, call := range invocations(script) {
-				checked++
-				if err := parseCommandLine(call.args, whole); err != nil {
-					t.Errorf("%s: %q: %v", page, call.args, err)
+			for _, line := range shellLines(script) {
+				var err error
+				if args := line.args(); len(args) > 0 {
+					checked++
+					err = parseCommandLine(args, whole)
+				} else if !whole && strings.Contains(script, "--") {
+					err = checkMention(line.words)
+				}
+				if err != nil {
+					t.Errorf("%s: %s: %v", page, line.words, err)
 				}
 			}
 		}

@@ -2,8 +2,7 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"regexp"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,59 +15,13 @@ import (
 
 const recipeEvents = 1000
 
-var (
-	recipeBrokers = regexp.MustCompile(`\$BROKERS|(localhost|127\.0\.0\.1):1?9092`)
-	recipeFile    = regexp.MustCompile(`^# (\S+\.yaml)\n`)
-	yamlComment   = regexp.MustCompile(`(?m)(^| )#.*`)
-	urlOrPort     = regexp.MustCompile(`://|\w:\d{4,5}\b`)
-)
-
-// followRecipe does what a page says, in a new working directory, with the test's broker in place of the reader's.
-// It saves each YAML block under the name on its first line, and ends each run once that has caught up.
-func followRecipe(t *testing.T, page string, k *brokertest.Kafka) {
-	t.Helper()
-	text := readPage(t, repository+"/"+page)
-	t.Chdir(t.TempDir())
-	t.Setenv("QBEAST_INGEST_LISTEN", "127.0.0.1:0")
-	local := func(text string) string {
-		if urlOrPort.MatchString(recipeBrokers.ReplaceAllString(text, "")) {
-			t.Fatalf("%s would reach beyond the test with: %s", page, text)
-		}
-		return recipeBrokers.ReplaceAllLiteralString(text, k.Address)
-	}
-	for _, block := range codeBlock.FindAllStringSubmatch(text, -1) {
-		if block[1] == "yaml" {
-			name := recipeFile.FindStringSubmatch(block[2])
-			if name == nil {
-				t.Fatalf("%s has YAML whose first line names no file:\n%s", page, block[2])
-			}
-			k.Must(os.WriteFile(name[1], []byte(local(yamlComment.ReplaceAllString(block[2], ""))), 0o600))
-			continue
-		}
-		for _, call := range invocations(block[2]) {
-			if slices.Contains([]string{"broker", "demo"}, call.args[0]) {
-				continue // These start brokers of their own, and have their own tests.
-			}
-			for i, arg := range call.args {
-				call.args[i] = local(arg)
-			}
-			if call.args[0] == "run" {
-				call.args = append(call.args, "--until-caught-up")
-			}
-			if stdout := succeeds(t, call.args...); call.output != "" {
-				k.Must(os.WriteFile(call.output, []byte(stdout), 0o600))
-			}
-		}
-	}
-}
-
 // startShop returns a broker with events like those that the getting-started page sends with kcat.
 func startShop(t *testing.T, options ...kfake.Opt) *brokertest.Kafka {
 	t.Helper()
 	k := brokertest.Start(t, 1, options...)
 	events := make([]string, recipeEvents)
 	for i := range events {
-		events[i] = fmt.Sprintf(`{"user_id":%d,"price":%d.50,"shop":"s%d","event_time":"2026-01-01T00:00:%02dZ"}`, i, i%100, i%5, i%60)
+		events[i] = fmt.Sprintf(`{"user_id":%d,"price":%d.50,"shop":"s%d","event_time":"2026-01-%02dT12:00:00Z"}`, i, i%100, i%5, 1+i/40)
 	}
 	k.Send(events...)
 	return k
@@ -89,14 +42,54 @@ func TestTheREADMEsRecipesWork(t *testing.T) {
 	}
 	k.Produce(change(1, "c", `{"id":1,"state":"new"}`), change(2, "c", `{"id":2,"state":"new"}`), change(1, "u", `{"id":1,"state":"paid"}`), change(2, "d", "null"))
 
-	followRecipe(t, "README.md", k)
+	newReader(t, k).follow("README.md")
 	expectOutput(t, fmt.Sprint(recipeEvents), "query", "lake/events", "--count")
 	succeeds(t, "run", "--config", "mirror.yaml", "--until-caught-up")
 	expectOutput(t, `{"id":1,"state":"paid"}`, "query", "lake/"+orders, "--output", "json")
 }
 
-func TestGettingStartedWorks(t *testing.T) {
-	followRecipe(t, "docs/getting-started.md", startShop(t))
-	expectOutput(t, fmt.Sprint(recipeEvents), "query", "events", "--count")
-	succeeds(t, "verify", "events")
+func TestTheManualsRecipesWork(t *testing.T) {
+	// Every page is followed. These must not end up with nothing that can be run.
+	withRecipes := strings.Fields(`configuration corrections debezium existing-tables getting-started iceberg indexing
+		keys load operations query routing shaping tuning`)
+	var all tally
+	for _, page := range manualPages(t) {
+		name := strings.TrimSuffix(filepath.Base(page), ".md")
+		if name == "README" || name == "performance" {
+			continue // The first has the test above, and the other's commands are benchmarks.
+		}
+		t.Run(name, func(t *testing.T) {
+			r := newReader(t, startShop(t))
+			r.follow("docs/" + name + ".md")
+			r.verifyTables()
+			if slices.Contains(withRecipes, name) && r.ran == 0 {
+				t.Error("no command was run")
+			}
+			if name == "getting-started" {
+				expectOutput(t, fmt.Sprint(recipeEvents), "query", "events", "--count")
+			}
+			all = tally{all.ran + r.ran, all.parsed + r.parsed, all.configsRun + r.configsRun, all.configsLoaded + r.configsLoaded}
+		})
+	}
+	t.Logf("%d command lines were run, and %d only parsed; %d configs were run, and %d only loaded", all.ran, all.parsed, all.configsRun, all.configsLoaded)
+}
+
+func TestNoRecipeLeavesTheTest(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]bool{
+		"run --brokers localhost:9092 --table ./events --until 2026-01-31T11:00:00Z": true,
+		"load ./sales a.csv --columns-to-index price:quantiles":                      true,
+
+		"query s3://lake/events":              false,
+		"run --brokers kafka-1:9092":          false,
+		"brokers: [10.0.0.1:443]":             false,
+		"brokers: ['[::1]:9092']":             false,
+		"publish t --set catalog.type=glue":   false,
+		"mechanism: aws-msk-iam under sasl":   false,
+		"run --config /etc/ingest/config.yml": false,
+	} {
+		if staysHere(text) != want {
+			t.Errorf("%q stays here: got %t", text, !want)
+		}
+	}
 }
