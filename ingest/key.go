@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -59,7 +60,8 @@ func (p *pipeline) checkTruncate(ctx context.Context, r *kgo.Record) error {
 	}
 	after := r.Timestamp.Add(time.Millisecond).UTC().Format("2006-01-02T15:04:05.000Z")
 	return fmt.Errorf("the record at topic %s, partition %d, offset %d is a truncate, which has no order against the table's other partitions; "+
-		"stop all replicas, %s, then run 'qbeast-ingest offsets reset %s --topic %[1]s --to %[6]s', and start again. "+
-		"That also skips changes sent in the truncate's own millisecond, which an incremental snapshot brings back",
-		r.Topic, r.Partition, r.Offset, emptying, t.Location(), after)
+		"once the pipeline has stopped on every replica, %s, then run 'qbeast-ingest offsets reset %s --brokers %s --topic %[1]s --to %[7]s', "+
+		"both with the daemon's --config if it has one. Replicas that are up then go on by themselves. "+
+		"The reset also skips changes sent in the truncate's own millisecond, which an incremental snapshot brings back",
+		r.Topic, r.Partition, r.Offset, emptying, t.Location(), strings.Join(p.config.Kafka.Brokers, ","), after)
 }

@@ -78,7 +78,7 @@ func TestATruncateAmongPartitionsStopsThePipelineUntilItsAdviceIsTaken(t *testin
 		r.Partition, r.Timestamp = int32(i%2), start.Add(time.Duration(i)*time.Millisecond)
 	}
 	s.Produce(records...)
-	reset := []string{"offsets", "reset", s.table, "--topic", brokertest.Topic, "--to", start.UTC().Format("2006-01-02T15:04:05") + ".003Z"}
+	reset := []string{"offsets", "reset", s.table, "--brokers", s.Address, "--topic", brokertest.Topic, "--to", start.UTC().Format("2006-01-02T15:04:05") + ".003Z"}
 	for range 2 { // A restart does not get past it.
 		fails(t, 1, "run 'qbeast-ingest delete "+s.table+" --where TRUE', then run 'qbeast-ingest "+strings.Join(reset, " ")+"'", s.mirror()...)
 		if rows := tabletest.Rows(t, s.table); !slices.Contains(rows, `{"id":0,"seq":0}`) || slices.Contains(rows, `{"id":4,"seq":4}`) {
@@ -86,7 +86,7 @@ func TestATruncateAmongPartitionsStopsThePipelineUntilItsAdviceIsTaken(t *testin
 		}
 	}
 	succeeds(t, "delete", s.table, "--where", "TRUE")
-	succeeds(t, append(reset, "--brokers", s.Address)...)
+	succeeds(t, reset...)
 	succeeds(t, s.mirror()...)
 	tabletest.Expect(t, s.table, []string{`{"id":3,"seq":3}`, `{"id":4,"seq":4}`})
 }
