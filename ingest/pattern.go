@@ -98,6 +98,7 @@ func (f *follower) follow(consuming, writing context.Context, topics []string) (
 		all = append(all, f.runs[topic].runner)
 	}
 	f.runners.set(all)
+	f.spreadStaging() // A reload just now has missed those that were not yet listed.
 	return failure
 }
 

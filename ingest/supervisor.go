@@ -33,6 +33,8 @@ type supervisor struct {
 
 	runners latest[[]*runner]
 	staging latest[config.Staging]
+	// spreading keeps older staging settings from overtaking newer ones.
+	spreading sync.Mutex
 
 	// onUnstarted hears that a pipeline could not start, and reports whether the daemon ends for it.
 	onUnstarted func() bool
@@ -103,10 +105,17 @@ func (s *supervisor) policy() staging.Policy { return wiring.Policy(s.config, s.
 
 func (s *supervisor) setStaging(next config.Staging) {
 	s.staging.set(next)
+	s.spreadStaging()
+}
+
+// spreadStaging gives the staging settings that are in force to each pipeline that lacks them.
+func (s *supervisor) spreadStaging() {
+	s.spreading.Lock()
+	defer s.spreading.Unlock()
 	for _, p := range s.pipelines() {
-		settings := p.settings
-		settings.Staging = next
-		p.policy.Set(wiring.Policy(p.config, settings))
+		if policy := wiring.Policy(p.config, s.current()); policy != p.policy.Get() {
+			p.policy.Set(policy)
+		}
 	}
 }
 
