@@ -49,6 +49,8 @@ type Daemon struct {
 	config    config.Config
 	// supervisors are in the order of the config.
 	supervisors latest[[]*supervisor]
+	// failedReload is the time of the last reload, if that found a mistake.
+	failedReload latest[time.Time]
 	// launch starts one for as long as the daemon runs.
 	launch func(*supervisor)
 	// Once it has been reloaded, a daemon waits for better settings rather than give up.

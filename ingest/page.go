@@ -51,7 +51,7 @@ func (d *Daemon) statusPage(w http.ResponseWriter, r *http.Request) {
 	group.Wait()
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Cache-Control", "no-store")
-	_ = statuspage.Status(w, append(pipelines, shown...), view) // It fails only if the reader has gone.
+	_ = statuspage.Status(w, append(pipelines, shown...), d.failedReload.get(), view) // It fails only if the reader has gone.
 }
 
 // heading is a pipeline without its figures.

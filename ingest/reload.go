@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
@@ -33,9 +34,11 @@ func (d *Daemon) Reload(sources config.Sources) error {
 		s.metrics.reloadFailed.Set(oneIf(err != nil))
 	}
 	if err != nil {
+		d.failedReload.set(time.Now())
 		d.logger.Error("the config was not reloaded, and the old settings stay", "error", err)
 		return err
 	}
+	d.failedReload.set(time.Time{})
 	d.isReloaded.Store(true)
 	d.announce(next, wanted)
 	d.config = next.config

@@ -20,9 +20,9 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/view/indexmap"
 )
 
-// Status writes the status page.
-func Status(out io.Writer, pipelines []Pipeline, view View) error {
-	return templates.ExecuteTemplate(out, "status", newPage(pipelines, view))
+// Status writes the status page. failedReload is zero unless the last reload found a mistake.
+func Status(out io.Writer, pipelines []Pipeline, failedReload time.Time, view View) error {
+	return templates.ExecuteTemplate(out, "status", newPage(pipelines, failedReload, view))
 }
 
 // Index writes a page with a table's map.

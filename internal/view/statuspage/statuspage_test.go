@@ -136,7 +136,7 @@ func TestTheStatusPageKeepsTextAsText(t *testing.T) {
 	texts := []string{marked("name"), marked("topic"), marked("table"), marked("problem"), marked("reason"), marked("no map"), "stopped", "1,234 rows/s", "direct"}
 	texts = append(texts, "0 B of 1.0 KiB", "staging is off", marked("missing"))
 	view := statuspage.NewView(url.Values{"pipeline": {marked("missing")}}, len(pipelines))
-	check(t, func(out io.Writer) error { return statuspage.Status(out, pipelines, view) }, texts, func(t *testing.T, d document) {
+	check(t, func(out io.Writer) error { return statuspage.Status(out, pipelines, time.Time{}, view) }, texts, func(t *testing.T, d document) {
 		t.Helper()
 		if n := len(d.elements["script"]); n != 1 {
 			t.Errorf("the page has %d scripts, want only its own", n)

@@ -21,6 +21,8 @@ var gravity = []health.State{health.Stopped, health.Stuck, health.Waiting, healt
 type page struct {
 	View View
 	At   time.Time
+	// FailedReload comes without its reason, which may quote the config to a reader who has not signed in.
+	FailedReload time.Time
 	// Ranked has all the pipelines, the unhealthy first.
 	Ranked []Pipeline
 	// Sections stay in the order of the settings, so that none moves away from under its reader.
@@ -35,8 +37,8 @@ type section struct {
 	View View
 }
 
-func newPage(pipelines []Pipeline, view View) page {
-	p, missing := page{View: view, At: time.Now(), Ranked: slices.Clone(pipelines)}, maps.Clone(view.chosen)
+func newPage(pipelines []Pipeline, failedReload time.Time, view View) page {
+	p, missing := page{View: view, At: time.Now(), FailedReload: failedReload, Ranked: slices.Clone(pipelines)}, maps.Clone(view.chosen)
 	slices.SortStableFunc(p.Ranked, func(a, b Pipeline) int {
 		return cmp.Or(min(len(b.Problems), 1)-min(len(a.Problems), 1), slices.Index(gravity, a.State)-slices.Index(gravity, b.State))
 	})

@@ -20,7 +20,7 @@ var longAgo = time.Date(2020, 1, 31, 10, 0, 0, 0, time.UTC)
 func read(t *testing.T, query url.Values, pipelines ...statuspage.Pipeline) string {
 	t.Helper()
 	var markup bytes.Buffer
-	if err := statuspage.Status(&markup, pipelines, statuspage.NewView(query, len(pipelines))); err != nil {
+	if err := statuspage.Status(&markup, pipelines, time.Time{}, statuspage.NewView(query, len(pipelines))); err != nil {
 		t.Fatal(err)
 	}
 	_, main, _ := strings.Cut(markup.String(), "<main>")
