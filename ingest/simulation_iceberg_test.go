@@ -297,11 +297,12 @@ type appendedRows struct{ appended, leapt map[int]int }
 func (p *process) countAppended(ctx context.Context, a *archive, delta *table.Table, before int64, s iceberg.Snapshot, rows appendedRows) error {
 	counts := rows.appended
 	if s.Operation() != iceberg.Append {
-		var isLeap bool
+		var isLeap, hasChangedFiles bool
 		for version := before + 1; version <= s.Version(); version++ {
 			actions, _ := txn.ReadCommit(ctx, delta.Store(), version)
 			addsRows := slices.ContainsFunc(actions, func(a txn.Action) bool { return a.Add != nil && a.Add.DataChange })
-			isLeap = isLeap || addsRows && version < s.Version()
+			isLeap = isLeap || addsRows && (version < s.Version() || hasChangedFiles)
+			hasChangedFiles = hasChangedFiles || slices.ContainsFunc(actions, func(a txn.Action) bool { return a.Add != nil || a.Remove != nil })
 		}
 		if !isLeap {
 			return nil
