@@ -65,6 +65,10 @@ func killInTurn(l *lake, name string) {
 	sent, rejected := stopStream()
 	f.awaitRows("events", sent)
 	f.awaitRows("events/_dead_letters", rejected)
+	eventually(l.tb, func() error { // A stop waits only a second for Iceberg to catch up.
+		_, err := try(l.cli("verify", l.location("events")))
+		return err
+	})
 	f.stop()
 	l.tb.Logf("sent %d events and %d misfits", sent, rejected)
 	if *keepTable != "" {
