@@ -12,6 +12,7 @@ import (
 	"github.com/testcontainers/testcontainers-go"
 	"github.com/testcontainers/testcontainers-go/wait"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
@@ -73,6 +74,7 @@ func startKafka(tb testing.TB) server {
 			}))
 		check(tb, err)
 		tb.Cleanup(cluster.Close)
+		cluster.ControlKey(kmsg.JoinGroup.Int16(), shortenRebalance)
 	}}
 	s.start()
 	return s
@@ -120,4 +122,11 @@ func startContainer(tb testing.TB, address, port, image string, options ...testc
 		stop:    func() { check(tb, c.Stop(tb.Context(), new(time.Duration(0)))) },
 		start:   func() { check(tb, c.Start(tb.Context())) },
 	}
+}
+
+// shortenRebalance is for kfake, which can wait a rebalance's whole timeout for a member that was killed.
+func shortenRebalance(request kmsg.Request) (kmsg.Response, error, bool) {
+	join, _ := request.(*kmsg.JoinGroupRequest)
+	join.RebalanceTimeoutMillis = min(join.RebalanceTimeoutMillis, 10_000)
+	return nil, nil, false
 }
