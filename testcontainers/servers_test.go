@@ -74,7 +74,7 @@ func startKafka(tb testing.TB) server {
 			}))
 		check(tb, err)
 		tb.Cleanup(cluster.Close)
-		cluster.ControlKey(kmsg.JoinGroup.Int16(), shortenRebalance)
+		shortenRebalances(cluster)
 	}}
 	s.start()
 	return s
@@ -124,9 +124,11 @@ func startContainer(tb testing.TB, address, port, image string, options ...testc
 	}
 }
 
-// shortenRebalance is for kfake, which can wait a rebalance's whole timeout for a member that was killed.
-func shortenRebalance(request kmsg.Request) (kmsg.Response, error, bool) {
-	join, _ := request.(*kmsg.JoinGroupRequest)
-	join.RebalanceTimeoutMillis = min(join.RebalanceTimeoutMillis, 10_000)
-	return nil, nil, false
+// shortenRebalances is for kfake, which can wait a rebalance's whole timeout for a member that was killed.
+func shortenRebalances(c *kfake.Cluster) {
+	c.ControlKey(kmsg.JoinGroup.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		join, _ := request.(*kmsg.JoinGroupRequest)
+		join.RebalanceTimeoutMillis = min(join.RebalanceTimeoutMillis, 10_000)
+		return nil, nil, false
+	})
 }
