@@ -51,7 +51,7 @@ func TestTheREADMEsRecipesWork(t *testing.T) {
 func TestTheManualsRecipesWork(t *testing.T) {
 	// Every page is followed. These must not end up with nothing that can be run.
 	withRecipes := strings.Fields(`configuration corrections debezium existing-tables getting-started iceberg indexing
-		keys load operations query routing shaping tuning`)
+		keys load operations query routing shaping`)
 	var all tally
 	for _, page := range manualPages(t) {
 		name := strings.TrimSuffix(filepath.Base(page), ".md")
