@@ -22,9 +22,6 @@ const (
 	checkpointPage = 64 << 10
 	// recordsAtOnce is how many actions are unpacked at a time.
 	recordsAtOnce = 32
-	// tombstoneGrace keeps an expired tombstone until a vacuum has seen it.
-	// Without one, its file looks like an upload that may yet be committed.
-	tombstoneGrace = 3 * time.Hour
 )
 
 // lastCheckpoint is only a hint: it may be absent, stale or damaged.
@@ -59,7 +56,7 @@ func (l *Log) Checkpoint() *Checkpoint {
 
 func (l *Log) checkpointIn(store Store) *Checkpoint {
 	s := l.snapshot
-	return &Checkpoint{store, s.Version, s.actions(), slices.Collect(maps.Values(s.files)), s.FileRetention() + tombstoneGrace, &l.tombstonesExpired}
+	return &Checkpoint{store, s.Version, s.actions(), slices.Collect(maps.Values(s.files)), tombstoneLife(s.FileRetention()), &l.tombstonesExpired}
 }
 
 // dropExpired leaves out the tombstones that are past their retention by both this machine's clock and the store's.

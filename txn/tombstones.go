@@ -3,10 +3,17 @@ package txn
 import (
 	"cmp"
 	"maps"
+	"time"
 )
 
 // leastThinning is the number of tombstones up to which all are kept.
 const leastThinning = 1024
+
+// tombstoneLife outlasts the retention of a tombstone's file by three of the daemon's vacuums, which come hourly unless
+// the retention is shorter. A file that loses its tombstone unseen looks like an upload that may yet be committed.
+func tombstoneLife(retention time.Duration) time.Duration {
+	return retention + 3*min(max(retention, 2*time.Minute), time.Hour)
+}
 
 // thinTombstones drops those of deletion vectors that tell a vacuum nothing, since later ones name the same data file and the same file of vectors.
 // A commit of upserts gives most files a new vector, so a week of them would otherwise leave millions.

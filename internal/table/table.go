@@ -9,15 +9,14 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/qbeast-ingest/qbeast-ingest/hooks"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/cores"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table/keyindex"
@@ -192,33 +191,21 @@ func (t *Table) takeChanges() (removed, added []*File) {
 		if f := t.byPath[path]; f != nil {
 			removed = append(removed, f)
 			delete(t.byPath, path)
+			if next == nil {
+				t.vectors.forget(f)
+			}
 		}
 		if next != nil {
 			packed = append(packed, next)
 		}
 	}
+	const valuesPerFile = 32 // Parsing one is about that much work.
 	added = make([]*File, len(packed))
-	inShares(len(packed), func(first, end int) {
-		for i := first; i < end; i++ {
-			added[i] = newFile(packed[i])
-		}
-	})
+	cores.Each(len(packed), cores.For(len(packed)*valuesPerFile), func(i int) { added[i] = newFile(packed[i]) })
 	for _, f := range added {
 		t.byPath[txn.DecodePath(f.Path)] = f
 	}
 	return removed, added
-}
-
-// inShares gives each processor a share of so many files, if they are enough to be worth it.
-func inShares(files int, do func(first, end int)) {
-	const leastShare = 1024
-	var others sync.WaitGroup
-	share := max(files/runtime.GOMAXPROCS(0)+1, leastShare)
-	for first := share; first < files; first += share {
-		others.Go(func() { do(first, min(first+share, files)) })
-	}
-	do(0, min(share, files))
-	others.Wait()
 }
 
 func (t *Table) publish(next *Snapshot) {

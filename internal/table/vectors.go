@@ -30,6 +30,14 @@ type cachedVector struct {
 	rows *roaring64.Bitmap
 }
 
+func (v cachedVector) size() uint64 {
+	const overhead = 256
+	if v.rows == nil {
+		return 0
+	}
+	return v.rows.GetSizeInBytes() + overhead
+}
+
 func (c *vectorCache) get(f *File) *roaring64.Bitmap {
 	if f.DeletionVector == nil {
 		return roaring64.New()
@@ -43,18 +51,24 @@ func (c *vectorCache) get(f *File) *roaring64.Bitmap {
 }
 
 func (c *vectorCache) put(f *File, rows *roaring64.Bitmap) {
-	const overhead = 256
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if old := c.byPath[f.Path].rows; old != nil && old.GetCardinality() > rows.GetCardinality() {
+	old, next := c.byPath[f.Path], cachedVector{f.DeletionVector.ID(), rows}
+	if old.rows != nil && old.rows.GetCardinality() > rows.GetCardinality() {
 		return // A rewrite has looked back at an earlier one.
-	} else if old != nil {
-		c.size -= old.GetSizeInBytes() + overhead
 	}
-	if c.byPath == nil || c.size > cachedVectorBytes {
+	if c.size -= old.size(); c.byPath == nil || c.size > cachedVectorBytes {
 		c.byPath, c.size = map[string]cachedVector{}, 0
 	}
-	c.byPath[f.Path], c.size = cachedVector{f.DeletionVector.ID(), rows}, c.size+rows.GetSizeInBytes()+overhead
+	c.byPath[f.Path], c.size = next, c.size+next.size()
+}
+
+// forget is for a file that has left the table.
+func (c *vectorCache) forget(f *File) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.size -= c.byPath[f.Path].size()
+	delete(c.byPath, f.Path)
 }
 
 // Vectors returns the deleted rows of each file, which must not be changed. The vectors of one commit take one request.

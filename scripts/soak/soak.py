@@ -4,7 +4,7 @@
     scripts/soak/soak.py QBEAST_INGEST ICEBERG_PYTHON FOLDER [--minutes 60]
 
 It needs Polars, delta-rs and confluent-kafka, and ICEBERG_PYTHON needs PyIceberg. FOLDER must be new, and keeps the
-tables, the logs, the samples and the first replica's heap profile.
+tables, the logs, the samples and the first replica's heap profiles.
 
 Rows expire during the run, so Polars compares each table with a model several times in a row's life. At the end
 PyIceberg and `verify` check them too. The first replica is never killed, so that a leak has time to show. A figure is
@@ -12,7 +12,7 @@ flat if its average over the last quarter of the run is at most a quarter above 
 fills the tables, which takes too long for a run of under 40 minutes to be judged.
 
 Two figures are shown and not judged: the machine's load, which the commit time follows, and the tombstones, which the
-heap follows. A replica holds each of those for three hours past the retention of its file.
+heap follows until they begin to expire.
 """
 
 import argparse
@@ -105,8 +105,7 @@ class Soak:
         self.workload = Workload(address, self.lake, self.max_age, args.seed)
         self.workload.produce(200)
         self.workload.producer.flush()
-        # The embedded broker miscounts a classic group that loses a member in mid-sync, and may then never answer a join again.
-        settings = {"kafka": {"brokers": [address], "group_protocol": "consumer"}, "memory_limit": "512MiB", "profiling": True}
+        settings = {"kafka": {"brokers": [address], "group_protocol": args.group_protocol}, "memory_limit": "512MiB", "profiling": True}
         config = args.folder / "ingest.yaml"
         config.write_text(json.dumps(settings | {"pipelines": pipelines(self.lake, self.max_age)}, indent=2))
         self.replicas = []
@@ -153,7 +152,7 @@ class Soak:
 
     def sample(self) -> None:
         # The collection that comes with the profile leaves only what is live in the heap.
-        (self.args.folder / "heap.pprof").write_bytes(self.replicas[0].get("/debug/pprof/heap?gc=1"))
+        (self.args.folder / f"heap{len(self.samples):03}.pprof").write_bytes(self.replicas[0].get("/debug/pprof/heap?gc=1"))
         now = self.replicas[0].metrics()
         if now["pipeline_stopped"]:
             raise Fault(f"a pipeline has stopped; see {self.replicas[0].log}")
@@ -224,6 +223,7 @@ def main() -> None:
     parser.add_argument("folder", type=lambda path: Path(path).resolve())
     parser.add_argument("--minutes", type=float, default=60)
     parser.add_argument("--rate", type=int, default=200, help="records a second")
+    parser.add_argument("--group-protocol", choices=["classic", "consumer"], default="classic")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     args.folder.mkdir(parents=True)
