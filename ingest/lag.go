@@ -128,7 +128,7 @@ func (s *session) watchTopics(ctx context.Context) {
 	defer answering.Report(nil)
 	probed := map[offsets.Partition]time.Time{}
 	for before := s.topics.get(); retry.Sleep(ctx, s.config.Kafka.MetadataInterval); {
-		topics, err := s.kafka.Describe(ctx, s.subscription)
+		topics, err := s.kafka.Revisit(ctx, s.subscription, s.ifDrained(before))
 		answering.Report(err)
 		if err != nil {
 			continue
@@ -142,6 +142,16 @@ func (s *session) watchTopics(ctx context.Context) {
 		s.findEmpty(ctx, probed)
 		before = topics
 	}
+}
+
+// ifDrained returns the topics if none of their partitions lags, or else nil.
+func (s *session) ifDrained(topics *offsets.Metadata) *offsets.Metadata {
+	for p, extent := range topics.Extents {
+		if extent.Lag(s.settled(p)) > 0 {
+			return nil
+		}
+	}
+	return topics
 }
 
 // findEmpty asks about partitions that stand still although nothing of them was fetched. Those that it asked about longest ago go first.

@@ -135,6 +135,14 @@ func (k simulatedKafka) Describe(ctx context.Context, _ kafka.Subscription) (*of
 	return k.metadata(), err
 }
 
+func (k simulatedKafka) Revisit(ctx context.Context, s kafka.Subscription, drained *offsets.Metadata) (*offsets.Metadata, error) {
+	now, err := k.Describe(ctx, s)
+	if drained != nil && maps.EqualFunc(now.Extents, drained.Extents, func(a, b offsets.Extent) bool { return a.HighWatermark == b.End }) {
+		return drained, err
+	}
+	return now, err
+}
+
 func (k simulatedKafka) Find(context.Context, *offsets.Metadata, kafka.Point) (map[offsets.Partition]int64, error) {
 	return nil, errors.ErrUnsupported // Every replica starts at the earliest offset, which takes no question.
 }

@@ -43,8 +43,8 @@ type Brokers struct {
 // Connect dials no broker yet.
 func Connect(settings Settings) (b *Brokers, err error) {
 	b = &Brokers{settings: settings, reachable: settings.Health.Check(health.Kafka)}
-	// A client answers from its cache for as long as the least age, so that is as short as it allows.
-	b.client, err = b.newClient(kgo.MetadataMinAge(10*time.Millisecond), kgo.RequestRetries(4))
+	// A client answers from its cache for as long as the least age, which need only span the requests of one question.
+	b.client, err = b.newClient(kgo.MetadataMinAge(time.Second), kgo.RequestRetries(4))
 	return b, err
 }
 

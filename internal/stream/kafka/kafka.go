@@ -28,6 +28,9 @@ var (
 type Cluster interface {
 	// Describe asks the brokers about the topics of a subscription.
 	Describe(ctx context.Context, s Subscription) (*offsets.Metadata, error)
+	// Revisit is Describe for a caller that has read all the records of an earlier answer, or gives nil. If the
+	// topics have gained nothing since, it takes half the requests and returns that answer, whose starts may have moved.
+	Revisit(ctx context.Context, s Subscription, drained *offsets.Metadata) (*offsets.Metadata, error)
 	// Find returns the offset of a point in each partition of the topics.
 	Find(ctx context.Context, topics *offsets.Metadata, point Point) (map[offsets.Partition]int64, error)
 	// SkipEmpty returns an offset before which, starting at from, a partition has no record to read.

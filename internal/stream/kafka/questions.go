@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,16 +20,40 @@ import (
 
 // Describe implements [Cluster].
 func (b *Brokers) Describe(ctx context.Context, s Subscription) (*offsets.Metadata, error) {
+	return b.Revisit(ctx, s, nil)
+}
+
+// Revisit implements [Cluster].
+func (b *Brokers) Revisit(ctx context.Context, s Subscription, drained *offsets.Metadata) (*offsets.Metadata, error) {
 	return ask(ctx, b, func(ctx context.Context, admin *kadm.Client) (*offsets.Metadata, error) {
-		return describe(ctx, admin, s)
+		details, err := b.listTopics(ctx, admin, s)
+		if err != nil {
+			return nil, err
+		} else if drained != nil && isUnchanged(ctx, admin, details, drained) {
+			return drained, nil
+		}
+		return describe(ctx, admin, details)
 	})
 }
 
-func describe(ctx context.Context, admin *kadm.Client, subscription Subscription) (*offsets.Metadata, error) {
-	details, err := listTopics(ctx, admin, subscription)
+// isUnchanged reports whether the brokers have the same topics and partitions as before, which end where they did.
+func isUnchanged(ctx context.Context, admin *kadm.Client, details kadm.TopicDetails, before *offsets.Metadata) bool {
+	isSame := func(topic kadm.TopicDetail, id int64) bool { return offsets.HashID(topic.ID) == id }
+	if len(details) == 0 || !maps.EqualFunc(details, before.IDs, isSame) {
+		return false
+	}
+	highs, err := admin.ListEndOffsets(ctx, details.Names()...)
+	ends := map[offsets.Partition]int64{}
+	highs.Each(func(high kadm.ListedOffset) {
+		ends[offsets.Partition{Topic: high.Topic, Number: high.Partition}] = high.Offset
+	})
+	return cmp.Or(err, highs.Error()) == nil && maps.EqualFunc(ends, before.Extents, func(high int64, extent offsets.Extent) bool { return high == extent.End })
+}
+
+func describe(ctx context.Context, admin *kadm.Client, details kadm.TopicDetails) (*offsets.Metadata, error) {
 	m, leaders := &offsets.Metadata{Extents: map[offsets.Partition]offsets.Extent{}, IDs: map[string]int64{}}, map[int32]bool{}
-	if err != nil || len(details) == 0 {
-		return m, err
+	if len(details) == 0 {
+		return m, nil
 	}
 	topics := details.Names()
 	starts, startErr := admin.ListStartOffsets(ctx, topics...)
@@ -55,7 +80,15 @@ func describe(ctx context.Context, admin *kadm.Client, subscription Subscription
 	return m, nil
 }
 
-func listTopics(ctx context.Context, admin *kadm.Client, subscription Subscription) (kadm.TopicDetails, error) {
+// listTopics asks the brokers anew. The questions that follow it find their answer in the client's cache.
+func (b *Brokers) listTopics(ctx context.Context, admin *kadm.Client, subscription Subscription) (kadm.TopicDetails, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	for _, topic := range subscription.Topics {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+	}
+	if _, err := b.client.RequestCachedMetadata(ctx, request, time.Nanosecond); err != nil {
+		return nil, err
+	}
 	metadata, err := admin.Metadata(ctx, subscription.Topics...)
 	if errors.Is(err, kerr.TopicAuthorizationFailed) {
 		return nil, fmt.Errorf("%w %q: access is denied; grant Describe and Read on it", ErrTopic, subscription.Topics)
@@ -106,7 +139,7 @@ func (b *Brokers) Find(ctx context.Context, topics *offsets.Metadata, point Poin
 // SkipEmpty implements [Cluster]. It fetches the first batch at from, and looks where the client would go on.
 func (b *Brokers) SkipEmpty(ctx context.Context, p offsets.Partition, from int64) (int64, error) {
 	return ask(ctx, b, func(ctx context.Context, admin *kadm.Client) (int64, error) {
-		topics, err := listTopics(ctx, admin, Subscription{Topics: []string{p.Topic}})
+		topics, err := b.listTopics(ctx, admin, Subscription{Topics: []string{p.Topic}})
 		if err != nil {
 			return from, err
 		}
