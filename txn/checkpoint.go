@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -34,9 +33,10 @@ type lastCheckpoint struct {
 type Checkpoint struct {
 	store   Store
 	version int64
-	// actions has all but the files.
-	actions []Action
-	files   []*File
+	// actions has all but the files and the tombstones.
+	actions    []Action
+	files      []*File
+	tombstones *tombstones
 	// Tombstones may go after retention. expired tells the log up to which time they have.
 	retention time.Duration
 	expired   *atomic.Int64
@@ -48,36 +48,36 @@ func (l *Log) Checkpoint() *Checkpoint {
 	if s.Version <= 0 || s.Version%s.checkpointInterval() != 0 {
 		return nil
 	}
-	expired := l.tombstonesExpired.Swap(math.MinInt64)
-	maps.DeleteFunc(s.tombstones, func(_ logicalFile, remove *Remove) bool { return remove.DeletionTimestamp <= expired })
-	s.thinned = min(s.thinned, len(s.tombstones))
+	s.tombstones.expire(l.tombstonesExpired.Swap(math.MinInt64))
 	return l.checkpointIn(l.store)
 }
 
 func (l *Log) checkpointIn(store Store) *Checkpoint {
 	s := l.snapshot
-	return &Checkpoint{store, s.Version, s.actions(), slices.Collect(maps.Values(s.files)), tombstoneLife(s.FileRetention()), &l.tombstonesExpired}
+	return &Checkpoint{store, s.Version, s.actions(), s.fileList(), s.tombstones.clone(), tombstoneLife(s.FileRetention()), &l.tombstonesExpired}
 }
 
-// dropExpired leaves out the tombstones that are past their retention by both this machine's clock and the store's.
+// unexpired leaves out the tombstones that are past their retention by both this machine's clock and the store's.
 // Without its tombstone a file passes for an old upload, which a vacuum may delete.
-func (c *Checkpoint) dropExpired(ctx context.Context) error {
+func (c *Checkpoint) unexpired(ctx context.Context) (kept []Action, _ error) {
+	for _, remove := range c.tombstones.unpack(c.files) {
+		kept = append(kept, Action{Remove: remove})
+	}
 	cutoff := time.Now().Add(-c.retention).UnixMilli()
-	isExpired := func(a Action) bool { return a.Remove != nil && a.Remove.DeletionTimestamp <= cutoff }
-	if !slices.ContainsFunc(c.actions, isExpired) {
-		return nil
+	isExpired := func(a Action) bool { return a.Remove.DeletionTimestamp <= cutoff }
+	if !slices.ContainsFunc(kept, isExpired) {
+		return kept, nil
 	}
 	latest, err := c.store.List(ctx, logDir, versionName(c.version))
 	if err != nil || len(latest) == 0 {
-		return err
+		return kept, err
 	}
 	cutoff = min(cutoff, latest[0].ModTime().Add(-c.retention).UnixMilli())
-	c.actions = slices.DeleteFunc(c.actions, isExpired)
 	c.expired.Store(cutoff)
-	return nil
+	return slices.DeleteFunc(kept, isExpired), nil
 }
 
-// actions returns what a replay needs to arrive at the snapshot, beside its files.
+// actions returns what a replay needs to arrive at the snapshot, beside its files and tombstones.
 func (s *Snapshot) actions() []Action {
 	actions := []Action{{Protocol: s.protocol}, {Metadata: s.Metadata}}
 	for _, txn := range s.txns {
@@ -86,38 +86,37 @@ func (s *Snapshot) actions() []Action {
 	for _, domain := range s.domains {
 		actions = append(actions, Action{DomainMetadata: domain})
 	}
-	for _, remove := range s.tombstones {
-		actions = append(actions, Action{Remove: remove})
-	}
 	return actions
 }
 
 // Write stores the checkpoint, in the classic form, which a table with v2 checkpoints allows too.
 // If it fails, readers only have more commits to replay.
 func (c *Checkpoint) Write(ctx context.Context) error {
-	if err := c.dropExpired(ctx); err != nil {
+	removed, err := c.unexpired(ctx)
+	if err != nil {
 		return err
 	}
-	file, err := c.encode()
+	actions := slices.Concat(c.actions, removed)
+	file, err := c.encode(actions)
 	if err != nil {
 		return err
 	}
 	if err := c.store.Put(ctx, logDir+"/"+versionName(c.version)+".checkpoint.parquet", file); err != nil {
 		return err
 	}
-	hint, err := json.Marshal(lastCheckpoint{c.version, len(c.actions) + len(c.files)})
+	hint, err := json.Marshal(lastCheckpoint{c.version, len(actions) + len(c.files)})
 	if err != nil {
 		return err
 	}
 	return c.store.Put(ctx, lastCheckpointPath, hint)
 }
 
-func (c *Checkpoint) encode() ([]byte, error) {
+func (c *Checkpoint) encode(actions []Action) ([]byte, error) {
 	var file bytes.Buffer
 	w := parquet.NewGenericWriter[record](&file,
 		parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
 		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), parquet.MaxRowsPerRowGroup(checkpointRows), parquet.PageBufferSize(checkpointPage))
-	if err := writeRecords(w, c.actions, Action.record); err != nil {
+	if err := writeRecords(w, actions, Action.record); err != nil {
 		return nil, err
 	}
 	// The first files tell how much room the others need. A buffer that grew by doubling would take up to three times that.

@@ -23,6 +23,9 @@ func state(t *testing.T, l *Log) []string {
 	for add := range l.snapshot.Files() {
 		actions = append(actions, Action{Add: add})
 	}
+	for remove := range l.snapshot.Tombstones() {
+		actions = append(actions, Action{Remove: remove})
+	}
 	text, err := encodeActions(actions)
 	must(t, err)
 	var lines []string
@@ -59,7 +62,7 @@ func TestCheckpointKeepsTheWholeState(t *testing.T) {
 		t.Error("the checkpoint differs from the commits")
 	}
 	got := again.snapshot
-	if len(got.txns) != 2 || got.tombstones[logicalFile{path: "a"}] == nil || !slices.Equal(slices.Collect(maps.Keys(got.domains)), []string{"kept"}) {
+	if len(got.txns) != 2 || got.tombstones.loose[logicalFile{path: "a"}] == nil || !slices.Equal(slices.Collect(maps.Keys(got.domains)), []string{"kept"}) {
 		t.Errorf("got txns %v, tombstones %v and domains %v", got.txns, got.tombstones, got.domains)
 	}
 }
@@ -102,7 +105,7 @@ func TestTombstonesExpire(t *testing.T) {
 			time.Sleep(day)
 			must(t, try(t, l, appending("d")))
 			cleanUp(t, s)
-			if got := len(open(t, s).snapshot.tombstones); got != want {
+			if got := open(t, s).snapshot.tombstones.count(); got != want {
 				t.Errorf("%q keeps %d tombstones, want %d", retention, got, want)
 			}
 		})
@@ -236,7 +239,7 @@ func TestAClockThatIsAheadExpiresNoTombstone(t *testing.T) {
 		time.Sleep(365 * day)
 		must(t, try(t, l, appending("c")))
 		cleanUp(t, s)
-		if got := len(open(t, s).snapshot.tombstones); got != 1 {
+		if got := open(t, s).snapshot.tombstones.count(); got != 1 {
 			t.Errorf("%d tombstones are left", got)
 		}
 	})

@@ -154,6 +154,7 @@ func (l *Log) replay(ctx context.Context, found listing) (err error) {
 		}
 	}
 	s.Version = found.checkpointVersion
+	s.tombstones.tidy(s.files)
 	if max(s.Version, found.newest) >= 0 { // A new table is looked for often, and its listing has said all.
 		if err := l.catchUp(ctx, s); err != nil {
 			return err

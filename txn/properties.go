@@ -20,7 +20,7 @@ func (s *Snapshot) checkpointInterval() int64 {
 	}
 	const actionsPerCommit = 50
 	for _, interval := range []int{10, 20, 40, 80, 160} {
-		if len(s.files)+len(s.tombstones) <= interval*actionsPerCommit {
+		if len(s.files)+s.tombstones.count() <= interval*actionsPerCommit {
 			return int64(interval)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
@@ -27,8 +28,8 @@ const (
 	constraintPrefix = "delta.constraints."
 )
 
-// AlwaysMet is the expression of a CHECK constraint that no row can break. It is the only one for which a commit raises the table's protocol.
-const AlwaysMet = "true"
+// alwaysMet is the expression of a CHECK constraint that no row can break. It is the only one for which a commit raises the table's protocol.
+const alwaysMet = "true"
 
 // readable are the features that a table may ask of its readers.
 var readable = []string{mappingFeature, vectorsFeature, ntzFeature, "v2Checkpoint", "vacuumProtocolCheck"}
@@ -180,7 +181,7 @@ func (s *Snapshot) checkChange(t *Transaction) error {
 	switch {
 	case s.Metadata == nil && t.Metadata == nil:
 		return errors.New("the first commit of a table needs metadata")
-	case !enablesVectors(cmp.Or(t.Metadata, s.Metadata)) && slices.ContainsFunc(t.Adds, s.hasNewVector):
+	case !enablesVectors(cmp.Or(t.Metadata, s.Metadata)) && s.hasNewVector(t.Adds):
 		return fmt.Errorf("the table takes no new deletion vectors unless %s is true", vectorsProperty)
 	case s.Metadata == nil:
 		return supported(s.protocolAfter(t), t.Metadata)
@@ -205,12 +206,15 @@ func enablesVectors(m *Metadata) bool {
 }
 
 // hasNewVector reports whether a file has a deletion vector that the table has never had for it.
-func (s *Snapshot) hasNewVector(add *Add) bool {
-	return add.DeletionVector != nil && !s.has(add.logicalFile()) && s.tombstones[add.logicalFile()] == nil
+func (s *Snapshot) hasNewVector(adds []*Add) bool {
+	removed := sync.OnceValue(func() removes { return s.tombstones.unpack(s.fileList()) })
+	return slices.ContainsFunc(adds, func(add *Add) bool {
+		return add.DeletionVector != nil && !s.has(add.logicalFile()) && removed()[add.logicalFile()] == nil
+	})
 }
 
 // protocolAfter returns the protocol that t's commit must declare, or nil. That of a table
-// is raised only by a transaction that turns deletion vectors on, adds the first, or adds a constraint that is [AlwaysMet].
+// is raised only by a transaction that turns deletion vectors on, adds the first, or adds a constraint that is [alwaysMet].
 func (s *Snapshot) protocolAfter(t *Transaction) *Protocol {
 	var declared *Protocol
 	if s.Metadata == nil {
@@ -221,8 +225,8 @@ func (s *Snapshot) protocolAfter(t *Transaction) *Protocol {
 		p = p.withChecks()
 		declared = p
 	}
-	needsVectors := enablesVectors(t.Metadata) && !enablesVectors(s.Metadata) || slices.ContainsFunc(t.Adds, s.hasNewVector)
-	if !needsVectors || slices.Contains(p.WriterFeatures, vectorsFeature) {
+	turnsVectorsOn := enablesVectors(t.Metadata) && !enablesVectors(s.Metadata)
+	if slices.Contains(p.WriterFeatures, vectorsFeature) || !turnsVectorsOn && !s.hasNewVector(t.Adds) {
 		return declared
 	}
 	readers, writers := slices.Clone(p.ReaderFeatures), p.writerFeatures()
@@ -237,7 +241,7 @@ func hasConstraintAlwaysMet(m *Metadata) bool {
 		return false
 	}
 	for key, expression := range m.Configuration {
-		if strings.HasPrefix(key, constraintPrefix) && expression == AlwaysMet {
+		if strings.HasPrefix(key, constraintPrefix) && expression == alwaysMet {
 			return true
 		}
 	}

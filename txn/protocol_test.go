@@ -60,7 +60,7 @@ func TestAConstraintThatIsAlwaysMetRaisesOnlyTheWriters(t *testing.T) {
 			if exists {
 				must(t, try(t, l, &Transaction{Metadata: metadata(kind, "")}))
 			}
-			must(t, try(t, l, &Transaction{Metadata: metadata(kind, "", "delta.constraints.any="+AlwaysMet)}))
+			must(t, try(t, l, &Transaction{Metadata: metadata(kind, "", "delta.constraints.any="+alwaysMet)}))
 			if got := fmt.Sprint(*l.snapshot.protocol); got != want {
 				t.Errorf("%s, in a table that exists (%t): got %s, want %s", kind, exists, got, want)
 			}

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"maps"
 	"math"
+	"slices"
 	"sync"
 )
 
@@ -20,11 +21,9 @@ type Snapshot struct {
 	protocol *Protocol
 	// files are keyed by decoded path. A path may also have tombstones, for its earlier deletion vectors.
 	files      map[string]*File
-	tombstones map[logicalFile]*Remove
-	// thinned counts the tombstones that were left by the last thinning.
-	thinned int
-	txns    map[string]*AppTxn
-	domains map[string]*DomainMetadata
+	tombstones tombstones
+	txns       map[string]*AppTxn
+	domains    map[string]*DomainMetadata
 	// last is the commit of Version. It is empty if clean-up has left only a checkpoint.
 	last commit
 	// support is the answer of [Snapshot.Supported], worked out once for each protocol and metadata.
@@ -35,7 +34,7 @@ type Snapshot struct {
 
 func newSnapshot() *Snapshot {
 	return &Snapshot{
-		Version: -1, files: map[string]*File{}, tombstones: map[logicalFile]*Remove{},
+		Version: -1, files: map[string]*File{}, tombstones: tombstones{loose: removes{}},
 		txns: map[string]*AppTxn{}, domains: map[string]*DomainMetadata{}, changed: map[string]struct{}{},
 	}
 }
@@ -46,7 +45,7 @@ func (s *Snapshot) apply(a Action) {
 		s.add(Pack(a.Add))
 	case a.Remove != nil:
 		file := a.Remove.logicalFile()
-		s.tombstones[file], s.changed[file.path] = a.Remove, struct{}{}
+		s.tombstones.loose[file], s.changed[file.path] = a.Remove, struct{}{}
 		if s.has(file) {
 			delete(s.files, file.path)
 		}
@@ -66,7 +65,7 @@ func (s *Snapshot) apply(a Action) {
 func (s *Snapshot) add(f *File) {
 	path := DecodePath(f.Path)
 	s.files[path], s.changed[path] = f, struct{}{}
-	delete(s.tombstones, logicalFile{path, f.DeletionVector.ID()})
+	delete(s.tombstones.loose, logicalFile{path, f.DeletionVector.ID()})
 }
 
 func (s *Snapshot) has(file logicalFile) bool {
@@ -83,9 +82,7 @@ func (s *Snapshot) applyCommit(c commit) {
 	for _, action := range c.actions {
 		s.apply(action)
 	}
-	if len(s.tombstones) > max(2*s.thinned, leastThinning) {
-		s.thinTombstones()
-	}
+	s.tombstones.tidy(s.files)
 	s.last = c
 	s.Version++
 }
@@ -104,7 +101,16 @@ func (s *Snapshot) Files() iter.Seq[*Add] {
 // Tombstones yields the files that were removed, in no order. Those past [Snapshot.FileRetention] may be missing.
 // A file whose deletion vector has changed is among them, with its old vector, and among [Snapshot.Files] too.
 // Of such tombstones, only the last to name each data file and each file of vectors is sure to be there.
-func (s *Snapshot) Tombstones() iter.Seq[*Remove] { return maps.Values(s.tombstones) }
+//
+// They are those of this version, even if the log has moved on by the time that they are read.
+func (s *Snapshot) Tombstones() iter.Seq[*Remove] {
+	removed, live := s.tombstones.clone(), s.fileList()
+	return func(yield func(*Remove) bool) { maps.Values(removed.unpack(live))(yield) }
+}
+
+func (s *Snapshot) fileList() []*File {
+	return slices.AppendSeq(make([]*File, 0, len(s.files)), maps.Values(s.files))
+}
 
 // AppVersions returns how far each application has got.
 func (s *Snapshot) AppVersions() AppVersions {

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/qbeast-ingest/qbeast-ingest/txn"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/constraint"
 )
 
 // These properties say how a table's rows are made, as [KeyProperty] does.
@@ -30,7 +30,7 @@ var harmlessSettings = []string{
 // declareGuard gives a table the guard for just as long as it needs it, so that undoing the settings lets the first release back in.
 func declareGuard(properties map[string]string) {
 	if properties[KeyProperty]+properties[RouteProperty]+properties[MemberProperty] != "" || outgrowsFirstRelease(properties[RulesProperty]) {
-		properties[guardProperty] = txn.AlwaysMet
+		properties[guardProperty] = constraint.AlwaysMet
 	} else {
 		delete(properties, guardProperty)
 	}

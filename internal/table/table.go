@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"math"
 	"slices"
@@ -137,12 +138,16 @@ func (t *Table) Refresh(ctx context.Context) (*Snapshot, error) {
 
 // Tombstones is [Table.Refresh], and also returns the files that the snapshot's log records as removed.
 func (t *Table) Tombstones(ctx context.Context) (s *Snapshot, removed []*txn.Remove, err error) {
+	var packed iter.Seq[*txn.Remove]
 	err = t.locked(ctx, func() error {
 		err := errors.Join(t.log.Refresh(ctx), t.sync())
-		s, removed = t.Snapshot(), slices.Collect(t.log.Snapshot().Tombstones())
+		s, packed = t.Snapshot(), t.log.Snapshot().Tombstones()
 		return err
 	})
-	return s, removed, err
+	if err != nil {
+		return s, nil, err
+	}
+	return s, slices.Collect(packed), nil // Commits need not wait for the unpacking.
 }
 
 func (t *Table) locked(ctx context.Context, f func() error) error {

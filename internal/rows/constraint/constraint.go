@@ -12,6 +12,9 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/rows/schema"
 )
 
+// AlwaysMet is the expression of a CHECK constraint that needs no checking. A commit that adds one raises the table's protocol for it.
+const AlwaysMet = "true"
+
 // Constraint is a condition that each row must meet, or the expression that a column must equal.
 type Constraint struct {
 	// Label says in an error which one it is.
@@ -42,7 +45,7 @@ func Of(s *schema.Schema, properties map[string]string, partitionColumns []strin
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(properties)) {
-		if name, ok := strings.CutPrefix(strings.ToLower(key), "delta.constraints."); ok && properties[key] != "true" { // That one needs no checking.
+		if name, ok := strings.CutPrefix(strings.ToLower(key), "delta.constraints."); ok && properties[key] != AlwaysMet {
 			set = append(set, Constraint{Label: fmt.Sprintf("the constraint %q", name), Expression: properties[key]})
 		}
 	}
