@@ -25,12 +25,12 @@ type cleaner struct {
 	Upkeep
 	settling, vacuuming *health.Check
 	// running has one cleaning at most.
-	running        errgroup.Group
-	next, vacuumed time.Time
+	running                 errgroup.Group
+	started, next, vacuumed time.Time
 }
 
 func newCleaner(u Upkeep) *cleaner {
-	c := &cleaner{Upkeep: u, settling: u.Health.Check(health.Refresh), vacuuming: u.Health.Check(health.Vacuum), next: inAbout(settleInterval)}
+	c := &cleaner{Upkeep: u, settling: u.Health.Check(health.Refresh), vacuuming: u.Health.Check(health.Vacuum), started: time.Now(), next: inAbout(settleInterval)}
 	c.running.SetLimit(1)
 	return c
 }
@@ -58,7 +58,7 @@ func (c *cleaner) clean(ctx context.Context) {
 	if c.Letters != nil {
 		c.report(ctx, c.settling, c.Letters.Settle(ctx))
 	}
-	if now := c.Table.Snapshot(); time.Since(c.vacuumed) < min(vacuumInterval, now.FileRetention) || !c.Vacuums(now) {
+	if now := c.Table.Snapshot(); !c.isVacuumDue(min(vacuumInterval, now.FileRetention)) || !c.Vacuums(now) {
 		return
 	}
 	deleted, err := vacuum.Vacuum{Table: c.Table, Letters: c.Letters}.Run(ctx)
@@ -68,4 +68,12 @@ func (c *cleaner) clean(ctx context.Context) {
 	if c.report(ctx, c.vacuuming, err) {
 		c.vacuumed = time.Now()
 	}
+}
+
+// isVacuumDue spreads the tables of a process over the first quarter of the interval, since a vacuum holds a listing of a month's log.
+func (c *cleaner) isVacuumDue(interval time.Duration) bool {
+	if !c.vacuumed.IsZero() {
+		return time.Since(c.vacuumed) >= interval
+	}
+	return time.Since(c.started) >= c.ownPartOf(interval/4)
 }

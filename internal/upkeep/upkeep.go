@@ -51,12 +51,17 @@ type Upkeep struct {
 func (u Upkeep) Run(ctx context.Context, finish <-chan struct{}) error {
 	u.Rewriting = cmp.Or(u.Rewriting, semaphore.NewWeighted(1))
 	// No two tables start in one instant, so that a seeded run draws their random numbers in one order.
-	time.Sleep(time.Duration(crc32.ChecksumIEEE([]byte(u.Table.Location()))) % gatherTime)
+	time.Sleep(u.ownPartOf(gatherTime))
 	r := newRewriter(u)
 	defer r.cleaner.running.Wait() //nolint:errcheck // It reports its failures itself.
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	return r.run(ctx, finish)
+}
+
+// ownPartOf returns a time below d that goes by the table's location.
+func (u Upkeep) ownPartOf(d time.Duration) time.Duration {
+	return time.Duration(float64(d) * float64(crc32.ChecksumIEEE([]byte(u.Table.Location()))) / (1 << 32))
 }
 
 // inAbout returns a time about an interval from now. It is one of few, so that the tables
