@@ -134,7 +134,7 @@ func (d *Daemon) announce(next plan, wanted config.Config) {
 		case s.from == s.to:
 			settings, _ := pipelineNamed(next.config, s.to.settings.Name)
 			d.logger.Info("reloaded the staging settings", "pipeline", settings.Name, "keys", keys,
-				"size", settings.Staging.Size, "max_age", settings.Staging.MaxAge, "flush_interval", settings.Staging.FlushInterval)
+				"size", settings.Staging.Size, "max_percent", settings.Staging.MaxPercent, "max_age", settings.Staging.MaxAge, "flush_interval", settings.Staging.FlushInterval)
 		default:
 			d.logger.Info("applying new settings to a pipeline", "pipeline", s.to.settings.Name, "keys", keys)
 		}

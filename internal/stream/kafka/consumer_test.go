@@ -3,13 +3,11 @@ package kafka_test
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/brokertest"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/offsets"
@@ -23,12 +21,7 @@ func TestWellCompressedBatchesAreFetchedWithinTheBudget(t *testing.T) {
 		k.Must(producer.ProduceSync(t.Context(), &kgo.Record{Partition: p, Value: make([]byte, recordSize)}).FirstErr())
 	}
 
-	account := health.NewAccount(slog.New(slog.DiscardHandler), time.Minute)
-	brokers, err := kafka.Connect(kafka.Settings{
-		Options: []kgo.Opt{kgo.SeedBrokers(k.Address)}, SessionTimeout: 10 * time.Second, MetadataInterval: time.Second, Health: account,
-	})
-	k.Must(err)
-	defer brokers.Close()
+	brokers, account := connect(t, k)
 	consumer, err := brokers.Join(kafka.Member{
 		Group: "g", Subscription: kafka.Subscription{Topics: []string{brokertest.Topic}}, Memory: func() int64 { return memory }, Revoke: func([]offsets.Partition) {}, Lose: func() {},
 		Assign: func([]offsets.Partition) (map[offsets.Partition]offsets.Position, error) { return nil, nil },
