@@ -122,7 +122,7 @@ func (l *lag) isPutInDoubt(by health.Problem) bool {
 	return by.Cause == health.Kafka && by.Since.After(l.measured.get())
 }
 
-// watchTopics keeps the lag current, and ends the session if a topic is made again, which the client is slow to notice.
+// watchTopics keeps the lag current, and tells the client of new partitions. It ends the session if a topic is made again, which the client is slow to notice.
 func (s *session) watchTopics(ctx context.Context) {
 	answering := s.health.Check(health.Kafka)
 	defer answering.Report(nil)
@@ -138,6 +138,9 @@ func (s *session) watchTopics(ctx context.Context) {
 			if offsets.Differ(id, before.IDs[topic]) {
 				s.interrupt(kafka.ErrOutOfRange)
 			}
+		}
+		if !slices.Equal(topics.Partitions(), before.Partitions()) {
+			s.consumer.Rediscover()
 		}
 		s.findEmpty(ctx, probed)
 		before = topics

@@ -207,7 +207,9 @@ func (c *simulatedConsumer) rebalance(wanted []offsets.Partition) {
 	}
 }
 
-func (*simulatedConsumer) AllowRebalance()                                     {}
+func (*simulatedConsumer) AllowRebalance() {}
+func (c *simulatedConsumer) Rediscover()   {}
+
 func (c *simulatedConsumer) Pause(p offsets.Partition)                         { c.next[p] = math.MaxInt64 }
 func (*simulatedConsumer) Commit(context.Context, map[offsets.Partition]int64) {}
 func (*simulatedConsumer) Leave(context.Context)                               {}

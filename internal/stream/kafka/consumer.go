@@ -24,6 +24,10 @@ const (
 	largestResponse = 1 << 30
 	// refusalLife is longer than the client's longest back-off. A refusal that is not repeated within it has been lifted.
 	refusalLife = 30 * time.Second
+	// longestHeartbeat is what brokers ask by default of a KIP-848 group. Heartbeats are the most frequent requests at rest.
+	longestHeartbeat = 5 * time.Second
+	// metadataIntervals pass between the client's own looks at the topics, which only back up [Consumer.Rediscover].
+	metadataIntervals = 6
 )
 
 // consumer is a [Consumer] of real brokers.
@@ -54,8 +58,8 @@ func (c *consumer) options() []kgo.Opt {
 	m, timeout, interval := c.member, c.settings.SessionTimeout, c.settings.MetadataInterval
 	options := []kgo.Opt{
 		kgo.ConsumerGroup(m.Group), kgo.ConsumeTopics(m.Subscription.Topics...),
-		kgo.MetadataMaxAge(interval), kgo.MetadataMinAge(min(interval/2, 5*time.Second)),
-		kgo.SessionTimeout(timeout), kgo.HeartbeatInterval(min(timeout/4, 3*time.Second)),
+		kgo.MetadataMaxAge(min(metadataIntervals*interval, time.Hour)), kgo.MetadataMinAge(min(interval/2, 5*time.Second)),
+		kgo.SessionTimeout(timeout), kgo.HeartbeatInterval(min(timeout/4, longestHeartbeat)),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(min(interval, 5*time.Second)),
 		kgo.FetchMaxBytes(c.budget.fetchBytes()), kgo.BrokerMaxReadBytes(largestResponse),
 		kgo.WithPools(&pools), kgo.WithDecompressor(c.budget), kgo.WithHooks(c.budget),
@@ -168,6 +172,9 @@ func (c *consumer) fail(p offsets.Partition, err error) {
 
 // AllowRebalance implements [Consumer].
 func (c *consumer) AllowRebalance() { c.group.AllowRebalance() }
+
+// Rediscover implements [Consumer].
+func (c *consumer) Rediscover() { c.group.ForceMetadataRefresh() }
 
 // Pause implements [Consumer].
 func (c *consumer) Pause(p offsets.Partition) {

@@ -62,6 +62,8 @@ type Consumer interface {
 	// Poll returns some records, or none once ctx ends. Its errors are those that waiting does not mend.
 	Poll(ctx context.Context) ([]Fetch, error)
 	AllowRebalance()
+	// Rediscover has it look for new topics and partitions now.
+	Rediscover()
 	// Pause stops fetching a partition.
 	Pause(p offsets.Partition)
 	// Commit copies the next offsets to the group, for lag dashboards. It may fail in silence.
