@@ -85,7 +85,7 @@ func newDaemon(in dependencies) *Daemon {
 }
 
 func (d *Daemon) start(ctx context.Context, shutdowner fx.Shutdowner) error {
-	d.env = environment{stores: realStores, hooks: d.hooks, logger: d.logger, keys: wiring.KeyCache(d.config), memory: wiring.MemoryPool(d.config)}
+	d.env = environment{epoch: time.Now(), stores: realStores, hooks: d.hooks, logger: d.logger, keys: wiring.KeyCache(d.config), memory: wiring.MemoryPool(d.config)}
 	first, err := d.plan(d.config)
 	if err != nil {
 		return err

@@ -127,7 +127,7 @@ func (s *session) watchTopics(ctx context.Context) {
 	answering := s.health.Check(health.Kafka)
 	defer answering.Report(nil)
 	probed := map[offsets.Partition]time.Time{}
-	for before := s.topics.get(); retry.Sleep(ctx, s.config.Kafka.MetadataInterval); {
+	for before := s.topics.get(); retry.Sleep(ctx, s.untilBeat()); {
 		topics, err := s.kafka.Revisit(ctx, s.subscription, s.ifDrained(before))
 		answering.Report(err)
 		if err != nil {
@@ -145,6 +145,11 @@ func (s *session) watchTopics(ctx context.Context) {
 		s.findEmpty(ctx, probed)
 		before = topics
 	}
+}
+
+// untilBeat is the rest of the metadata interval. The pipelines of a process share the beat, since at rest waking costs more than what they then do.
+func (p *pipeline) untilBeat() time.Duration {
+	return p.config.Kafka.MetadataInterval - time.Since(p.epoch)%p.config.Kafka.MetadataInterval
 }
 
 // ifDrained returns the topics if none of their partitions lags, or else nil.

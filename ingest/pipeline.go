@@ -50,6 +50,8 @@ type environment struct {
 	keys *keyindex.Cache
 	// memory is shared by the pipelines. If it is nil, each has its own.
 	memory *share.Pool
+	// epoch is where the pipelines' beats count from. If it is zero, each has its own.
+	epoch time.Time
 	// catalog carries the requests to the Iceberg catalog. If it is nil, the network does.
 	catalog http.RoundTripper
 }
@@ -73,6 +75,7 @@ type pipeline struct {
 	metrics *metrics
 	health  *health.Account
 	pool    *share.Pool
+	epoch   time.Time
 	// memory is its share of the pool while it runs.
 	memory *share.Share
 	// kafka must be set before the pipeline is run.
@@ -99,7 +102,7 @@ func newPipeline(c config.Config, settings config.Pipeline, env environment, m *
 	logger := env.logger.With("pipeline", settings.Name)
 	p := &pipeline{config: c, settings: settings, policy: sink.NewPolicy(wiring.Policy(c, settings)), logger: logger, metrics: m, health: wiring.Health(c, logger)}
 	p.inherited, p.history, p.openStore = settings, &history{since: time.Now()}, env.stores(c, p.health)
-	p.pool = cmp.Or(env.memory, wiring.MemoryPool(c))
+	p.pool, p.epoch = cmp.Or(env.memory, wiring.MemoryPool(c)), cmp.Or(env.epoch, time.Now())
 	p.lag.transactions, p.lag.progress = p.health.Check(health.Transaction), p.health.Check(health.Progress)
 
 	var errs [6]error
