@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"math"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/parquet-go/parquet-go"
@@ -37,9 +35,8 @@ type Checkpoint struct {
 	actions    []Action
 	files      []*File
 	tombstones *tombstones
-	// Tombstones may go after retention. expired tells the log up to which time they have.
-	retention time.Duration
-	expired   *atomic.Int64
+	// life is that of a tombstone.
+	life time.Duration
 }
 
 // Checkpoint returns a checkpoint of the snapshot if the table's interval calls for one, or else nil.
@@ -48,33 +45,25 @@ func (l *Log) Checkpoint() *Checkpoint {
 	if s.Version <= 0 || s.Version%s.checkpointInterval() != 0 {
 		return nil
 	}
-	s.tombstones.expire(l.tombstonesExpired.Swap(math.MinInt64))
 	return l.checkpointIn(l.store)
 }
 
 func (l *Log) checkpointIn(store Store) *Checkpoint {
 	s := l.snapshot
-	return &Checkpoint{store, s.Version, s.actions(), s.fileList(), s.tombstones.clone(), tombstoneLife(s.FileRetention()), &l.tombstonesExpired}
+	return &Checkpoint{store, s.Version, s.actions(), s.fileList(), s.tombstones.clone(), tombstoneLife(s.FileRetention())}
 }
 
-// unexpired leaves out the tombstones that are past their retention by both this machine's clock and the store's.
-// Without its tombstone a file passes for an old upload, which a vacuum may delete.
-func (c *Checkpoint) unexpired(ctx context.Context) (kept []Action, _ error) {
+// unexpired asks the store for its time only if a tombstone has expired by this machine's.
+func (c *Checkpoint) unexpired(ctx context.Context) (kept []Action, err error) {
 	for _, remove := range c.tombstones.unpack(c.files) {
 		kept = append(kept, Action{Remove: remove})
 	}
-	cutoff := time.Now().Add(-c.retention).UnixMilli()
+	cutoff := time.Now().Add(-c.life).UnixMilli()
 	isExpired := func(a Action) bool { return a.Remove.DeletionTimestamp <= cutoff }
-	if !slices.ContainsFunc(kept, isExpired) {
-		return kept, nil
+	if slices.ContainsFunc(kept, isExpired) {
+		cutoff, err = tombstoneCutoff(ctx, c.store, c.version, c.life)
 	}
-	latest, err := c.store.List(ctx, logDir, versionName(c.version))
-	if err != nil || len(latest) == 0 {
-		return kept, err
-	}
-	cutoff = min(cutoff, latest[0].ModTime().Add(-c.retention).UnixMilli())
-	c.expired.Store(cutoff)
-	return slices.DeleteFunc(kept, isExpired), nil
+	return slices.DeleteFunc(kept, isExpired), err
 }
 
 // actions returns what a replay needs to arrive at the snapshot, beside its files and tombstones.

@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"iter"
 	"maps"
-	"math"
-	"sync/atomic"
 	"time"
 )
 
@@ -41,14 +39,13 @@ type Log struct {
 	verifiedAt time.Time
 	// loadedFrom is the version of the checkpoint that the snapshot began with, or -1.
 	loadedFrom int64
-	// tombstonesExpired is the time, in milliseconds, up to which the last checkpoint left tombstones out.
-	tombstonesExpired atomic.Int64
+	// nextExpiry is the version from which the store may be asked again whether tombstones have expired.
+	nextExpiry int64
 }
 
 // Open reads the log. The table need not exist.
 func Open(ctx context.Context, store Store) (*Log, error) {
 	l := &Log{store: store, snapshot: newSnapshot()}
-	l.tombstonesExpired.Store(math.MinInt64)
 	return l, l.load(ctx)
 }
 
@@ -100,7 +97,7 @@ func (l *Log) Refresh(ctx context.Context) error {
 		return l.load(ctx)
 	}
 	l.verified = l.snapshot.lastCommit()
-	return nil
+	return l.expireTombstones(ctx)
 }
 
 func (l *Log) catchUp(ctx context.Context, s *Snapshot) error {

@@ -2,7 +2,9 @@ package txn
 
 import (
 	"cmp"
+	"context"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -14,12 +16,42 @@ const (
 	mostLoose = 1024
 	// A bundle has enough of them to be worth compressing, and few enough to expire at about one time.
 	leastBundle, largestBundle = 256, 2048
+	// commitsPerExpiry spaces a log's attempts to expire bundles, which fail for as long as the store's clock is behind.
+	commitsPerExpiry = 100
 )
 
 // tombstoneLife outlasts the retention of a tombstone's file by three of the daemon's vacuums, which come hourly unless
 // the retention is shorter. A file that loses its tombstone unseen looks like an upload that may yet be committed.
 func tombstoneLife(retention time.Duration) time.Duration {
 	return retention + 3*min(max(retention, 2*time.Minute), time.Hour)
+}
+
+// tombstoneCutoff returns the time, in milliseconds, up to which tombstones have outlived life by both this machine's clock
+// and the store's, which the log shows at version. Without its tombstone a file passes for an old upload, which a vacuum may delete.
+func tombstoneCutoff(ctx context.Context, store Store, version int64, life time.Duration) (int64, error) {
+	latest, err := store.List(ctx, logDir, versionName(version))
+	if err != nil || len(latest) == 0 {
+		return math.MinInt64, err
+	}
+	return min(time.Now().UnixMilli(), latest[0].ModTime().UnixMilli()) - life.Milliseconds(), nil
+}
+
+// expireTombstones does not wait for a checkpoint, since those may all fall to other writers.
+// Loose tombstones are few, and go once they are bundled.
+func (l *Log) expireTombstones(ctx context.Context) (err error) {
+	s := l.snapshot
+	if len(s.tombstones.bundles) == 0 || s.Version < l.nextExpiry {
+		return nil
+	}
+	life := tombstoneLife(s.FileRetention())
+	cutoff := time.Now().Add(-life).UnixMilli()
+	isExpired := func(b bundle) bool { return b.latest <= cutoff }
+	if slices.ContainsFunc(s.tombstones.bundles, isExpired) {
+		l.nextExpiry = s.Version + commitsPerExpiry
+		cutoff, err = tombstoneCutoff(ctx, l.store, s.Version, life)
+		s.tombstones.bundles = slices.DeleteFunc(s.tombstones.bundles, isExpired)
+	}
+	return err
 }
 
 // tombstones are a table's removed files. A flush every ten seconds leaves 60,000 in a week.
@@ -73,13 +105,6 @@ func (t *tombstones) tidy(live map[string]*File) {
 		t.loose = pending
 	}
 	t.leftLoose = len(t.loose)
-}
-
-// expire drops those up to a time in milliseconds, except where their bundle has later ones.
-func (t *tombstones) expire(cutoff int64) {
-	maps.DeleteFunc(t.loose, func(_ logicalFile, remove *Remove) bool { return remove.DeletionTimestamp <= cutoff })
-	t.bundles = slices.DeleteFunc(t.bundles, func(b bundle) bool { return b.latest <= cutoff })
-	t.leftLoose = min(t.leftLoose, len(t.loose))
 }
 
 func (t *tombstones) clone() *tombstones {

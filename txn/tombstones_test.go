@@ -100,17 +100,14 @@ func TestBundlesPassThroughCheckpointsAndExpire(t *testing.T) {
 		const files = mostLoose + 1
 		s := newTable(t, "delta.deletedFileRetentionDuration=interval 10 minutes")
 		l := open(t, s)
-		adds := make([]*Add, files)
-		for i := range adds {
-			adds[i] = &Add{Path: fmt.Sprint(i)}
-		}
+		adds := numbered(files)
 		must(t, try(t, l, &Transaction{Adds: adds}))
 		must(t, try(t, l, &Transaction{Replaces: adds}))
 		must(t, try(t, l, &Transaction{Adds: adds[:1]}))
 		for _, step := range []struct {
 			after time.Duration
 			want  int
-		}{{39 * time.Minute, files - 1}, {2 * time.Minute, 0}, {0, 0}} {
+		}{{39 * time.Minute, files - 1}, {2 * time.Minute, 0}} {
 			time.Sleep(step.after)
 			must(t, try(t, l, appending(fmt.Sprint("more", l.snapshot.Version))))
 			must(t, l.Checkpoint().Write(t.Context()))
@@ -118,10 +115,42 @@ func TestBundlesPassThroughCheckpointsAndExpire(t *testing.T) {
 				t.Errorf("the checkpoint has %d tombstones, want %d", got, step.want)
 			}
 		}
-		if held := l.snapshot.tombstones.count(); held != 0 {
-			t.Errorf("the writer still holds %d", held)
-		}
 	})
+}
+
+func TestALogThatWritesNoCheckpointForgetsTombstonesByTheStoresClock(t *testing.T) {
+	const files = mostLoose + 1
+	for isStoreBehind, want := range map[bool]int{false: 0, true: files} {
+		synctest.Test(t, func(t *testing.T) {
+			s, start := newTable(t), time.Now()
+			if isStoreBehind {
+				s.Clock = func() time.Time { return start }
+			}
+			writer, follower := open(t, s), open(t, s)
+			adds := numbered(files)
+			must(t, try(t, writer, &Transaction{Adds: adds}))
+			must(t, try(t, writer, &Transaction{Replaces: adds}))
+			must(t, follower.Refresh(t.Context()))
+			time.Sleep(8 * day)
+			for i := range commitsPerExpiry + 1 {
+				must(t, try(t, writer, appending(fmt.Sprint("later", i))))
+			}
+			must(t, follower.Refresh(t.Context()))
+			for name, l := range map[string]*Log{"writer": writer, "follower": follower} {
+				if held := l.snapshot.tombstones.count(); held != want {
+					t.Errorf("with the store behind %v, the %s holds %d tombstones, want %d", isStoreBehind, name, held, want)
+				}
+			}
+		})
+	}
+}
+
+func numbered(files int) []*Add {
+	adds := make([]*Add, files)
+	for i := range adds {
+		adds[i] = &Add{Path: fmt.Sprint(i)}
+	}
+	return adds
 }
 
 // BenchmarkAWeekOfTombstones gives what a snapshot holds of the files of a flush every ten seconds, and the time to read them.
