@@ -102,6 +102,17 @@ func TestAddedPartitionsAreReadFromTheirStart(t *testing.T) {
 	})
 }
 
+func TestTheClientIsToldOfAddedPartitions(t *testing.T) {
+	s := newSite(t, 1)
+	s.Fill(0, 10)
+	s.start("kafka.group_protocol=classic", "kafka.metadata_interval=7s") // Its own next look is beyond the test's patience.
+	s.await(numbered(0, 10)...)
+	_, err := s.Admin().CreatePartitions(t.Context(), 1, brokertest.Topic)
+	s.Must(err)
+	s.Fill(10, 30)
+	s.await(numbered(0, 30)...)
+}
+
 func TestAFencedReplicaDropsItsBatchAndCarriesOn(t *testing.T) {
 	s := newSite(t, 2)
 	s.Fill(0, 10)
