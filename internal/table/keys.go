@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
@@ -49,7 +50,7 @@ func (t *Table) Keys(key keyed.Key, s *schema.Schema) (*Keys, error) {
 	if err != nil {
 		return nil, fault.Usage(err)
 	}
-	k := &Keys{table: t, key: key, lead: binding.Columns[0], identity: fmt.Sprintf("%q %d", t.Location(), len(binding.Columns))}
+	k := &Keys{table: t, key: key, lead: binding.Columns[0], identity: strconv.Itoa(len(binding.Columns))}
 	nodes := binding.Columns
 	if binding.OrderBy != nil {
 		nodes = append(slices.Clip(nodes), binding.OrderBy)
@@ -67,7 +68,7 @@ func (k *Keys) identityOf(f *File) string {
 }
 
 func (k *Keys) source(ctx context.Context, f *File) keyindex.Source {
-	return keyindex.Source{Identity: k.identityOf(f), Build: func(b *keyindex.Builder) error {
+	return keyindex.Source{Table: k.table.Location(), Identity: k.identityOf(f), Build: func(b *keyindex.Builder) error {
 		binding, _ := k.key.Bind(k.columns) // It was bound to these columns before.
 		if f.Rows+f.Deleted() > math.MaxUint32 {
 			return fault.Permanent(fmt.Errorf("data file %q has too many rows for a keyed table; split it with 'qbeast-ingest optimize'", f.Path))
@@ -108,11 +109,8 @@ type knownFiles struct {
 	byPath   map[string]knownFile
 }
 
-type knownFile struct {
-	identity string
-	// No key of the file has a lead outside these.
-	least, most int64
-}
+// knownFile has no key with a lead outside these.
+type knownFile struct{ least, most int64 }
 
 // Holders returns the files of s whose bounds admit one of the IDs, which ascend.
 // It also takes the indexes of the files that have left the table out of the cache.
@@ -128,7 +126,7 @@ func (k *Keys) Holders(s *Snapshot, ids []keyed.ID) (holders []*File) {
 			delete(before, f.Path)
 		} else {
 			bounds := stats.Summarize(k.columns, f.Stats())(k.lead)
-			file = knownFile{k.identityOf(f), keyed.Lead(k.lead.Type, bounds.Min), keyed.Lead(k.lead.Type, bounds.Max)}
+			file = knownFile{keyed.Lead(k.lead.Type, bounds.Min), keyed.Lead(k.lead.Type, bounds.Max)}
 		}
 		known.byPath[f.Path] = file
 		first, _ := slices.BinarySearchFunc(ids, file.least, func(id keyed.ID, lead int64) int { return cmp.Compare(id.Lead, lead) })
@@ -136,8 +134,12 @@ func (k *Keys) Holders(s *Snapshot, ids []keyed.ID) (holders []*File) {
 			holders = append(holders, f)
 		}
 	}
-	for _, gone := range before {
-		k.table.options.KeyCache.Drop(gone.identity)
+	if len(before) > 0 || known.identity != k.identity { // The first search finds what an earlier run or pipeline left.
+		identities := make([]string, len(files))
+		for i, f := range files {
+			identities[i] = k.identityOf(f)
+		}
+		k.table.options.KeyCache.KeepOnly(k.table.Location(), identities)
 	}
 	known.identity = k.identity
 	return holders

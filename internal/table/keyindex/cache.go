@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
@@ -51,13 +52,16 @@ func NewCache(directory string, limit int64) *Cache {
 
 // Source is a data file, as far as the cache is concerned.
 type Source struct {
-	// Identity differs between any two indexes that could.
-	Identity string
-	Build    func(*Builder) error
+	// Identity differs between any two indexes of one table that could.
+	Table, Identity string
+	Build           func(*Builder) error
 }
 
-func nameOf(identity string) string {
-	return fmt.Sprintf("%.16x%s", sha256.Sum256([]byte(identity)), suffix)
+// prefixOf begins the names of a table's indexes, so that those of earlier runs are known as its own.
+func prefixOf(table string) string { return fmt.Sprintf("%.16x-", sha256.Sum256([]byte(table))) }
+
+func nameOf(table, identity string) string {
+	return fmt.Sprintf("%s%.16x%s", prefixOf(table), sha256.Sum256([]byte(identity)), suffix)
 }
 
 // Use calls use with the indexes of the sources. If one of them proves damaged, it builds them again and starts over.
@@ -73,22 +77,37 @@ func (c *Cache) Use(sources []Source, use func([]*Index) error) (err error) {
 			return err
 		}
 		for _, s := range sources {
-			c.Drop(s.Identity)
+			c.drop(s)
 		}
 	}
 	return diskError(err)
 }
 
-// Drop gives back the space of an index.
-func (c *Cache) Drop(identity string) {
+func (c *Cache) drop(s Source) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.evict(c.byName[nameOf(identity)])
+	c.evict(c.byName[nameOf(s.Table, s.Identity)])
+}
+
+// KeepOnly gives back the space of a table's other indexes.
+func (c *Cache) KeepOnly(table string, identities []string) {
+	c.adopt.Do(c.adoptFiles)
+	prefix, kept := prefixOf(table), make(map[string]bool, len(identities))
+	for _, identity := range identities {
+		kept[nameOf(table, identity)] = true
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, element := range c.byName {
+		if strings.HasPrefix(name, prefix) && !kept[name] {
+			c.evict(element)
+		}
+	}
 }
 
 func (c *Cache) index(s Source) (*Index, error) {
 	c.adopt.Do(c.adoptFiles)
-	name := nameOf(s.Identity)
+	name := nameOf(s.Table, s.Identity)
 	if ix := c.touch(name); ix != nil {
 		return ix, nil
 	}

@@ -15,6 +15,7 @@ import (
 
 // file is a data file that has these keys, and counts how often it is read. A negative key is null.
 type file struct {
+	table  string
 	name   string
 	keys   []int64
 	builds int
@@ -24,7 +25,7 @@ func (f *file) source(t *testing.T) Source {
 	t.Helper()
 	rows := column.NewBatch(rowtest.Schema(t, "id:long,at:long"))
 	binding, _ := keyed.Key{Columns: []string{"id"}, OrderBy: "at"}.Bind(rows.Schema)
-	return Source{Identity: f.name, Build: func(b *Builder) error {
+	return Source{Table: f.table, Identity: f.name, Build: func(b *Builder) error {
 		f.builds++
 		for keys := range slices.Chunk(f.keys, 1000) {
 			rows.Truncate(0)
@@ -114,7 +115,7 @@ func TestRepeats(t *testing.T) {
 func TestTheDiskMayDoAnything(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	dir := filepath.Join(t.TempDir(), "keys")
-	f, path := randomFile(random, "f", 2000, 3), filepath.Join(dir, nameOf("f"))
+	f, path := randomFile(random, "f", 2000, 3), filepath.Join(dir, nameOf("", "f"))
 	f.check(t, NewCache(dir, 1<<30), 0, 1, 2)
 	c := NewCache(dir, 1<<30)
 	if f.check(t, c, 0, 1, 2); f.builds != 1 {
@@ -155,6 +156,21 @@ func TestTheCacheStaysInsideItsLimit(t *testing.T) {
 		t.Errorf("the directory has %v, and the index in steady use was built %d times", entries, hot.builds)
 	}
 	hot.check(t, NewCache(dir, 1), 1) // An index larger than the limit is still used.
+}
+
+func TestATableKeepsOnlyItsListedIndexesOfAnEarlierRun(t *testing.T) {
+	dir := t.TempDir()
+	kept, gone, others := &file{table: "a", name: "kept"}, &file{table: "a", name: "gone"}, &file{table: "b", name: "gone"}
+	for _, f := range []*file{kept, gone, others} {
+		f.check(t, NewCache(dir, 1<<30))
+	}
+	c := NewCache(dir, 1<<30)
+	c.KeepOnly("a", []string{"kept"})
+	for f, want := range map[*file]int{kept: 1, gone: 2, others: 1} {
+		if f.check(t, c); f.builds != want {
+			t.Errorf("%s of table %s was built %d times, want %d", f.name, f.table, f.builds, want)
+		}
+	}
 }
 
 func TestADirectoryThatCannotBeWritten(t *testing.T) {
