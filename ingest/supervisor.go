@@ -57,7 +57,7 @@ func newSupervisor(c config.Config, settings config.Pipeline, env environment, m
 		all = make([]*runner, 1)
 		all[0], err = newRunner(func() (*pipeline, error) { return newPipeline(c, settings, env, m) })
 	case len(settings.Topics) > most:
-		err = fault.Usagef("%d topics need a table each, and there is room for %d; %s", len(settings.Topics), most, health.Tables.Advice)
+		err = noRoom(len(settings.Topics), most)
 	case s.followsPattern():
 		s.isSearching.Store(true)
 		_, err = s.forTopic("topic", 1, false) // This shows any mistake in the settings now.
@@ -72,6 +72,18 @@ func newSupervisor(c config.Config, settings config.Pipeline, env environment, m
 	}
 	s.runners.set(all)
 	return s, nil
+}
+
+func noRoom(topics, most int) error {
+	return fault.Usagef("%d topics need a table each, and there is room for %d; %s", topics, most, health.Tables.Advice)
+}
+
+// checkRoom fails if its topics would not fit at the next start, beside the pipelines of c.
+func (s *supervisor) checkRoom(c config.Config) error {
+	if topics, most := len(s.runners.get()), wiring.MostTopics(c, s.settings); route.HasTopic(s.settings.Table) && topics > most {
+		return noRoom(topics, most)
+	}
+	return nil
 }
 
 func (s *supervisor) followsPattern() bool {
