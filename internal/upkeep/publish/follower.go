@@ -23,9 +23,11 @@ import (
 const (
 	// refusalPause is how long it waits after a failure that somebody has to mend.
 	refusalPause = 15 * time.Second
-	// A sweep follows each sweepAfter snapshots, so that its cost for each is constant. An idle table has one each tidyInterval.
+	// A sweep follows each sweepAfter snapshots, so that its cost for each is constant. A slow table has one each tidyInterval.
 	sweepAfter   = 50
 	tidyInterval = 10 * time.Minute
+	// resweepInterval parts the sweeps of a table that has not changed, which can only find damage.
+	resweepInterval = time.Hour
 	// gatherTime lets whatever woke it finish its own work first.
 	gatherTime = time.Millisecond
 )
@@ -45,6 +47,9 @@ type Follower struct {
 
 	// isDamaged is set by a sweep that has missed a file.
 	isDamaged atomic.Bool
+	// sweptFile is the metadata file of the last sweep that went well. Only sweeps use it, and they run one at a time.
+	sweptFile string
+	sweptAt   time.Time
 
 	mu     sync.Mutex
 	status Status
@@ -184,10 +189,13 @@ func (p *Publisher) recheck(ctx context.Context) error {
 }
 
 func (f *Follower) sweep(ctx context.Context, head *iceberg.Table, check *health.Check) error {
-	if !retry.Sleep(ctx, chance.Around(gatherTime)) {
+	if head != nil && head.File == f.sweptFile && time.Since(f.sweptAt) < resweepInterval || !retry.Sleep(ctx, chance.Around(gatherTime)) {
 		return nil
 	}
 	err := f.Publisher.Sweep(ctx, head)
+	if f.sweptFile = ""; err == nil && head != nil {
+		f.sweptFile, f.sweptAt = head.File, time.Now()
+	}
 	if errors.Is(err, iceberg.ErrDamaged) {
 		f.isDamaged.Store(true)
 	} else if ctx.Err() == nil {
