@@ -18,6 +18,8 @@ const (
 	settleInterval = time.Minute
 	// vacuumInterval gives way to a table's retention of removed files, if that is shorter.
 	vacuumInterval = time.Hour
+	// longestVacuumRetry is what the wait doubles up to while vacuums fail, since each may have cost a commit.
+	longestVacuumRetry = 10 * time.Minute
 )
 
 // cleaner runs beside the rewrites, since it needs little memory and can take long.
@@ -25,13 +27,18 @@ type cleaner struct {
 	Upkeep
 	settling, vacuuming *health.Check
 	// running has one cleaning at most.
-	running                 errgroup.Group
-	started, next, vacuumed time.Time
+	running errgroup.Group
+	next    time.Time
+
+	// The next vacuum is due vacuumWait after waitingSince. backOff is the last wait that followed a failure, or 0 after a success.
+	waitingSince        time.Time
+	vacuumWait, backOff time.Duration
 }
 
 func newCleaner(u Upkeep) *cleaner {
-	c := &cleaner{Upkeep: u, settling: u.Health.Check(health.Refresh), vacuuming: u.Health.Check(health.Vacuum), started: time.Now(), next: inAbout(settleInterval)}
+	c := &cleaner{Upkeep: u, settling: u.Health.Check(health.Refresh), vacuuming: u.Health.Check(health.Vacuum), next: inAbout(settleInterval)}
 	c.running.SetLimit(1)
+	c.awaitFirstVacuum()
 	return c
 }
 
@@ -53,27 +60,28 @@ func (c *cleaner) clean(ctx context.Context) {
 	if !c.Owns(tableWide) {
 		c.settling.Report(nil)
 		c.vacuuming.Report(nil)
+		c.awaitFirstVacuum()
 		return
 	}
 	if c.Letters != nil {
 		c.report(ctx, c.settling, c.Letters.Settle(ctx))
 	}
-	if now := c.Table.Snapshot(); !c.isVacuumDue(min(vacuumInterval, now.FileRetention)) || !c.Vacuums(now) {
+	if now := c.Table.Snapshot(); time.Since(c.waitingSince) < min(c.vacuumWait, now.FileRetention) || !c.Vacuums(now) {
 		return
 	}
 	deleted, err := vacuum.Vacuum{Table: c.Table, Letters: c.Letters}.Run(ctx)
 	if deleted.Files > 0 {
 		c.Table.Logger().Info("vacuumed", "table", c.Table.Location(), "files", deleted.Files, "size", humanize.IBytes(uint64(deleted.Bytes)))
 	}
-	if c.report(ctx, c.vacuuming, err) {
-		c.vacuumed = time.Now()
+	if c.waitingSince = time.Now(); c.report(ctx, c.vacuuming, err) {
+		c.vacuumWait, c.backOff = vacuumInterval, 0
+	} else {
+		c.backOff = min(max(2*c.backOff, settleInterval/4), longestVacuumRetry)
+		c.vacuumWait = c.backOff
 	}
 }
 
-// isVacuumDue spreads the tables of a process over the first quarter of the interval, since a vacuum holds a listing of a month's log.
-func (c *cleaner) isVacuumDue(interval time.Duration) bool {
-	if !c.vacuumed.IsZero() {
-		return time.Since(c.vacuumed) >= interval
-	}
-	return time.Since(c.started) >= c.ownPartOf(interval/4)
+// awaitFirstVacuum spreads the tables that a process gains together over a quarter of the interval, since a vacuum holds a listing of a month's log.
+func (c *cleaner) awaitFirstVacuum() {
+	c.waitingSince, c.vacuumWait = time.Now(), c.ownPartOf(vacuumInterval/4)
 }
