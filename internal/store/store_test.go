@@ -3,6 +3,7 @@ package store_test
 import (
 	"log/slog"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -54,6 +55,22 @@ func TestLocal(t *testing.T) {
 		t.Helper()
 		return directory(t, filepath.Join(t.TempDir(), "new", "table"))
 	})
+}
+
+func TestAPartitionsFolderGoesWithItsLastFile(t *testing.T) {
+	s := directory(t, filepath.Join(t.TempDir(), "root=1"))
+	names := []string{"day=1/hour=1/a", "day=1/hour=2/b", "day=2/hour=1/c"}
+	for _, name := range names {
+		if err := s.Put(t.Context(), name, nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i, want := range []int{2, 1, 0} {
+		err := s.Delete(t.Context(), names[i])
+		if days, readErr := os.ReadDir(s.Location()); err != nil || readErr != nil || len(days) != want {
+			t.Errorf("without %s there are %v, %v, %v; want %d folders", names[i], days, err, readErr, want)
+		}
+	}
 }
 
 func TestProbeRefusesAServerThatIgnoresTheCondition(t *testing.T) {

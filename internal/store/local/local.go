@@ -6,11 +6,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
@@ -62,8 +63,16 @@ func (l *Store) Create(_ context.Context, name string, data []byte) error {
 }
 
 // publish writes data under a hidden name, and gives it the real one once it is on disk.
-func publish(path string, data []byte, name func(hidden, path string) error) error {
-	dir := filepath.Dir(path)
+func publish(target string, data []byte, name func(hidden, target string) error) error {
+	err := writeAndName(target, data, name)
+	if errors.Is(err, fs.ErrNotExist) { // A purge has taken the hidden file, or a vacuum its empty folder, so trying again will do.
+		return errors.New("a file or its folder was deleted while it was being written: " + err.Error())
+	}
+	return err
+}
+
+func writeAndName(target string, data []byte, name func(hidden, target string) error) error {
+	dir := filepath.Dir(target)
 	if err := makeDir(dir); err != nil {
 		return err
 	}
@@ -76,10 +85,7 @@ func publish(path string, data []byte, name func(hidden, path string) error) err
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	err = name(f.Name(), path)
-	if errors.Is(err, fs.ErrNotExist) { // A purge has taken it, so trying again will do.
-		return fmt.Errorf("%s was deleted while it was being written", f.Name())
-	}
+	err = name(f.Name(), target)
 	// Also if the name is taken: that may be by an attempt of ours whose sync failed.
 	return cmp.Or(syncDir(dir), err)
 }
@@ -127,9 +133,16 @@ func (l *Store) List(_ context.Context, dir, after string) ([]fs.FileInfo, error
 	return found, nil
 }
 
-// Delete implements [store.Store].
+// Delete implements [store.Store]. A partition's folder goes with its last file, as in an object store.
 func (l *Store) Delete(_ context.Context, name string) error {
-	return unlessMissing(os.Remove(l.path(name)))
+	if err := os.Remove(l.path(name)); err != nil {
+		return unlessMissing(err)
+	}
+	dir := path.Dir(name)
+	for strings.Contains(path.Base(dir), "=") && syscall.Rmdir(l.path(dir)) == nil {
+		dir = path.Dir(dir)
+	}
+	return nil
 }
 
 func unlessMissing(err error) error {
