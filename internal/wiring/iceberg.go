@@ -53,7 +53,7 @@ func catalogServer(c config.Config, transport http.RoundTripper) (catalog.Server
 	if encryption, err := tlsConfig(s.TLS); err != nil {
 		return nil, fault.Usagef("catalog.tls: %w", err)
 	} else if encryption != nil {
-		transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: encryption}
+		transport = remote.TransportWith(encryption)
 	}
 	transport = remote.Wire{Transport: transport}
 	signer := catalog.SigV4{Service: cmp.Or(s.SigningName, "glue"), Settings: func(ctx context.Context) (aws.Config, error) {

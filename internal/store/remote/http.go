@@ -32,6 +32,13 @@ var pool = &http.Transport{
 	DisableCompression: true,
 }
 
+// TransportWith returns a pool of its own for a server with TLS settings of its own. Its connections close soon after its last use.
+func TransportWith(encryption *tls.Config) *http.Transport {
+	own := pool.Clone()
+	own.TLSClientConfig = encryption
+	return own
+}
+
 // RoundTrip implements [http.RoundTripper].
 func (w Wire) RoundTrip(request *http.Request) (*http.Response, error) {
 	if w.Transport != nil {
