@@ -86,7 +86,8 @@ func (b *Brokers) listTopics(ctx context.Context, admin *kadm.Client, subscripti
 	for _, topic := range subscription.Topics {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
 	}
-	if _, err := b.client.RequestCachedMetadata(ctx, request, time.Nanosecond); err != nil {
+	fresh, err := b.client.RequestCachedMetadata(ctx, request, time.Nanosecond)
+	if err != nil {
 		return nil, err
 	}
 	metadata, err := admin.Metadata(ctx, subscription.Topics...)
@@ -96,7 +97,13 @@ func (b *Brokers) listTopics(ctx context.Context, admin *kadm.Client, subscripti
 		return nil, err
 	}
 	if pattern := subscription.Pattern; pattern != nil {
-		maps.DeleteFunc(metadata.Topics, func(name string, topic kadm.TopicDetail) bool { return topic.IsInternal || !pattern.MatchString(name) })
+		exists := map[string]bool{} // The cache still has a topic that was deleted just now.
+		for _, topic := range fresh.Topics {
+			exists[*cmp.Or(topic.Topic, new(""))] = true
+		}
+		maps.DeleteFunc(metadata.Topics, func(name string, topic kadm.TopicDetail) bool {
+			return topic.IsInternal || !exists[name] || !pattern.MatchString(name)
+		})
 	}
 	for _, topic := range metadata.Topics.Sorted() {
 		if errors.Is(topic.Err, kerr.UnknownTopicOrPartition) {

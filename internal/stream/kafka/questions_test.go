@@ -3,6 +3,8 @@ package kafka_test
 import (
 	"log/slog"
 	"reflect"
+	"regexp"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -79,5 +81,21 @@ func TestRevisitingATopicAtRestListsItsOffsetsOnce(t *testing.T) {
 	})
 	if got, err := brokers.Revisit(t.Context(), subscription, before); got != before || err != nil || listings.Load() != 1 {
 		t.Errorf("got %v and %v, from %d listings", got, err, listings.Load())
+	}
+}
+
+func TestAPatternLosesADeletedTopicAtOnce(t *testing.T) {
+	k := brokertest.Start(t, 1)
+	k.Must(k.CreateTopic("extra", 1, nil))
+	brokers, _ := connect(t, k)
+	subscription := kafka.Subscription{Pattern: regexp.MustCompile("^e")}
+	_, err := brokers.Describe(t.Context(), subscription)
+	k.Must(err)
+	_, err = k.Admin().DeleteTopic(t.Context(), "extra")
+	k.Must(err)
+	found, err := brokers.Describe(t.Context(), subscription)
+	k.Must(err)
+	if got := found.Topics(); !slices.Equal(got, []string{brokertest.Topic}) {
+		t.Errorf("got the topics %q", got)
 	}
 }
