@@ -205,7 +205,7 @@ func enablesVectors(m *Metadata) bool {
 	return m != nil && strings.EqualFold(m.Configuration[vectorsProperty], "true")
 }
 
-// hasNewVector reports whether a file has a deletion vector that the table has never had for it.
+// hasNewVector reports whether any of the files has a deletion vector that the table has never had for it.
 func (s *Snapshot) hasNewVector(adds []*Add) bool {
 	removed := sync.OnceValue(func() removes { return s.tombstones.unpack(s.fileList()) })
 	return slices.ContainsFunc(adds, func(add *Add) bool {

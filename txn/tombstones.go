@@ -21,9 +21,9 @@ const (
 )
 
 // tombstoneLife outlasts the retention of a tombstone's file by three of the daemon's vacuums, which come hourly unless
-// the retention is shorter. A file that loses its tombstone unseen looks like an upload that may yet be committed.
+// the retention is shorter, and of its Iceberg sweeps. A file that loses its tombstone unseen looks like an upload that may yet be committed.
 func tombstoneLife(retention time.Duration) time.Duration {
-	return retention + 3*min(max(retention, 2*time.Minute), time.Hour)
+	return retention + 3*min(max(retention, 10*time.Minute), time.Hour)
 }
 
 // tombstoneCutoff returns the time, in milliseconds, up to which tombstones have outlived life by both this machine's clock
@@ -111,11 +111,8 @@ func (t *tombstones) clone() *tombstones {
 	return &tombstones{maps.Clone(t.loose), slices.Clone(t.bundles), t.leftLoose}
 }
 
-// unpack returns those of a table that has these files. The result must not be changed.
+// unpack returns those of a table that has these files.
 func (t *tombstones) unpack(live []*File) removes {
-	if len(t.bundles) == 0 {
-		return t.loose
-	}
 	all := make(removes, t.count())
 	for _, b := range t.bundles {
 		for _, action := range b.actions() {
