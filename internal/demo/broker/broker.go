@@ -22,12 +22,15 @@ func Start(address string, options ...kfake.Opt) (*kfake.Cluster, error) {
 	}, options...)...)
 }
 
-// BoundRebalances ends each of them within a session's timeout. kfake can go on waiting for a member that is gone,
-// and starts a rebalance's clock again at each join, so clients that retry could keep a group waiting for ever.
+// longestRebalance is a few heartbeats, and a small part of the minute after which a client joins again.
+const longestRebalance = 12 * time.Second
+
+// BoundRebalances ends each of them soon. kfake can go on waiting for a member that is gone, and unlike Kafka
+// it starts a rebalance's clock again at each join, so clients that retry in turn could keep a group waiting for ever.
 func BoundRebalances(c *kfake.Cluster) {
 	c.ControlKey(kmsg.JoinGroup.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		join, _ := request.(*kmsg.JoinGroupRequest)
-		join.RebalanceTimeoutMillis = min(join.RebalanceTimeoutMillis, join.SessionTimeoutMillis)
+		join.RebalanceTimeoutMillis = min(join.RebalanceTimeoutMillis, join.SessionTimeoutMillis, int32(longestRebalance.Milliseconds()))
 		return nil, nil, false
 	})
 }
