@@ -90,7 +90,7 @@ func ask[T any](ctx context.Context, b *Brokers, question func(context.Context, 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	answer, err := question(ctx, kadm.NewClient(b.client.Client))
-	if err == nil {
+	if err == nil || errors.Is(err, ErrTopic) { // That is an answer too.
 		b.reachable.Report(nil)
 	}
 	return answer, explain(err)

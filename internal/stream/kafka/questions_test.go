@@ -1,6 +1,7 @@
 package kafka_test
 
 import (
+	"errors"
 	"log/slog"
 	"reflect"
 	"regexp"
@@ -97,5 +98,19 @@ func TestAPatternLosesADeletedTopicAtOnce(t *testing.T) {
 	k.Must(err)
 	if got := found.Topics(); !slices.Equal(got, []string{brokertest.Topic}) {
 		t.Errorf("got the topics %q", got)
+	}
+}
+
+func TestAMissingTopicShowsThatTheBrokersAreBack(t *testing.T) {
+	k := brokertest.Start(t, 1)
+	brokers, account := connect(t, k)
+	missing := kafka.Subscription{Topics: []string{"missing"}}
+	k.Down.Store(true)
+	if _, err := brokers.Describe(t.Context(), missing); err == nil || len(account.Problems()) == 0 {
+		t.Fatalf("the outage gave the error %v, and no problem", err)
+	}
+	k.Down.Store(false)
+	if _, err := brokers.Describe(t.Context(), missing); !errors.Is(err, kafka.ErrTopic) || len(account.Problems()) > 0 {
+		t.Errorf("got the error %v, and the problems %v", err, account.Problems())
 	}
 }
