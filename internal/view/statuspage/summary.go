@@ -72,6 +72,8 @@ type trouble struct {
 	Problem
 	Named  []string
 	Others int
+	// Varies is set if another has a different text, such as with its own topic.
+	Varies bool
 }
 
 // Troubles names each cause once, so that one which all pipelines share hides no other.
@@ -83,13 +85,19 @@ func (p page) Troubles() (all []*trouble) {
 			case t == nil:
 				t = &trouble{Problem: problem, Named: []string{pipeline.Name}}
 				all, byCause[problem.Cause] = append(all, t), t
-			case slices.ContainsFunc(pipeline.Problems[:i], func(earlier Problem) bool { return earlier.Cause == problem.Cause }):
-			case len(t.Named) < namedPipelines:
-				t.Named = append(t.Named, pipeline.Name)
-			default:
-				t.Others++
+			case !slices.ContainsFunc(pipeline.Problems[:i], func(earlier Problem) bool { return earlier.Cause == problem.Cause }):
+				t.add(pipeline.Name, problem.Text)
 			}
 		}
 	}
 	return all
+}
+
+func (t *trouble) add(pipeline, text string) {
+	t.Varies = t.Varies || text != t.Text
+	if len(t.Named) < namedPipelines {
+		t.Named = append(t.Named, pipeline)
+	} else {
+		t.Others++
+	}
 }

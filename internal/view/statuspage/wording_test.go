@@ -71,13 +71,15 @@ func TestAmongFiftyPipelinesTheUnhealthyComeFirst(t *testing.T) {
 	fail(16, health.Waiting, "store")
 	fail(30, health.Running, "vacuum")
 	fail(49, health.Stopped, "record")
+	fail(31, health.Running, "vacuum")
+	pipelines[31].Problems[0].Text = "another table's vacuum failed."
 	pipelines[5].State = health.Paused
 
 	got := read(t, url.Values{"pipeline": {"p7"}}, pipelines...)
 	rest := got
 	for _, want := range []string{
 		"50 pipelines: 1 stopped, 7 waiting, 1 paused, 41 running",
-		"p49: record failed. p10, p11, p12, p13, p14 and 2 more: kafka failed. p16: store failed. p30: vacuum failed.",
+		"p49: record failed. p10, p11, p12, p13, p14 and 2 more: kafka failed. p16: store failed. p30, p31. For example, p30: vacuum failed.",
 		"p49 stopped", "p10 waiting", "p30 running, with a problem", "p5 paused", "p0 running", "topic7 →",
 	} {
 		var isFound bool
