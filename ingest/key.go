@@ -32,7 +32,7 @@ func (p *pipeline) checkKey(ctx context.Context, t *table.Table, now *table.Snap
 			return false, fault.Usage(err)
 		}
 		p.logger.Warn("a keyed table hides replaced rows with deletion vectors: qbeast-spark ignores those and shows the rows, and delta-rs 1.5 refuses the table or, through SQL, can hide the wrong rows; " +
-			"'qbeast-ingest load COPY TABLE' makes a table without them")
+			"'qbeast-ingest load COPY TABLE --columns-to-index COLUMNS' makes a table without them")
 	}
 	if key.IsSet() && !key.HasColumnsOf(now.Key) {
 		return dropsKey, change.RetryConflicts(ctx, func() error { return t.CheckUnique(ctx, t.Snapshot(), key) })

@@ -71,6 +71,9 @@ type follower struct {
 func (f *follower) follow(consuming, writing context.Context, topics []string) (failure error) {
 	if f.isSearching.Load() {
 		f.first = topics
+		if len(topics) == 0 {
+			f.env.logger.Warn("no topic matches the pattern yet", "pipeline", f.settings.Name, "pattern", f.settings.TopicPattern)
+		}
 	}
 	most := wiring.MostTopics(f.config, f.settings)
 	shares := max(f.shares, min(1<<bits.Len(uint(max(len(topics), 1)-1)), most))

@@ -81,6 +81,7 @@ func TestTopicsThatAPatternMatchesComeAndGoWithTheirTables(t *testing.T) {
 	s := newSite(t, 1)
 	dir, table := s.lake("{topic}")
 	r := s.start(table, "name=shop", "topics=", "topic_pattern=shop.*", "group=", "start=latest", "limits.tables=3")
+	r.awaitLog("no topic matches the pattern yet")
 	r.awaitReadiness(http.StatusOK, "ok")
 	series := r.series()
 	for i := range 3 {

@@ -70,7 +70,7 @@ func Read(ctx context.Context, t *table.Table) (History, error) {
 			"let 'qbeast-ingest run' follow the live topic for longer, at best for a day", leastFlushes, len(flushes), span.Round(time.Second))
 	}
 	if h.Indexed.Rows == 0 {
-		return h, errors.New("the history is too short: no row has been indexed yet; wait for that, or run 'qbeast-ingest optimize --revision 0'")
+		return h, errors.New("the history is too short: no row has been indexed yet; wait for that, or run 'qbeast-ingest optimize TABLE --revision 0'")
 	}
 
 	flushes = flushes[:len(flushes)-1] // The oldest one's rows arrived before From.
