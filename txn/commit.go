@@ -91,9 +91,7 @@ var errLostRace = errors.New("the version was taken")
 // Commit adds a version to the log. prepare returns the transaction to make on
 // top of a snapshot, or an error to give up. It is called again after each lost race.
 func (l *Log) Commit(ctx context.Context, prepare func(*Snapshot) (*Transaction, error)) (result Result, err error) {
-	if err := l.expireTombstones(ctx); err != nil {
-		return result, err
-	}
+	l.expireTombstones(ctx)
 	err = retry.Race.While(ctx, func(err error) bool { return errors.Is(err, errLostRace) }, func() error {
 		if result.LostRaces > 0 {
 			if err := l.Refresh(ctx); err != nil {

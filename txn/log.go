@@ -39,7 +39,7 @@ type Log struct {
 	verifiedAt time.Time
 	// loadedFrom is the version of the checkpoint that the snapshot began with, or -1.
 	loadedFrom int64
-	// nextExpiry is the version from which the store may be asked again whether tombstones have expired.
+	// nextExpiry is the version from which to expire tombstones again.
 	nextExpiry int64
 }
 
@@ -97,7 +97,8 @@ func (l *Log) Refresh(ctx context.Context) error {
 		return l.load(ctx)
 	}
 	l.verified = l.snapshot.lastCommit()
-	return l.expireTombstones(ctx)
+	l.expireTombstones(ctx)
+	return nil
 }
 
 func (l *Log) catchUp(ctx context.Context, s *Snapshot) error {
@@ -175,5 +176,6 @@ func (l *Log) replay(ctx context.Context, found listing) (err error) {
 		}
 	}
 	*l.snapshot, l.verified, l.loadedFrom = *s, s.lastCommit(), found.checkpointVersion
+	l.nextExpiry = s.Version + commitsPerExpiry
 	return nil
 }

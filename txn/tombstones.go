@@ -16,12 +16,12 @@ const (
 	mostLoose = 1024
 	// A bundle has enough of them to be worth compressing, and few enough to expire at about one time.
 	leastBundle, largestBundle = 256, 2048
-	// commitsPerExpiry spaces a log's attempts to expire bundles, which fail for as long as the store's clock is behind.
+	// commitsPerExpiry spaces a log's expiries of its tombstones, each of which costs a listing.
 	commitsPerExpiry = 100
 )
 
-// tombstoneLife outlasts the retention of a tombstone's file by three of the daemon's vacuums, which come hourly unless
-// the retention is shorter, and of its Iceberg sweeps. A file that loses its tombstone unseen looks like an upload that may yet be committed.
+// tombstoneLife outlasts the retention of a tombstone's file by three rounds of the daemon's clean-up. A vacuum comes at least hourly,
+// and may have to wait ten minutes for Iceberg to let go of the file. A file that loses its tombstone unseen looks like an upload that may yet be committed.
 func tombstoneLife(retention time.Duration) time.Duration {
 	return retention + 3*min(max(retention, 10*time.Minute), time.Hour)
 }
@@ -36,22 +36,20 @@ func tombstoneCutoff(ctx context.Context, store Store, version int64, life time.
 	return min(time.Now().UnixMilli(), latest[0].ModTime().UnixMilli()) - life.Milliseconds(), nil
 }
 
-// expireTombstones does not wait for a checkpoint, since those may all fall to other writers.
-// Loose tombstones are few, and go once they are bundled.
-func (l *Log) expireTombstones(ctx context.Context) (err error) {
+// expireTombstones does not wait for a checkpoint, since those may all fall to other writers. It only frees memory, so it may fail in silence.
+func (l *Log) expireTombstones(ctx context.Context) {
 	s := l.snapshot
-	if len(s.tombstones.bundles) == 0 || s.Version < l.nextExpiry {
-		return nil
+	if s.Version < l.nextExpiry {
+		return
 	}
+	l.nextExpiry = s.Version + commitsPerExpiry
 	life := tombstoneLife(s.FileRetention())
-	cutoff := time.Now().Add(-life).UnixMilli()
-	isExpired := func(b bundle) bool { return b.latest <= cutoff }
-	if slices.ContainsFunc(s.tombstones.bundles, isExpired) {
-		l.nextExpiry = s.Version + commitsPerExpiry
-		cutoff, err = tombstoneCutoff(ctx, l.store, s.Version, life)
-		s.tombstones.bundles = slices.DeleteFunc(s.tombstones.bundles, isExpired)
+	if !s.tombstones.canExpire(time.Now().Add(-life).UnixMilli()) {
+		return
 	}
-	return err
+	if cutoff, err := tombstoneCutoff(ctx, l.store, s.Version, life); err == nil {
+		s.tombstones.expire(cutoff)
+	}
 }
 
 // tombstones are a table's removed files. A flush every ten seconds leaves 60,000 in a week.
@@ -107,12 +105,32 @@ func (t *tombstones) tidy(live map[string]*File) {
 	t.leftLoose = len(t.loose)
 }
 
+// canExpire reports whether [tombstones.expire] would drop any.
+func (t *tombstones) canExpire(cutoff int64) bool {
+	for _, remove := range t.loose {
+		if remove.DeletionTimestamp <= cutoff {
+			return true
+		}
+	}
+	return slices.ContainsFunc(t.bundles, func(b bundle) bool { return b.latest <= cutoff })
+}
+
+// expire drops those up to a time in milliseconds, except where their bundle has later ones.
+func (t *tombstones) expire(cutoff int64) {
+	maps.DeleteFunc(t.loose, func(_ logicalFile, remove *Remove) bool { return remove.DeletionTimestamp <= cutoff })
+	t.bundles = slices.DeleteFunc(t.bundles, func(b bundle) bool { return b.latest <= cutoff })
+	t.leftLoose = min(t.leftLoose, len(t.loose))
+}
+
 func (t *tombstones) clone() *tombstones {
 	return &tombstones{maps.Clone(t.loose), slices.Clone(t.bundles), t.leftLoose}
 }
 
 // unpack returns those of a table that has these files.
 func (t *tombstones) unpack(live []*File) removes {
+	if len(t.bundles) == 0 { // A few are kept in full, as other writers keep them.
+		return maps.Clone(t.loose)
+	}
 	all := make(removes, t.count())
 	for _, b := range t.bundles {
 		for _, action := range b.actions() {

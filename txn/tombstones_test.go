@@ -120,7 +120,7 @@ func TestBundlesPassThroughCheckpointsAndExpire(t *testing.T) {
 
 func TestALogThatWritesNoCheckpointForgetsTombstonesByTheStoresClock(t *testing.T) {
 	const files = mostLoose + 1
-	for isStoreBehind, want := range map[bool]int{false: 0, true: files} {
+	for isStoreBehind, want := range map[bool]int{false: 0, true: files + 1} {
 		synctest.Test(t, func(t *testing.T) {
 			s, start := newTable(t), time.Now()
 			if isStoreBehind {
@@ -130,6 +130,8 @@ func TestALogThatWritesNoCheckpointForgetsTombstonesByTheStoresClock(t *testing.
 			adds := numbered(files)
 			must(t, try(t, writer, &Transaction{Adds: adds}))
 			must(t, try(t, writer, &Transaction{Replaces: adds}))
+			must(t, try(t, writer, appending("loose")))
+			must(t, try(t, writer, rearranging("loose", "kept")))
 			must(t, follower.Refresh(t.Context()))
 			time.Sleep(8 * day)
 			for i := range commitsPerExpiry + 1 {
@@ -142,6 +144,14 @@ func TestALogThatWritesNoCheckpointForgetsTombstonesByTheStoresClock(t *testing.
 				}
 			}
 		})
+	}
+}
+
+func TestATombstoneOutlastsItsFile(t *testing.T) {
+	for retention, want := range map[time.Duration]time.Duration{time.Minute: 31 * time.Minute, 20 * time.Minute: 80 * time.Minute, day: 27 * time.Hour} {
+		if got := tombstoneLife(retention); got != want {
+			t.Errorf("with a retention of %v it lives %v, want %v", retention, got, want)
+		}
 	}
 }
 
