@@ -29,6 +29,8 @@ type cleaner struct {
 	// running has one cleaning at most.
 	running errgroup.Group
 	next    time.Time
+	// owned is when the work was last seen to be this replica's.
+	owned time.Time
 
 	// The next vacuum is due vacuumWait after waitingSince. backOff is the last wait that followed a failure, or 0 after a success.
 	waitingSince        time.Time
@@ -38,7 +40,6 @@ type cleaner struct {
 func newCleaner(u Upkeep) *cleaner {
 	c := &cleaner{Upkeep: u, settling: u.Health.Check(health.Refresh), vacuuming: u.Health.Check(health.Vacuum), next: inAbout(settleInterval)}
 	c.running.SetLimit(1)
-	c.awaitFirstVacuum()
 	return c
 }
 
@@ -60,28 +61,36 @@ func (c *cleaner) clean(ctx context.Context) {
 	if !c.Owns(tableWide) {
 		c.settling.Report(nil)
 		c.vacuuming.Report(nil)
-		c.awaitFirstVacuum()
 		return
 	}
 	if c.Letters != nil {
 		c.report(ctx, c.settling, c.Letters.Settle(ctx))
 	}
-	if now := c.Table.Snapshot(); time.Since(c.waitingSince) < min(c.vacuumWait, now.FileRetention) || !c.Vacuums(now) {
-		return
+	if now := c.Table.Snapshot(); c.isVacuumDue(min(vacuumInterval, now.FileRetention)) && c.Vacuums(now) {
+		c.vacuum(ctx)
 	}
+}
+
+// isVacuumDue spreads the tables that a process gains together over a quarter of the interval, since a vacuum holds a listing
+// of a month's log. A short loss of the work changes nothing, or else frequent rebalances could put a vacuum off for ever.
+func (c *cleaner) isVacuumDue(interval time.Duration) bool {
+	if time.Since(c.owned) > vacuumInterval {
+		c.waitingSince, c.vacuumWait = time.Now(), c.ownPartOf(interval/4)
+	}
+	c.owned = time.Now()
+	return time.Since(c.waitingSince) >= min(c.vacuumWait, interval)
+}
+
+func (c *cleaner) vacuum(ctx context.Context) {
 	deleted, err := vacuum.Vacuum{Table: c.Table, Letters: c.Letters}.Run(ctx)
 	if deleted.Files > 0 {
 		c.Table.Logger().Info("vacuumed", "table", c.Table.Location(), "files", deleted.Files, "size", humanize.IBytes(uint64(deleted.Bytes)))
 	}
-	if c.waitingSince = time.Now(); c.report(ctx, c.vacuuming, err) {
+	c.waitingSince = time.Now()
+	if c.report(ctx, c.vacuuming, err) {
 		c.vacuumWait, c.backOff = vacuumInterval, 0
 	} else {
-		c.backOff = min(max(2*c.backOff, settleInterval/4), longestVacuumRetry)
+		c.backOff = min(max(2*c.backOff, settleInterval/2), longestVacuumRetry)
 		c.vacuumWait = c.backOff
 	}
-}
-
-// awaitFirstVacuum spreads the tables that a process gains together over a quarter of the interval, since a vacuum holds a listing of a month's log.
-func (c *cleaner) awaitFirstVacuum() {
-	c.waitingSince, c.vacuumWait = time.Now(), c.ownPartOf(vacuumInterval/4)
 }

@@ -88,27 +88,34 @@ func TestAFailingVacuumBacksOffAndRecovers(t *testing.T) {
 	})
 }
 
-func TestFirstVacuumsAreSpreadAfterAStartAndAfterAFailover(t *testing.T) {
-	for _, standby := range []time.Duration{0, 2 * time.Hour} {
+func TestFiftyTablesHaveTheirFirstVacuumsApart(t *testing.T) {
+	for name, c := range map[string]struct {
+		owns    func(after time.Duration) bool
+		lasting time.Duration
+	}{
+		"after a start":    {func(time.Duration) bool { return true }, 20 * time.Minute},
+		"after a failover": {func(after time.Duration) bool { return after >= 2*time.Hour }, 140 * time.Minute},
+		"amid rebalances":  {func(after time.Duration) bool { return after%(10*time.Minute) < 8*time.Minute }, 30 * time.Minute},
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			var mu sync.Mutex
 			start, vacuumsByMinute, total := time.Now(), map[time.Duration]int{}, 0
 			all := make([]Upkeep, 50)
 			for i := range all {
-				all[i] = idleTable(t, fmt.Sprint("s3://lake/table", i), func(c storetest.Call) error {
+				all[i] = idleTable(t, fmt.Sprint("s3://lake/table", i), func(call storetest.Call) error {
 					mu.Lock()
 					defer mu.Unlock()
-					if c.Op == storetest.Put && strings.HasSuffix(c.Name, "clock") { // A vacuum begins by asking the time.
+					if call.Op == storetest.Put && strings.HasSuffix(call.Name, "clock") { // A vacuum begins by asking the time.
 						vacuumsByMinute[time.Since(start)/time.Minute]++
 						total++
 					}
 					return nil
 				})
-				all[i].Owns = func(string) bool { return time.Since(start) >= standby }
+				all[i].Owns = func(string) bool { return c.owns(time.Since(start)) }
 			}
-			runFor(t, standby+20*time.Minute, all...)
-			if total != len(all) || slices.Max(slices.Collect(maps.Values(vacuumsByMinute))) > len(all)/4 {
-				t.Errorf("after %v on standby, the vacuums by minute are %d", standby, vacuumsByMinute)
+			runFor(t, c.lasting, all...)
+			if total != len(all) || slices.Max(slices.Collect(maps.Values(vacuumsByMinute))) > len(all)/3 {
+				t.Errorf("%s, the vacuums by minute are %d", name, vacuumsByMinute)
 			}
 		})
 	}

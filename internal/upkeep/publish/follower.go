@@ -189,11 +189,13 @@ func (p *Publisher) recheck(ctx context.Context) error {
 }
 
 func (f *Follower) sweep(ctx context.Context, head *iceberg.Table, check *health.Check) error {
-	if head != nil && head.File == f.sweptFile && time.Since(f.sweptAt) < resweepInterval || !retry.Sleep(ctx, chance.Around(gatherTime)) {
+	isSwept := head != nil && head.File == f.sweptFile && time.Since(f.sweptAt) < resweepInterval
+	if isSwept || !retry.Sleep(ctx, chance.Around(gatherTime)) {
 		return nil
 	}
 	err := f.Publisher.Sweep(ctx, head)
-	if f.sweptFile = ""; err == nil && head != nil {
+	f.sweptFile = ""
+	if err == nil && head != nil {
 		f.sweptFile, f.sweptAt = head.File, time.Now()
 	}
 	if errors.Is(err, iceberg.ErrDamaged) {
