@@ -109,8 +109,11 @@ type knownFiles struct {
 	byPath   map[string]knownFile
 }
 
-// knownFile has no key with a lead outside these.
-type knownFile struct{ least, most int64 }
+type knownFile struct {
+	identity string
+	// No key of the file has a lead outside these.
+	least, most int64
+}
 
 // Holders returns the files of s whose bounds admit one of the IDs, which ascend.
 // It also takes the indexes of the files that have left the table out of the cache.
@@ -126,7 +129,7 @@ func (k *Keys) Holders(s *Snapshot, ids []keyed.ID) (holders []*File) {
 			delete(before, f.Path)
 		} else {
 			bounds := stats.Summarize(k.columns, f.Stats())(k.lead)
-			file = knownFile{keyed.Lead(k.lead.Type, bounds.Min), keyed.Lead(k.lead.Type, bounds.Max)}
+			file = knownFile{k.identityOf(f), keyed.Lead(k.lead.Type, bounds.Min), keyed.Lead(k.lead.Type, bounds.Max)}
 		}
 		known.byPath[f.Path] = file
 		first, _ := slices.BinarySearchFunc(ids, file.least, func(id keyed.ID, lead int64) int { return cmp.Compare(id.Lead, lead) })
@@ -134,12 +137,16 @@ func (k *Keys) Holders(s *Snapshot, ids []keyed.ID) (holders []*File) {
 			holders = append(holders, f)
 		}
 	}
-	if len(before) > 0 || known.identity != k.identity { // The first search finds what an earlier run or pipeline left.
+	cache := k.table.options.KeyCache
+	for _, gone := range before {
+		cache.Drop(k.table.Location(), gone.identity)
+	}
+	if known.identity != k.identity { // An earlier run may have left some. Later, the others may be those of a rewrite under way.
 		identities := make([]string, len(files))
 		for i, f := range files {
-			identities[i] = k.identityOf(f)
+			identities[i] = known.byPath[f.Path].identity
 		}
-		k.table.options.KeyCache.KeepOnly(k.table.Location(), identities)
+		cache.KeepOnly(k.table.Location(), identities)
 	}
 	known.identity = k.identity
 	return holders

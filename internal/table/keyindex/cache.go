@@ -77,16 +77,17 @@ func (c *Cache) Use(sources []Source, use func([]*Index) error) (err error) {
 			return err
 		}
 		for _, s := range sources {
-			c.drop(s)
+			c.Drop(s.Table, s.Identity)
 		}
 	}
 	return diskError(err)
 }
 
-func (c *Cache) drop(s Source) {
+// Drop gives back the space of an index.
+func (c *Cache) Drop(table, identity string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.evict(c.byName[nameOf(s.Table, s.Identity)])
+	c.evict(c.byName[nameOf(table, identity)])
 }
 
 // KeepOnly gives back the space of a table's other indexes.
