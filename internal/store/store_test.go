@@ -1,11 +1,15 @@
 package store_test
 
 import (
+	"cmp"
+	"errors"
+	"io/fs"
 	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -70,6 +74,35 @@ func TestAPartitionsFolderGoesWithItsLastFile(t *testing.T) {
 		if days, readErr := os.ReadDir(s.Location()); err != nil || readErr != nil || len(days) != want {
 			t.Errorf("without %s there are %v, %v, %v; want %d folders", names[i], days, err, readErr, want)
 		}
+	}
+}
+
+func TestAWriteOutlastsTheRemovalOfItsFolder(t *testing.T) {
+	s := directory(t, t.TempDir())
+	var writers sync.WaitGroup
+	for _, name := range []string{"day=1/hour=1/a", "day=1/hour=1/b"} {
+		writers.Go(func() {
+			for range 100 {
+				err := s.Put(t.Context(), name, nil)
+				if err == nil {
+					_, err = s.Get(t.Context(), name)
+				}
+				if err := cmp.Or(err, s.Delete(t.Context(), name)); errors.Is(err, fs.ErrNotExist) || fault.IsPermanent(err) {
+					t.Errorf("this would not be tried again: %v", err)
+				}
+			}
+		})
+	}
+	writers.Wait()
+}
+
+func TestADanglingLinkIsNoRace(t *testing.T) {
+	link := filepath.Join(t.TempDir(), "lake")
+	if err := os.Symlink("unmounted", link); err != nil {
+		t.Fatal(err)
+	}
+	if err := directory(t, filepath.Join(link, "events")).Put(t.Context(), "a", nil); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v", err)
 	}
 }
 

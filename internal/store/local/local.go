@@ -54,24 +54,16 @@ func (l *Store) ReadAt(_ context.Context, name string, p []byte, offset int64) e
 
 // Put implements [store.Store].
 func (l *Store) Put(_ context.Context, name string, data []byte) error {
-	return classify(publish(l.path(name), data, os.Rename))
+	return l.classifyWrite(publish(l.path(name), data, os.Rename))
 }
 
 // Create implements [store.Store]. A rename would overwrite, and O_EXCL would show a half-written file.
 func (l *Store) Create(_ context.Context, name string, data []byte) error {
-	return classify(publish(l.path(name), data, os.Link))
+	return l.classifyWrite(publish(l.path(name), data, os.Link))
 }
 
 // publish writes data under a hidden name, and gives it the real one once it is on disk.
 func publish(target string, data []byte, name func(hidden, target string) error) error {
-	err := writeAndName(target, data, name)
-	if errors.Is(err, fs.ErrNotExist) { // A purge has taken the hidden file, or a vacuum its empty folder, so trying again will do.
-		return errors.New("a file or its folder was deleted while it was being written: " + err.Error())
-	}
-	return err
-}
-
-func writeAndName(target string, data []byte, name func(hidden, target string) error) error {
 	dir := filepath.Dir(target)
 	if err := makeDir(dir); err != nil {
 		return err
@@ -148,6 +140,16 @@ func (l *Store) Delete(_ context.Context, name string) error {
 func unlessMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	}
+	return classify(err)
+}
+
+// classifyWrite has a write tried again if a purge has taken its hidden file, or a vacuum its empty folder.
+func (l *Store) classifyWrite(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, rootErr := os.Stat(l.root); rootErr == nil {
+			return errors.New("a file or its folder was deleted while it was being written: " + err.Error())
+		}
 	}
 	return classify(err)
 }
