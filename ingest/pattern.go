@@ -16,6 +16,8 @@ import (
 	"github.com/qbeast-ingest/qbeast-ingest/internal/wiring"
 )
 
+const noMatch = "no topic matches the pattern yet"
+
 // topicRun is the pipeline of one topic that a pattern has matched.
 type topicRun struct {
 	*runner
@@ -72,7 +74,7 @@ func (f *follower) follow(consuming, writing context.Context, topics []string) (
 	if f.isSearching.Load() {
 		f.first = topics
 		if len(topics) == 0 {
-			f.env.logger.Warn("no topic matches the pattern yet", "pipeline", f.settings.Name, "pattern", f.settings.TopicPattern)
+			f.env.logger.Warn(noMatch, "pipeline", f.settings.Name, "pattern", f.settings.TopicPattern)
 		}
 	}
 	most := wiring.MostTopics(f.config, f.settings)

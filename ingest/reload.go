@@ -109,8 +109,9 @@ func (d *Daemon) plan(c config.Config) (plan, error) {
 			s.to, err = newSupervisor(c, settings, d.env, newMetrics(settings.Name))
 		} else if slices.ContainsFunc(s.keys, func(key string) bool { return !strings.HasPrefix(key, "staging.") }) {
 			s.to, err = newSupervisor(c, settings, d.env, s.from.metrics)
-		} else if len(c.Pipelines) > len(running) {
-			err = s.from.checkRoom(c)
+		}
+		if err == nil && s.from != nil && len(c.Pipelines) > len(running) {
+			err = s.from.checkRoom(c, settings)
 		}
 		if err != nil && len(c.Pipelines) > 1 {
 			return plan{}, fmt.Errorf("pipeline %q: %w", settings.Name, err)

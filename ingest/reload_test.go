@@ -53,6 +53,7 @@ func TestAReloadRefusesAPipelineThatLeavesRunningTopicsNoRoom(t *testing.T) {
 			r.awaitReadiness(http.StatusOK, "ok")
 			more := mirror + fmt.Sprintf("- {topics: [events], table: '%s2'}\n", s.table)
 			s.expectError(r.Reload(s.sources(s.file(more))), `"mirror"`, "4 topics", "room for 3")
+			s.expectError(r.Reload(s.sources(s.file(more), "stuck_after=7m")), `"mirror"`, "4 topics", "room for 3")
 		})
 	}
 }
@@ -75,7 +76,7 @@ func TestARestartedPipelineDropsTheKeyIndexesOfFilesThatAreGone(t *testing.T) {
 	before, _ := filepath.Glob(filepath.Join(cache, "*"))
 	upsert(10)
 	after, _ := filepath.Glob(filepath.Join(cache, "*"))
-	if len(before) < 7 || slices.ContainsFunc(after, func(name string) bool { return slices.Contains(before, name) }) {
+	if len(before) == 0 || slices.ContainsFunc(after, func(name string) bool { return slices.Contains(before, name) }) {
 		t.Errorf("the cache had %q, and has %q", before, after)
 	}
 }

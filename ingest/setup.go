@@ -74,6 +74,9 @@ func (p *pipeline) setUp(ctx context.Context) (err error) {
 	}
 	p.topics.set(topics)
 	p.destination.set(d)
+	if len(topics.IDs) == 0 {
+		p.logger.Warn(noMatch, "pattern", p.settings.TopicPattern)
+	}
 	p.logger.Info("consuming", "topics", topics.Topics(), "group", p.group, "table", d.Table.Location())
 	return nil
 }

@@ -78,9 +78,10 @@ func noRoom(topics, most int) error {
 	return fault.Usagef("%d topics need a table each, and there is room for %d; %s", topics, most, health.Tables.Advice)
 }
 
-// checkRoom fails if its topics would not fit at the next start, beside the pipelines of c.
-func (s *supervisor) checkRoom(c config.Config) error {
-	if topics, most := len(s.runners.get()), wiring.MostTopics(c, s.settings); route.HasTopic(s.settings.Table) && topics > most {
+// checkRoom fails if the topics that it runs would be in next too, and would not fit beside the pipelines of c.
+func (s *supervisor) checkRoom(c config.Config, next config.Pipeline) error {
+	staysTheSame := !next.Paused && next.TopicPattern == s.settings.TopicPattern && slices.Equal(next.Topics, s.settings.Topics)
+	if topics, most := len(s.runners.get()), wiring.MostTopics(c, next); staysTheSame && route.HasTopic(next.Table) && topics > most {
 		return noRoom(topics, most)
 	}
 	return nil
