@@ -4,7 +4,7 @@
     scripts/upgrade.py FIRST_RELEASE QBEAST_INGEST ICEBERG_PYTHON
 
 Each case has a topic and a table, which the old replica starts to fill. Then the new one joins its group with the case's
-settings. Either both go on, or the old one commits nothing once the new one has. At each step Polars must find every
+settings. Either both go on, or the old one commits nothing once the new one has added rows. At each step Polars must find every
 record once. It needs Polars, delta-rs and confluent-kafka, and ICEBERG_PYTHON needs PyIceberg.
 """
 
@@ -110,7 +110,8 @@ class Upgrade:
         entries = [json.loads(line) for line in path.read_text().splitlines() if line.startswith("{")]
         for case in CASES:
             own = [e for e in entries if e["msg"] == "committed" and e["pipeline"].partition("/")[0] == case.name]
-            case.commits[release] = [e["version"] for e in own if "version" in e]
+            # Indexing the old replica's rows brings in no setting. Anything at all from the old one counts.
+            case.commits[release] = [e["version"] for e in own if "version" in e and (release == "old" or e["kind"] != "index")]
 
     def catch_up(self, release: str, case: Case, settings: dict) -> subprocess.CompletedProcess:
         command = [*self.command(release, {case.name: settings}), "--until-caught-up"]
