@@ -51,13 +51,13 @@ func newSupervisor(c config.Config, settings config.Pipeline, env environment, m
 	s.staging.set(settings.Staging)
 	var all []*runner
 	var err error
-	switch most := wiring.MostTopics(c, settings); {
+	switch roomErr := wiring.CheckRoom(c, settings, len(settings.Topics)); {
 	case settings.Paused:
 	case !route.HasTopic(settings.Table):
 		all = make([]*runner, 1)
 		all[0], err = newRunner(func() (*pipeline, error) { return newPipeline(c, settings, env, m) })
-	case len(settings.Topics) > most:
-		err = noRoom(len(settings.Topics), most)
+	case roomErr != nil:
+		err = fault.Usage(roomErr)
 	case s.followsPattern():
 		s.isSearching.Store(true)
 		_, err = s.forTopic("topic", 1, false) // This shows any mistake in the settings now.
@@ -74,17 +74,13 @@ func newSupervisor(c config.Config, settings config.Pipeline, env environment, m
 	return s, nil
 }
 
-func noRoom(topics, most int) error {
-	return fault.Usagef("%d topics need a table each, and there is room for %d; %s", topics, most, health.Tables.Advice)
-}
-
 // checkRoom fails if the topics that it runs would be in next too, and would not fit beside the pipelines of c.
 func (s *supervisor) checkRoom(c config.Config, next config.Pipeline) error {
 	staysTheSame := !next.Paused && next.TopicPattern == s.settings.TopicPattern && slices.Equal(next.Topics, s.settings.Topics)
-	if topics, most := len(s.runners.get()), wiring.MostTopics(c, next); staysTheSame && route.HasTopic(next.Table) && topics > most {
-		return noRoom(topics, most)
+	if !staysTheSame || !route.HasTopic(next.Table) {
+		return nil
 	}
-	return nil
+	return fault.Usage(wiring.CheckRoom(c, next, len(s.runners.get())))
 }
 
 func (s *supervisor) followsPattern() bool {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/fault"
-	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/job/resume"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/store"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/kafka"
@@ -109,8 +108,8 @@ func checkTopics(ctx context.Context, c config.Config, p config.Pipeline, open O
 		errs = append(errs, checkIceberg(ctx, c, p, nil, connect))
 		topics, connect = []string{"topic"}, false
 	}
-	if most := MostTopics(c, p); len(topics) > most {
-		errs = append(errs, fmt.Errorf("%d topics need a table each, and there is room for %d; %s", len(topics), most, health.Tables.Advice))
+	if err := CheckRoom(c, p, len(topics)); err != nil {
+		errs = append(errs, err)
 	}
 	for _, topic := range topics {
 		c, p := ForTopic(c, p, topic, 1)

@@ -2,9 +2,11 @@ package wiring
 
 import (
 	"context"
+	"fmt"
 	"maps"
 
 	"github.com/qbeast-ingest/qbeast-ingest/config"
+	"github.com/qbeast-ingest/qbeast-ingest/internal/fault/health"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/stream/route"
 	"github.com/qbeast-ingest/qbeast-ingest/internal/table"
 )
@@ -15,6 +17,14 @@ const leastMemory = 16 << 20
 // MostTopics is how many topics of a pipeline can each have a table of their own.
 func MostTopics(c config.Config, p config.Pipeline) int {
 	return min(p.Limits.Tables, int(c.MemoryLimit)/len(c.Pipelines)/leastMemory)
+}
+
+// CheckRoom fails if so many topics are more than [MostTopics].
+func CheckRoom(c config.Config, p config.Pipeline, topics int) error {
+	if most := MostTopics(c, p); topics > most {
+		return fmt.Errorf("%d topics need a table each, and there is room for %d; %s", topics, most, health.Tables.Advice)
+	}
+	return nil
 }
 
 // ForTopic returns the settings of one topic of a pipeline whose table has {topic}. It gets one of so many shares of the memory.
