@@ -90,7 +90,7 @@ func (c *cleaner) vacuum(ctx context.Context) {
 	if c.report(ctx, c.vacuuming, err) {
 		c.vacuumWait, c.backOff = vacuumInterval, 0
 	} else {
-		c.backOff = min(max(2*c.backOff, settleInterval/2), longestVacuumRetry)
+		c.backOff = retry.Policy{First: settleInterval / 2, Longest: longestVacuumRetry}.After(c.backOff)
 		c.vacuumWait = c.backOff
 	}
 }

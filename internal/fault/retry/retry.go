@@ -24,6 +24,9 @@ var (
 	Outage = Policy{First: 100 * time.Millisecond, Longest: 5 * time.Second}
 )
 
+// After returns the wait that follows last, which is 0 before the first, for a caller that does its own waiting.
+func (p Policy) After(last time.Duration) time.Duration { return min(max(2*last, p.First), p.Longest) }
+
 // While repeats attempt for as long as it fails with an error that again accepts.
 func (p Policy) While(ctx context.Context, again func(error) bool, attempt func() error) error {
 	waits := jittered{&backoff.ExponentialBackOff{InitialInterval: p.First, MaxInterval: p.Longest, Multiplier: 2}}

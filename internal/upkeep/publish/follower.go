@@ -110,7 +110,7 @@ func (f *Follower) Run(ctx context.Context) {
 		}
 		publishing.Report(f.explain(err))
 		if err != nil {
-			pause = min(max(2*pause, retry.Outage.First), retry.Outage.Longest)
+			pause = retry.Outage.After(pause)
 			if fault.IsPermanent(err) {
 				pause = refusalPause
 			}
