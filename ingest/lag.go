@@ -139,7 +139,7 @@ func (s *session) watchTopics(ctx context.Context) {
 				s.interrupt(kafka.ErrOutOfRange)
 			}
 		}
-		if !slices.Equal(topics.Partitions(), before.Partitions()) {
+		if topics != before && !slices.Equal(topics.Partitions(), before.Partitions()) {
 			s.consumer.Rediscover()
 		}
 		s.findEmpty(ctx, probed)
